@@ -1,0 +1,33 @@
+"""An Ultralytics tracker whose ids survive occlusions and exits.
+
+Python imports this module at every start, through a `.pth` file, so it imports next to nothing, not even `typing`.
+"""
+
+from .plugin.activation import activate as _activate
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .appearance.encoder import ReIDPlus
+    from .tracking.tracker import BOTSORTReIDPlus
+
+__all__ = ["BOTSORTReIDPlus", "ReIDPlus"]
+
+_HOMES = {
+    "BOTSORTReIDPlus": "tracking.tracker",
+    "ReIDPlus": "appearance.encoder",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from importlib import import_module
+
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)
+
+
+_activate()

@@ -1,0 +1,41 @@
+"""The quality filter: which crops may enter a track's memory, and how much each says."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+
+from ..arrays import Bools, Floats, Pixels
+from ..config import Settings
+
+SHARPNESS_SIDE = 128  # larger crops are shrunk to this, so that the measure doesn't depend on the resolution
+OCCLUSION_POWER = 1.5
+SCORE_POWER = 0.5
+CUT_AT_SIDE, CUT_AT_END = 0.4, 0.8  # what a crop is still worth when the frame's edge cuts it
+SMALL_OR_BLURRED = 0.5
+
+
+def judge_boxes(
+    xyxy: Floats, regions: Floats, score: Floats, occlusion: Floats, shape: tuple[int, ...], settings: Settings
+) -> tuple[Floats, Bools]:
+    """Each box's weight as evidence, from 0 to 1, and whether it is clean, as far as can be told without its pixels."""
+    small = np.minimum(regions[:, 2], regions[:, 3]) < settings.min_crop_size
+    weight = np.maximum(1 - occlusion, 0.05) ** OCCLUSION_POWER * np.clip(score, 0.01, 1) ** SCORE_POWER
+    weight[small] *= SMALL_OR_BLURRED
+    clean = ~small & (occlusion <= settings.max_occlusion) & (score >= settings.track_high_thresh)
+    if (margin := settings.border_margin) is not None:
+        at_side = (xyxy[:, 0] <= margin) | (xyxy[:, 2] >= shape[1] - margin)
+        at_end = (xyxy[:, 1] <= margin) | (xyxy[:, 3] >= shape[0] - margin)
+        weight[at_side] *= CUT_AT_SIDE
+        weight[at_end] *= CUT_AT_END
+        clean &= ~(at_side | at_end)
+    return weight, clean
+
+
+def sharpness(crop: Pixels) -> float:
+    """The variance of the Laplacian."""
+    height, width = crop.shape[:2]
+    if (scale := SHARPNESS_SIDE / max(height, width)) < 1:
+        crop = cv2.resize(crop, (max(1, round(width * scale)), max(1, round(height * scale))))
+    deviation = cv2.meanStdDev(cv2.Laplacian(cv2.cvtColor(crop, cv2.COLOR_BGR2GRAY), cv2.CV_16S))[1]
+    return float(deviation[0, 0]) ** 2

@@ -1,0 +1,78 @@
+"""What is remembered of one object."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Floats
+from .vectors import unit
+
+MOST_VIEWS = 6
+HEAVIEST_VIEW = 20.0  # so that a view can still move after weeks
+
+
+class Space(NamedTuple):
+    """Vectors are compared only within a space: one encoder, one family of classes."""
+
+    encoder: str
+    family: str
+
+
+class View(NamedTuple):
+    vector: Floats
+    weight: float
+    clean: bool  # it passed the quality filter
+
+
+class Place(NamedTuple):
+    """Where and when an object was seen."""
+
+    time: float
+    x: float
+    y: float
+    size: float
+    travel: float  # how far the camera had moved by then, in pixels
+
+
+class Appearance:
+    """A bounded set of varied views. Poor views stand in until a clean one comes, and are then forgotten."""
+
+    def __init__(self) -> None:
+        self.vectors: Floats = np.empty((0, 0), np.float32)
+        self.weights: list[float] = []
+        self.mean: Floats | None = None
+        self.clean = False
+
+    def add(self, view: View) -> None:
+        if self.clean and not view.clean:
+            return
+        if self.mean is None or view.clean != self.clean:
+            vectors, weights = view.vector[None], [view.weight]
+        else:
+            vectors, weights = np.vstack([self.vectors, view.vector]), [*self.weights, view.weight]
+        if len(weights) > MOST_VIEWS:
+            vectors, weights = _join_nearest(vectors, weights)
+        mean = unit(np.array(weights, np.float32) @ vectors)
+        if mean is not None:
+            self.vectors, self.weights, self.mean, self.clean = vectors, weights, mean, view.clean
+
+
+def _join_nearest(vectors: Floats, weights: list[float]) -> tuple[Floats, list[float]]:
+    similarity = vectors @ vectors.T
+    np.fill_diagonal(similarity, -np.inf)
+    kept, gone = sorted(divmod(int(similarity.argmax()), len(weights)))
+    joined = weights[kept] * vectors[kept] + weights[gone] * vectors[gone]
+    vectors[kept] = joined / np.linalg.norm(joined)
+    weights[kept] = min(weights[kept] + weights[gone], HEAVIEST_VIEW)
+    return np.delete(vectors, gone, axis=0), weights[:gone] + weights[gone + 1 :]
+
+
+@dataclass(eq=False)
+class Identity:
+    space: Space
+    id: int = 0  # 0 until it is first shown
+    appearance: Appearance = field(default_factory=Appearance)
+    place: Place | None = None  # where it was last seen, once no track holds it

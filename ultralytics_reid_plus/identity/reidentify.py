@@ -1,0 +1,110 @@
+"""Decides which identity each doubtful track should hold, as one assignment.
+
+A returning object, a swap between two tracks, and a track that slid onto a stranger are the same question. Each track
+gains by how much its latest views resemble an identity, by staying as it is, and by being where that identity was lost.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Floats
+from ..solver import solve
+from .calibration import Calibration
+from .memory import Identity, Place
+from .tracklet import Tracklet
+
+HALF_TRUST = 0.7  # weight of views at which appearance counts half
+STAY = 0.12  # gain of keeping the identity that a track has
+CHANGE = 0.02  # cost of changing an id that has been shown
+LEAVE = 0.12  # cost of giving up an identity for a new one
+TAKE = 0.03  # cost of taking an identity that another visible track holds
+NEAR = 0.1  # gain of appearing where an identity was lost, at once
+NEAR_SECONDS = 6.0  # over which that gain fades
+NEAR_RADIUS, NEAR_SPEED = 0.5, 0.4  # what is near, in box sizes, and how it widens each second
+TOP_SPEED = 3.0  # box sizes a second
+RIVAL = 0.3  # how much of a second candidate's gain is taken off the first
+MANY = 0.01  # the threshold rises with the logarithm of the number of candidates
+SAME_TIME = 0.2  # seconds for which one object may have had two tracks
+_FORBIDDEN = -10.0
+
+
+@dataclass(frozen=True)
+class Candidate:
+    identity: Identity
+    place: Place | None  # where it was last known to be
+    holder: Tracklet | None = None
+
+
+@dataclass(frozen=True)
+class Rules:
+    now: float
+    calibration: Calibration
+    threshold: float
+    min_cosine: float
+    population: int  # identities that the candidates were drawn from
+
+
+def decide(tracklets: list[Tracklet], candidates: list[Candidate], rules: Rules) -> dict[Tracklet, Candidate | None]:
+    """The tracks that should change, and to which candidate; None is a new identity."""
+    gains, own = _gains(tracklets, candidates, rules)
+    alone = np.full((len(tracklets), len(tracklets)), _FORBIDDEN)
+    np.fill_diagonal(alone, [0.0 if column is None else -LEAVE for column in own])
+    changes: dict[Tracklet, Candidate | None] = {}
+    for row, column in solve(-np.hstack([gains, alone]), -_FORBIDDEN / 2).tolist():
+        choice = column if column < len(candidates) else None
+        if choice != own[row]:
+            changes[tracklets[row]] = None if choice is None else candidates[choice]
+    return changes
+
+
+def _gains(tracklets: list[Tracklet], candidates: list[Candidate], rules: Rules) -> tuple[Floats, list[int | None]]:
+    gains = np.full((len(tracklets), len(candidates)), _FORBIDDEN)
+    columns = {candidate.holder: column for column, candidate in enumerate(candidates)}
+    appearances = [candidate.identity.appearance for candidate in candidates]
+    means = np.array([appearance.mean for appearance in appearances])
+    threshold = rules.threshold + MANY * math.log1p(rules.population)
+    for row, tracklet in enumerate(tracklets):
+        query, weight = tracklet.evidence(rules.now)
+        own = columns.get(tracklet)
+        if query is not None:
+            scores = rules.calibration.resemblance(query[None], appearances)[0]
+            looks = (scores - threshold) * weight / (weight + HALF_TRUST)
+            possible = means @ query >= rules.min_cosine
+        else:  # with no view it can only take over from a track that it has touched
+            scores = looks = np.zeros(len(candidates))
+            possible = np.array([c.holder is not None and c.holder.visible and own is not None for c in candidates])
+        for column in np.flatnonzero(possible).tolist():
+            if column != own:
+                gains[row, column] = looks[column] + _circumstance(tracklet, candidates[column], query is not None)
+        if len(candidates) > 1:
+            gains[row] -= RIVAL * max(float(np.partition(gains[row], -2)[-2]), 0.0)
+        if own is not None:
+            gains[row, own] = looks[own] + STAY
+            tracklet.agreement = float(scores[own]) if query is not None else math.inf
+    return gains, [columns.get(tracklet) for tracklet in tracklets]
+
+
+def _circumstance(tracklet: Tracklet, candidate: Candidate, seen: bool) -> float:
+    """What time and place say for this track being this identity."""
+    gain = -CHANGE if tracklet.identity.id else 0.0
+    there, here = candidate.place, tracklet.origin
+    if there is None:
+        return gain
+    held = candidate.holder is not None and candidate.holder.visible
+    gap = here.time - there.time
+    if gap < -SAME_TIME and not held:
+        return _FORBIDDEN
+    gap, size = abs(gap), (here.size + there.size) / 2
+    shake = abs(here.travel - there.travel) / size
+    distance = math.hypot(here.x - there.x, here.y - there.y) / size
+    if distance > 1 + (TOP_SPEED * gap if seen else 0) + shake:
+        return _FORBIDDEN
+    if held:
+        return gain - TAKE
+    radius = NEAR_RADIUS + NEAR_SPEED * min(gap, NEAR_SECONDS)
+    apart = (distance / radius) ** 2 + (2 * math.log(here.size / there.size) / radius) ** 2
+    return gain + NEAR * math.exp(-apart / 2 - gap / NEAR_SECONDS) / (1 + shake / 4)

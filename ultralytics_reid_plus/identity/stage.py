@@ -1,0 +1,169 @@
+"""The identity stage of one stream: gives tracks their ids, and keeps the identities of those that ended."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..config import Settings
+from .calibration import Calibration, Prior
+from .memory import Appearance, Identity, Place, Space, View
+from .registry import Registry
+from .reidentify import Candidate, Rules, decide
+from .tracklet import Tracklet
+
+SHORTLIST = 5  # identities looked at closely for each view
+DISAGREE = 0.3  # pending views that score less against their identity are dropped rather than remembered
+ENOUGH = 1.5  # weight of views after which a new track is shown though nobody matched
+
+
+@dataclass
+class Outcome:
+    """What changed on one frame."""
+
+    merged: dict[int, int] = field(default_factory=dict)
+    retired: list[int] = field(default_factory=list)  # ids whose trail ends here
+    replaced: list[Tracklet] = field(default_factory=list)  # hidden tracks whose object turned up on another
+    restored: int = 0
+
+
+class IdentityStage:
+    def __init__(self, settings: Settings, prior: Callable[[Space], Prior]) -> None:
+        self._settings, self._prior = settings, prior
+        self._calibrations: dict[Space, Calibration] = {}
+        self._ids = itertools.count(1)
+        self.registry = Registry(settings.max_tracks, settings.max_age)
+        self.outcome = Outcome()
+        self._now = 0.0
+
+    def begin_frame(self, now: float) -> None:
+        self._now, self.outcome = now, Outcome()
+        self.registry.expire(now)
+
+    def calibration(self, space: Space) -> Calibration:
+        if space not in self._calibrations:
+            self._calibrations[space] = Calibration(self._prior(space))
+        return self._calibrations[space]
+
+    def start(self, space: Space, place: Place) -> Tracklet:
+        return Tracklet(Identity(space), place, place, born=place.time)
+
+    def question(self, tracklet: Tracklet) -> None:
+        """Note that the track may have changed objects on this frame."""
+        if tracklet.young(self._now):
+            return
+        if tracklet.agreement < DISAGREE:
+            tracklet.pending = tracklet.pending[-1:]
+        else:
+            tracklet.commit()
+        tracklet.origin, tracklet.checked = tracklet.place, 0.0
+
+    def reclassify(self, tracklet: Tracklet, space: Space) -> None:
+        """Move a track whose majority class changed. It keeps its id, but not the vectors of another encoder."""
+        identity = tracklet.identity
+        if space.encoder != identity.space.encoder:
+            identity.appearance = Appearance()
+            tracklet.pending, tracklet.embedding, tracklet.clean = [], None, False
+        identity.space = space
+
+    def identify(self, views: dict[Tracklet, View], tracklets: list[Tracklet]) -> None:
+        """Take in this frame's views, and move identities to where they belong."""
+        for tracklet, view in views.items():
+            tracklet.see(view, self._now, self._settings.smoothing)
+        for space in dict.fromkeys(tracklet.identity.space for tracklet in views):
+            peers = [tracklet for tracklet in tracklets if tracklet.identity.space == space]
+            viewed = [tracklet for tracklet in views if tracklet.identity.space == space]
+            self._learn(space, viewed, peers)
+            doubtful = [t for t in viewed if t.open(self._now) or t.young(self._now)]
+            if doubtful:
+                self._reidentify(space, doubtful, peers)
+
+    def undecided(self, tracklet: Tracklet, tracklets: list[Tracklet]) -> bool:
+        """Whether more views might yet show a new track to be someone known."""
+        space = tracklet.identity.space
+        if not space.encoder or tracklet.checked >= ENOUGH:
+            return False
+        hidden = (t for t in tracklets if not t.visible and t.identity.id and t.identity.space == space)
+        return self.registry.count(space) > 0 or any(hidden)
+
+    def show(self, tracklet: Tracklet) -> None:
+        tracklet.identity.id = next(self._ids)
+
+    def hide(self, tracklet: Tracklet) -> None:
+        tracklet.visible = False
+        if tracklet.identity.id and tracklet.agreement >= DISAGREE:
+            tracklet.commit()
+
+    def end(self, tracklet: Tracklet) -> None:
+        if tracklet.visible:
+            self.hide(tracklet)
+        self._release(tracklet.identity, tracklet.place)
+
+    def _release(self, identity: Identity, place: Place) -> None:
+        if identity.id:
+            identity.place = place
+            self.registry.put(identity, self._now)
+            self.outcome.retired.append(identity.id)
+
+    def _learn(self, space: Space, viewed: list[Tracklet], peers: list[Tracklet]) -> None:
+        clean = [t for t in peers if t.visible and t.clean and t.identity.id]
+        teacher = next((t for t in viewed if t in clean), None)
+        if teacher is not None and teacher.embedding is not None and len(clean) > 1:
+            others = np.array([t.embedding for t in clean if t is not teacher])
+            self.calibration(space).learn(teacher.embedding, others)
+
+    def _reidentify(self, space: Space, doubtful: list[Tracklet], peers: list[Tracklet]) -> None:
+        now = self._now
+        holders = [t for t in peers if t.identity.id and t.identity.appearance.mean is not None]
+        holders = [t for t in holders if not t.visible or not t.young(now)]
+        loose = [t for t in holders if not t.visible or t.open(now)]
+        shortlist = {t.identity: t for t in doubtful if t in holders}
+        absent: dict[Identity, None] = {}
+        means = np.array([t.identity.appearance.mean for t in loose])
+        for tracklet in doubtful:
+            query, _ = tracklet.evidence(now)
+            if query is not None:
+                nearest = np.argsort(-(means @ query), kind="stable")[:SHORTLIST].tolist() if loose else []
+                shortlist |= {loose[row].identity: loose[row] for row in nearest}
+                absent |= dict.fromkeys(self.registry.nearest(space, query, SHORTLIST))
+        candidates = [Candidate(i, t.origin if t.visible else t.place, t) for i, t in shortlist.items()]
+        candidates += [Candidate(identity, identity.place) for identity in absent]
+        if candidates:
+            rows = list(dict.fromkeys([*doubtful, *(t for t in shortlist.values() if t.visible)]))
+            population = self.registry.count(space) + sum(not t.visible for t in holders)
+            floor = 2 * self._settings.appearance_thresh - 1
+            rules = Rules(now, self.calibration(space), self._settings.reid_thresh, floor, population)
+            self._apply(decide(rows, candidates, rules))
+
+    def _apply(self, changes: dict[Tracklet, Candidate | None]) -> None:
+        taken = {candidate.identity for candidate in changes.values() if candidate is not None}
+        for tracklet, candidate in changes.items():
+            old, young = tracklet.identity, tracklet.young(self._now)
+            new = Identity(old.space) if candidate is None else candidate.identity
+            if young:
+                own = old.appearance
+                tracklet.pending[:0] = [View(v, w, own.clean) for v, w in zip(own.vectors, own.weights, strict=True)]
+                if old.id:
+                    self.outcome.merged[old.id] = new.id
+                    self.outcome.retired.append(old.id)
+            elif old not in taken:
+                self._release(old, tracklet.origin)
+            if candidate is None:
+                tracklet.born = self._now
+                self.show_at_once(new)
+            elif candidate.holder is None:
+                self.registry.take(new.id)
+                self.outcome.restored += 1
+            elif not candidate.holder.visible:
+                self.outcome.replaced.append(candidate.holder)
+                self.outcome.restored += 1
+            tracklet.identity, tracklet.fresh, tracklet.agreement = new, candidate is None, np.inf
+            if not young:
+                current = tracklet.evidence(self._now)[0]
+                tracklet.embedding = new.appearance.mean if current is None else current
+
+    def show_at_once(self, identity: Identity) -> None:
+        identity.id = next(self._ids)

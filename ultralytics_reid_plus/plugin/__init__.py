@@ -1,0 +1,1 @@
+"""Activation, callbacks and results: the only code that touches a predictor."""

@@ -1,0 +1,117 @@
+"""The cost of giving a box to a track: 1 - IoU, plus what motion, score, class and appearance add."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Bools, Floats, Ints
+from ..classes import never_alike
+from ..config import Settings
+from ..identity.memory import Space
+from ..identity.stage import IdentityStage
+from . import motion
+from .assignment import iou
+from .detections import Detections
+from .tracks import Tracks
+
+BASE = -0.6  # lets a box match with no overlap at all, where the prediction is vague enough
+SURPRISE = 0.2  # weight of the distance from the prediction, in standard deviations
+SHAPE = 0.1  # the same for width and height
+VAGUENESS = 0.05  # weight of the prediction's own uncertainty
+HIDDEN = 0.05  # for a track that had no box on the last frame
+UNSHOWN = 0.1  # for a track that is still held back
+WEAK = 0.3  # weight of a low score
+SCORE_JUMP = 0.1  # weight of a change in score
+LOW = 0.15  # for a box under track_high_thresh
+LOW_SECONDS = 0.4  # for which a hidden track may take such a box
+OTHER_CLASS = 0.05
+FLICKER_IOU = 0.6  # needed where a box's class is not even of the track's family
+LOOKS = 0.8  # weight of appearance
+NEUTRAL = 0.35  # the score at which appearance says nothing
+REACH = 4.0  # box sizes; no match is farther
+CONTEST = 0.2  # a match is in doubt when another costs less than this much more
+DUPLICATE_IOU, DUPLICATE_INSIDE = 0.5, 0.85  # a box so far on top of a tracked one starts no track
+
+
+@dataclass
+class Costs:
+    """Matrices of tracks by detections."""
+
+    overlap: Floats
+    added: Floats  # inf where the pair is forbidden
+
+    @property
+    def total(self) -> Floats:
+        return 1 - self.overlap + self.added
+
+
+def motion_costs(tracks: Tracks, found: Detections, variance: Floats, now: float, settings: Settings) -> Costs:
+    overlap = iou(tracks.xyxy, found.xyxy)
+    added = np.full(overlap.shape, np.inf, np.float32)
+    predicted = tracks.xywh.astype(np.float32)
+    size = motion.sizes(predicted)
+    reach = REACH * size
+    near = (np.abs(predicted[:, :1] - found.xywh[:, 0]) < reach) & (np.abs(predicted[:, 1:2] - found.xywh[:, 1]) < reach)
+    rows, cols = np.nonzero(near & ~never_alike(tracks.family, found.family))
+
+    own = motion.variances(tracks.states)
+    errors = (predicted[rows] - found.xywh[cols]) ** 2 / (own[rows] + variance[cols])
+    hidden = tracks.misses > 0
+    per_track = BASE + HIDDEN * hidden + UNSHOWN * np.array([not t.identity.id for t in tracks.tracklets])
+    per_track += VAGUENESS * np.log1p(own[:, 0] / (motion.MEASURED[0] * size[:, 0]) ** 2)
+    low = found.score < settings.track_high_thresh
+    cost = per_track[rows] + LOW * low[cols] + OTHER_CLASS * (tracks.cls[rows] != found.cls[cols])
+    cost += SURPRISE * np.log1p(errors[:, 0] + errors[:, 1]) + SHAPE * np.log1p(errors[:, 2] + errors[:, 3])
+    if settings.fuse_score:
+        cost += WEAK * (1 - found.score[cols]) + SCORE_JUMP * np.abs(tracks.score[rows] - found.score[cols])
+    cost[low[cols] & (hidden & (now - tracks.seen > LOW_SECONDS))[rows]] = np.inf
+    cost[(tracks.family[rows] != found.family[cols]) & (overlap[rows, cols] < FLICKER_IOU)] = np.inf
+    added[rows, cols] = cost
+    return Costs(overlap, added)
+
+
+def add_appearance(
+    costs: Costs,
+    tracks: Tracks,
+    looks: dict[int, tuple[Space, Floats, float]],
+    stage: IdentityStage,
+    settings: Settings,
+) -> None:
+    """Make the encoded boxes cheaper for the tracks that they resemble, and dearer for the others."""
+    for column, (space, vector, weight) in looks.items():
+        possible = np.isfinite(costs.added[:, column]) & (costs.overlap[:, column] >= settings.proximity_thresh)
+        known = {row: tracks.tracklets[row] for row in np.flatnonzero(possible).tolist()}
+        known = {row: t for row, t in known.items() if t.embedding is not None and t.identity.space == space}
+        if known:
+            embeddings = np.array([tracklet.embedding for tracklet in known.values()])
+            evidence = stage.calibration(space).scores(vector[None], embeddings)[0] - NEUTRAL
+            evidence[(evidence > 0) & (embeddings @ vector < 2 * settings.appearance_thresh - 1)] = 0
+            costs.added[list(known), column] -= LOOKS * weight * evidence
+
+
+def margins(total: Floats, matches: Ints, limit: float) -> Floats:
+    """For each match, how much more the best other use of its box or of its track would cost."""
+    rows, cols = matches.T
+    chosen = total[rows, cols]
+    # What each track and box would give up by leaving its match, so that a rival which is happy elsewhere is no rival.
+    others = np.where(total <= limit, total, np.inf)
+    others[rows, cols] = np.inf
+    rival = np.minimum(others.min(axis=1, initial=np.inf)[rows], others.min(axis=0, initial=np.inf)[cols])
+    margin: Floats = rival - chosen
+    return margin
+
+
+def newcomers(found: Detections, matched: Ints, min_score: float) -> Ints:
+    """The unmatched boxes that should start a track: confident, and not on top of a tracked or better box."""
+    taken: Bools = np.zeros(len(found), bool)
+    taken[matched] = True
+    free = np.flatnonzero(~taken & (found.score >= min_score))
+    new = []
+    for column in free[np.argsort(-found.score[free], kind="stable")].tolist():
+        duplicate = (found.overlap[column] > DUPLICATE_IOU) | (found.inside[column] > DUPLICATE_INSIDE)
+        if not (duplicate & taken).any():
+            taken[column] = True
+            new.append(column)
+    return np.array(sorted(new), dtype=np.int64)

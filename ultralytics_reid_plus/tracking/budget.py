@@ -1,0 +1,78 @@
+"""Which boxes are worth encoding: the most doubtful first, as far as the budget goes."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..arrays import Bools, Floats, Ints
+from ..config import Settings
+from ..identity.tracklet import Tracklet
+from . import association
+from .tracks import Tracks
+
+# How urgent each reason is. A box's urgency is its highest reason times the weight that its crop would have.
+NEW = 4.0
+RETURNING = 3.0
+CONTESTED = 2.0
+UNCHECKED = 1.5
+REFRESH = 0.5
+RETURN_SECONDS = 0.25  # a track hidden for longer has to show that it is the same object
+REFRESH_SECONDS = 0.6
+REPEAT_SECONDS = 0.12  # two crops closer in time say the same
+CHECKED = 2.0  # weight of views after which a track counts as checked
+LEAST = 0.3  # urgency under which a crop is never worth it
+RESERVE = 1.0  # the urgency needed rises by this much as the savings run out
+SAVINGS_SECONDS = 0.5
+
+
+class CropBudget:
+    """Earns crops with time and spends them by urgency. It reads no wall clock, so a file always gives the same ids."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._per_frame, self._rate = settings.crop_budget, settings.crop_rate
+        self._savings = float("inf")
+
+    def spend(self, urgency: Floats, objects: int, seconds: float) -> Ints:
+        rate = self._rate + objects
+        most = max(rate * SAVINGS_SECONDS, self._per_frame)
+        self._savings = min(self._savings + rate * seconds, most)
+        chosen = []
+        for column in np.argsort(-urgency, kind="stable")[: self._per_frame].tolist():
+            if self._savings < 1 or urgency[column] < LEAST + RESERVE * (1 - self._savings / most):
+                break
+            self._savings -= 1
+            chosen.append(column)
+        return np.array(chosen, dtype=np.int64)
+
+
+def urgencies(
+    tracks: Tracks, matches: Ints, margins: Floats, new: Ints, weights: Floats, clean: Bools, now: float
+) -> Floats:
+    """How much each box needs its appearance, given what motion alone made of the frame."""
+    urgency = np.zeros(len(weights))
+    urgency[new] = NEW * np.maximum(weights[new], 0.5)
+    rows, cols = matches.T
+    returning = (tracks.misses[rows] > 0) & (now - tracks.seen[rows] > RETURN_SECONDS)
+    doubt = np.maximum(RETURNING * returning, CONTESTED * (margins < association.CONTEST))
+    for row, column, at_stake, weight, is_clean in zip(
+        rows.tolist(), cols.tolist(), doubt.tolist(), weights[cols].tolist(), clean[cols].tolist(), strict=True
+    ):
+        tracklet = tracks.tracklets[row]
+        if tracklet.embedding is None:
+            urgency[column] = NEW * max(weight, 0.5)
+        else:
+            urgency[column] = weight * max(at_stake, _need(tracklet, is_clean, now))
+    return urgency
+
+
+def _need(tracklet: Tracklet, clean: bool, now: float) -> float:
+    waited = now - tracklet.viewed
+    if not tracklet.identity.id:
+        return NEW * min(waited / REPEAT_SECONDS, 1) / 2
+    if waited < REPEAT_SECONDS:
+        return 0.0
+    if tracklet.checked < CHECKED or (clean and not tracklet.clean):
+        return UNCHECKED
+    if waited < REFRESH_SECONDS or (tracklet.clean and not clean):
+        return 0.0
+    return REFRESH * min(waited / REFRESH_SECONDS, 4)

@@ -1,0 +1,81 @@
+"""One frame's usable detections, as arrays."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from ultralytics.utils.metrics import batch_probiou
+
+from .. import log
+from ..arrays import Floats, Ints
+from ..classes import Classes
+from .assignment import areas, corners, intersections
+
+BEHIND = 0.5  # how much a box counts as cover when it stands behind: it spoils the background, not the object
+COVER_SCORE = 0.3  # weaker boxes are mostly second guesses at the same object, and cover nothing
+_FARTHEST = 1e6  # pixels
+
+
+@dataclass
+class Detections:
+    index: Ints  # rows of the detector's output
+    xywh: Floats  # upright boxes; for oriented ones, their envelopes
+    xyxy: Floats
+    rotated: Floats | None  # xywhr
+    score: Floats
+    cls: Ints
+    family: Ints
+    overlap: Floats  # IoU of every pair within a family
+    inside: Floats  # [i, j]: the share of i that lies in j, within a family
+    occlusion: Floats
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    @property
+    def regions(self) -> Floats:
+        """What to crop: xywh, or xywhr."""
+        return self.xywh if self.rotated is None else self.rotated
+
+
+def read_detections(boxes: Any, shape: tuple[int, ...] | None, classes: Classes, min_score: float) -> Detections:
+    """Read Ultralytics' `Boxes` or `OBB`, leaving out those that are too weak or can't be real."""
+    boxes = boxes.cpu().numpy() if hasattr(boxes, "cpu") else boxes
+    oriented = hasattr(boxes, "xywhr")
+    with np.errstate(invalid="ignore", over="ignore"):
+        table = np.column_stack([boxes.xywhr if oriented else boxes.xywh, boxes.conf, boxes.cls]).astype(np.float32)
+        sound = (np.abs(table) < _FARTHEST).all(axis=1) & (table[:, 2:4] > 1e-3).all(axis=1)
+        xywh = _envelopes(table) if oriented else table[:, :4]
+        xyxy = corners(xywh)
+        sound &= (xyxy[:, 2:] > xyxy[:, :2]).all(axis=1)
+    if shape is not None:
+        sound &= (xyxy[:, 2] > 0) & (xyxy[:, 3] > 0) & (xyxy[:, 0] < shape[1]) & (xyxy[:, 1] < shape[0])
+    if not sound.all():
+        log.warn_once("boxes that have no area, are not finite or lie outside the frame are ignored.")
+    index = np.flatnonzero(sound & (table[:, -2] >= min_score))
+    table, xywh, xyxy = table[index], xywh[index], xyxy[index]
+    score, cls = table[:, -2], table[:, -1].astype(np.int64)
+    rotated = table[:, :5] if oriented else None
+    family = classes.codes(cls)
+    overlap, inside = _overlaps(xyxy, rotated, family)
+    cover = inside * np.where(xyxy[:, 3] > xyxy[:, None, 3], np.float32(1), np.float32(BEHIND)) * (score >= COVER_SCORE)
+    return Detections(index, xywh, xyxy, rotated, score, cls, family, overlap, inside, cover.max(axis=1, initial=0))
+
+
+def _envelopes(xywhr: Floats) -> Floats:
+    x, y, width, height, angle = xywhr[:, :5].T
+    cos, sin = np.abs(np.cos(angle)), np.abs(np.sin(angle))
+    return np.column_stack([x, y, width * cos + height * sin, width * sin + height * cos])
+
+
+def _overlaps(xyxy: Floats, rotated: Floats | None, family: Ints) -> tuple[Floats, Floats]:
+    # Only within a family: a sofa's box holds all of the cat on it, and hides none.
+    related = family[:, None] == family
+    np.fill_diagonal(related, False)
+    if rotated is not None:
+        overlap = batch_probiou(rotated, rotated).numpy() * related
+        return overlap, overlap
+    shared, area = intersections(xyxy, xyxy) * related, areas(xyxy)
+    return shared / (area[:, None] + area - shared), shared / area[:, None]

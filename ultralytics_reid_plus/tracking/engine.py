@@ -1,0 +1,172 @@
+"""One stream's tracking, split where the encoder runs so that many streams can share a forward pass."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..appearance.quality import judge_boxes
+from ..arrays import Bools, Floats, Ints
+from ..config import Settings
+from ..identity.memory import Place, Space, View
+from ..identity.stage import IdentityStage
+from ..identity.tracklet import Tracklet
+from ..solver import solve
+from . import association, budget, motion
+from .assignment import match
+from .camera import Movement
+from .detections import Detections
+from .tracks import Tracks
+
+SURE_SCORE = 0.7  # a weaker box has to be seen twice before it is shown
+DOUBT = 0.2  # a match won by less than this leaves the track's identity in question
+_CUT_TRAVEL = 1e6  # pixels that the camera counts as having moved at a cut
+
+
+@dataclass
+class Plan:
+    """A frame after motion has had its say, waiting for the crops in `wanted`."""
+
+    found: Detections
+    variance: Floats
+    costs: association.Costs
+    weights: Floats
+    clean: Bools
+    wanted: dict[int, Space]  # by column of `found`
+
+
+@dataclass
+class Shown:
+    rows: Floats
+    tracklets: list[Tracklet]
+    holding: bool  # some boxes are held back
+
+
+class Engine:
+    def __init__(self, settings: Settings, stage: IdentityStage, space_of: Callable[[int], Space]) -> None:
+        self._settings, self._space_of = settings, space_of
+        self._budget = budget.CropBudget(settings)
+        self.stage = stage
+        self.tracks = Tracks()
+        self._now = self._step = self._travel = 0.0
+        self._frames = 0
+
+    def advance(self, now: float, step: float, camera: Movement) -> None:
+        """Move every track to where it should be on this frame."""
+        self._now, self._step = now, step
+        self._frames += 1
+        self.stage.begin_frame(now)
+        motion.predict(self.tracks.states, step)
+        if camera.warp is not None:
+            before = self.tracks.xywh[:, :2].copy()
+            motion.follow_camera(self.tracks.states, camera.warp)
+            moved = np.abs(self.tracks.xywh[:, :2] - before) if len(before) else np.abs(camera.warp[:, 2])
+            self._travel += float(moved.mean()) * math.sqrt(2)
+        if camera.cut:
+            self._travel += _CUT_TRAVEL
+            self._end(np.array([t.embedding is not None for t in self.tracks.tracklets], dtype=bool))
+
+    def plan(self, found: Detections, shape: tuple[int, ...] | None) -> Plan:
+        """Match by motion alone, to learn which boxes need their appearance."""
+        settings, tracks = self._settings, self.tracks
+        variance = motion.box_variance(found.xywh, found.score, found.occlusion)
+        costs = association.motion_costs(tracks, found, variance, self._now, settings)
+        if shape is None or not settings.with_reid:
+            return Plan(found, variance, costs, np.zeros(len(found)), np.zeros(len(found), bool), {})
+        weights, clean = judge_boxes(found.xyxy, found.regions, found.score, found.occlusion, shape, settings)
+        total = costs.total
+        matches = solve(total, settings.match_thresh)
+        margins = association.margins(total, matches, settings.match_thresh)
+        new = association.newcomers(found, matches[:, 1], settings.new_track_thresh)
+        urgency = budget.urgencies(tracks, matches, margins, new, weights, clean, self._now)
+        cls = found.cls.copy()
+        cls[matches[:, 1]] = tracks.cls[matches[:, 0]]
+        spaces = [self._space_of(number) for number in cls.tolist()]
+        encodable = np.array([bool(space.encoder) for space in spaces], dtype=bool)
+        objects = int(encodable[matches[:, 1]].sum())
+        chosen = self._budget.spend(urgency * encodable, objects, self._step).tolist()
+        return Plan(found, variance, costs, weights, clean, {column: spaces[column] for column in chosen})
+
+    def associate(self, plan: Plan, views: dict[int, View]) -> Ints:
+        """Give the boxes to tracks, new ones included. Returns `[track, detection]` pairs."""
+        settings, found = self._settings, plan.found
+        looks = {column: (plan.wanted[column], view.vector, view.weight) for column, view in views.items()}
+        association.add_appearance(plan.costs, self.tracks, looks, self.stage, settings)
+        matches = match(self.tracks.xyxy, found.xyxy, plan.costs.added, settings.match_thresh)
+        self._continue_tracks(plan, matches)
+        new = association.newcomers(found, matches[:, 1], settings.new_track_thresh)
+        return np.concatenate([matches, self._start_tracks(plan, new)]) if len(new) else matches
+
+    def identify(self, plan: Plan, views: dict[int, View], matches: Ints) -> Shown:
+        """Settle who is on each track, and return the rows to show."""
+        tracklets = self.tracks.tracklets
+        owners = {column: tracklets[row] for row, column in matches.tolist() if column in views}
+        seen = {t: views[column] for column, t in owners.items() if t.identity.space == plan.wanted[column]}
+        self.stage.identify(seen, tracklets)
+        shown = self._show(plan.found, matches)
+        self._retire()
+        return shown
+
+    def _places(self, xywh: Floats) -> list[Place]:
+        return [Place(self._now, x, y, max(w, h), self._travel) for x, y, w, h in xywh.tolist()]
+
+    def _continue_tracks(self, plan: Plan, matches: Ints) -> None:
+        tracks, found, (rows, cols) = self.tracks, plan.found, matches.T
+        doubtful = association.margins(plan.costs.total, matches, self._settings.match_thresh) < DOUBT
+        doubtful |= (tracks.misses[rows] > 0) & (self._now - tracks.seen[rows] > budget.RETURN_SECONDS)
+        motion.correct(tracks.states, rows, found.xywh[cols], plan.variance[cols])
+        tracks.misses += 1
+        tracks.misses[rows], tracks.seen[rows], tracks.score[rows] = 0, self._now, found.score[cols]
+        tracks.hits[rows] += 1
+        for row, place, doubt in zip(rows.tolist(), self._places(found.xywh[cols]), doubtful.tolist(), strict=True):
+            tracklet = tracks.tracklets[row]
+            tracklet.place, tracklet.visible = place, True
+            if doubt:
+                self.stage.question(tracklet)
+        for row in np.flatnonzero(tracks.misses == 1).tolist():
+            self.stage.hide(tracks.tracklets[row])
+        for row in tracks.vote(rows, found.cls[cols], found.family[cols]):
+            self.stage.reclassify(tracks.tracklets[row], self._space_of(int(tracks.cls[row])))
+
+    def _start_tracks(self, plan: Plan, new: Ints) -> Ints:
+        found, first = plan.found, len(self.tracks)
+        spaces = map(self._space_of, found.cls[new].tolist())
+        tracklets = list(map(self.stage.start, spaces, self._places(found.xywh[new])))
+        states = motion.first_states(found.xywh[new], plan.variance[new])
+        self.tracks.add(states, found.score[new], found.cls[new], found.family[new], tracklets)
+        return np.column_stack([first + np.arange(len(new)), new])
+
+    def _show(self, found: Detections, matches: Ints) -> Shown:
+        tracks = self.tracks
+        for row in matches[:, 0].tolist():
+            if not tracks.tracklets[row].identity.id and self._ready(row):
+                self.stage.show(tracks.tracklets[row])
+        ids = np.array([tracks.tracklets[row].identity.id for row in matches[:, 0].tolist()], dtype=np.int64)
+        rows, cols = matches[ids > 0].T
+        boxes = tracks.xyxy[rows] if found.rotated is None else found.rotated[cols]
+        table = np.column_stack([boxes, ids[ids > 0], found.score[cols], found.cls[cols], found.index[cols]])
+        return Shown(table.astype(np.float32), [tracks.tracklets[row] for row in rows.tolist()], len(rows) < len(ids))
+
+    def _ready(self, row: int) -> bool:
+        tracklet = self.tracks.tracklets[row]
+        if self._frames == 1 or self._now + self._step - tracklet.born > self._settings.hold + 1e-6:
+            return True
+        confirmed = self.tracks.hits[row] > 1 or self.tracks.score[row] >= SURE_SCORE
+        return bool(confirmed) and not self.stage.undecided(tracklet, self.tracks.tracklets)
+
+    def _retire(self) -> None:
+        tracks = self.tracks
+        if replaced := self.stage.outcome.replaced:
+            tracks.keep(np.array([tracklet not in replaced for tracklet in tracks.tracklets]))
+        shown = np.array([tracklet.identity.id > 0 for tracklet in tracks.tracklets], dtype=bool)
+        overdue = (tracks.misses > 1) & (self._now - tracks.seen > self._settings.track_buffer / 30)
+        self._end(overdue | ((tracks.misses > 0) & ~shown))
+
+    def _end(self, ended: Bools) -> None:
+        if ended.any():
+            for row in np.flatnonzero(ended).tolist():
+                self.stage.end(self.tracks.tracklets[row])
+            self.tracks.keep(~ended)

@@ -1,0 +1,72 @@
+"""The table of live tracks: one row in each array per track."""
+
+from __future__ import annotations
+
+from collections import Counter
+from itertools import compress
+
+import numpy as np
+
+from ..arrays import Bools, Floats, Ints
+from ..identity.tracklet import Tracklet
+from . import motion
+from .assignment import corners
+
+MOST_VOTES = 300  # halved when a class reaches it, so that an old majority can be overturned
+
+
+class Tracks:
+    def __init__(self) -> None:
+        self.states: Floats = np.empty((0, 5, 4))
+        self.seen: Floats = np.empty(0)  # when each last had a box
+        self.misses: Ints = np.empty(0, np.int64)  # frames since then
+        self.hits: Ints = np.empty(0, np.int64)
+        self.score: Floats = np.empty(0)
+        self.cls: Ints = np.empty(0, np.int64)  # the class that most of its boxes had
+        self.family: Ints = np.empty(0, np.int64)
+        self.tracklets: list[Tracklet] = []
+        self._votes: list[Counter[int]] = []
+
+    def __len__(self) -> int:
+        return len(self.tracklets)
+
+    @property
+    def xywh(self) -> Floats:
+        return motion.boxes(self.states)
+
+    @property
+    def xyxy(self) -> Floats:
+        return corners(self.xywh).astype(np.float32)
+
+    def add(self, states: Floats, score: Floats, cls: Ints, family: Ints, tracklets: list[Tracklet]) -> None:
+        count = len(tracklets)
+        self.states = np.concatenate([self.states, states])
+        self.seen = np.append(self.seen, [tracklet.born for tracklet in tracklets])
+        self.misses = np.append(self.misses, np.zeros(count, np.int64))
+        self.hits = np.append(self.hits, np.ones(count, np.int64))
+        self.score = np.append(self.score, score)
+        self.cls = np.append(self.cls, cls)
+        self.family = np.append(self.family, family)
+        self.tracklets += tracklets
+        self._votes += [Counter([number]) for number in cls.tolist()]
+
+    def keep(self, kept: Bools) -> None:
+        for name in ("states", "seen", "misses", "hits", "score", "cls", "family"):
+            setattr(self, name, getattr(self, name)[kept])
+        self.tracklets = list(compress(self.tracklets, kept))
+        self._votes = list(compress(self._votes, kept))
+
+    def vote(self, rows: Ints, cls: Ints, family: Ints) -> list[int]:
+        """Count the classes of the matched boxes, and return the rows whose majority changed."""
+        changed = []
+        for row, number, leader, code in zip(
+            rows.tolist(), cls.tolist(), self.cls[rows].tolist(), family.tolist(), strict=True
+        ):
+            votes = self._votes[row]
+            votes[number] += 1
+            if votes[number] > votes[leader]:
+                self.cls[row], self.family[row] = number, code
+                changed.append(row)
+            if votes[number] >= MOST_VOTES:
+                self._votes[row] = Counter({key: count // 2 for key, count in votes.items()})
+        return changed
