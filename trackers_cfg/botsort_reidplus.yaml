@@ -19,7 +19,7 @@ max_occlusion: 0.3 # share of the box that others may cover; raise to accept mor
 border_margin: 2 # a box within this many pixels of the frame's edge counts as cut; null accepts cut boxes
 
 # Identity
-reid_thresh: 0.5 # score needed for an old id (strangers are near 0); raise for fewer wrong ids and fewer restored
+reid_thresh: 0.4 # score needed for an old id (strangers are near 0); raise for fewer wrong ids and fewer restored
 hold: 0.2 # seconds that a new box may stay hidden while its id is decided; 0 shows it at once
 max_tracks: 1000 # most identities remembered off screen; the one unseen for longest goes first
 max_age: 1800 # seconds for which an identity is remembered off screen
@@ -31,7 +31,7 @@ frame_rate: auto # auto (a file's rate, a stream's real time, else 30), live (re
 track_high_thresh: 0.25 # boxes under this score only continue a track that was just seen
 track_low_thresh: 0.1 # boxes under this score are ignored
 new_track_thresh: 0.5 # score needed to start a track; raise for fewer false tracks and more missed objects
-track_buffer: 45 # how long motion follows a hidden object, in thirtieths of a second; appearance takes over then
+track_buffer: 90 # how long motion follows a hidden object, in thirtieths of a second; appearance takes over then
 match_thresh: 0.8 # highest cost of a match between a track and a box; raise to accept looser matches
 fuse_score: true # prefer confident boxes when matching
 gmc_method: sparseOptFlow # camera motion: sparseOptFlow (nearly free on a fixed camera), orb, sift, ecc or none

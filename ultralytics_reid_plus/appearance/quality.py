@@ -11,6 +11,7 @@ from ..config import Settings
 SHARPNESS_SIDE = 128  # larger crops are shrunk to this, so that the measure doesn't depend on the resolution
 OCCLUSION_POWER = 1.5
 SCORE_POWER = 0.5
+FULL_DETAIL, DETAIL_POWER = 128, 0.4  # a crop with a shorter long side says less
 CUT_AT_SIDE, CUT_AT_END = 0.4, 0.8  # what a crop is still worth when the frame's edge cuts it
 SMALL_OR_BLURRED = 0.5
 
@@ -21,6 +22,7 @@ def judge_boxes(
     """Each box's weight as evidence, from 0 to 1, and whether it is clean, as far as can be told without its pixels."""
     small = np.minimum(regions[:, 2], regions[:, 3]) < settings.min_crop_size
     weight = np.maximum(1 - occlusion, 0.05) ** OCCLUSION_POWER * np.clip(score, 0.01, 1) ** SCORE_POWER
+    weight *= np.minimum(np.maximum(regions[:, 2], regions[:, 3]) / FULL_DETAIL, 1) ** DETAIL_POWER
     weight[small] *= SMALL_OR_BLURRED
     clean = ~small & (occlusion <= settings.max_occlusion) & (score >= settings.track_high_thresh)
     if (margin := settings.border_margin) is not None:

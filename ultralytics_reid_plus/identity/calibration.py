@@ -19,12 +19,20 @@ WINDOW = 600.0  # views over which the statistics fade
 CROWD_PRIOR = 3.0  # a scene's mean is half trusted when an object has this many others beside it
 USUAL_SPREAD = 0.16  # of strangers' centred cosines, for which the thresholds are set
 SPREAD_POWER = 0.4
+SAME_SCENE = 0.2  # share of the way to 1 by which one scene's people are more alike than the samples
+SAME_KIND = 0.35  # the same for other classes, which most encoders tell apart less well
 BEST_VIEW = 0.4  # weight of an identity's most similar view, against that of its mean
 
 
 class Prior(NamedTuple):
     stranger: float  # mean cosine of two different objects
     spread: float  # of their centred cosine
+
+
+def prior_for(sample_cosine: float, family: str) -> Prior:
+    """The prior for an encoder that gave a few sample people this mean cosine."""
+    closer = SAME_SCENE if family == "person" else SAME_KIND
+    return Prior(min(sample_cosine + closer * (1 - sample_cosine), 0.999), USUAL_SPREAD)
 
 
 class Calibration:
@@ -59,7 +67,7 @@ class Calibration:
         return mixed + BEST_VIEW * np.maximum.reduceat(scores, starts, axis=1)
 
     def _centred(self, a: Floats, b: Floats) -> Floats:
-        """The cosine about a centre that is the scene's mean as far as that is trusted, and else equally far from all."""
+        """The cosine about the scene's mean as far as that is trusted, and else about a point equally far from all."""
         if self._centre is None:
             return (a @ b.T - self._stranger) / (1 - self._stranger)
         trust = self._crowd / (self._crowd + CROWD_PRIOR)

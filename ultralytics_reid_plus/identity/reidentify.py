@@ -17,12 +17,14 @@ from .calibration import Calibration
 from .memory import Identity, Place
 from .tracklet import Tracklet
 
-HALF_TRUST = 0.7  # weight of views at which appearance counts half
+HALF_TRUST = 0.5  # weight of views at which appearance counts half
 STAY = 0.12  # gain of keeping the identity that a track has
 CHANGE = 0.02  # cost of changing an id that has been shown
 LEAVE = 0.12  # cost of giving up an identity for a new one
 TAKE = 0.03  # cost of taking an identity that another visible track holds
-NEAR = 0.1  # gain of appearing where an identity was lost, at once
+RETURN = 0.03  # cost of any return from out of sight: it takes more than one poor view
+UNCLEAN = 0.02  # and of one to an identity that was never seen cleanly
+NEAR = 0.12  # gain of appearing where an identity was lost, at once
 NEAR_SECONDS = 6.0  # over which that gain fades
 NEAR_RADIUS, NEAR_SPEED = 0.5, 0.4  # what is near, in box sizes, and how it widens each second
 TOP_SPEED = 3.0  # box sizes a second
@@ -66,13 +68,14 @@ def _gains(tracklets: list[Tracklet], candidates: list[Candidate], rules: Rules)
     columns = {candidate.holder: column for column, candidate in enumerate(candidates)}
     appearances = [candidate.identity.appearance for candidate in candidates]
     means = np.array([appearance.mean for appearance in appearances])
+    remembered = np.array([sum(appearance.weights) for appearance in appearances])
     threshold = rules.threshold + MANY * math.log1p(rules.population)
     for row, tracklet in enumerate(tracklets):
         query, weight = tracklet.evidence(rules.now)
         own = columns.get(tracklet)
         if query is not None:
             scores = rules.calibration.resemblance(query[None], appearances)[0]
-            looks = (scores - threshold) * weight / (weight + HALF_TRUST)
+            looks = (scores - threshold) / (1 + HALF_TRUST / weight + HALF_TRUST / remembered)
             possible = means @ query >= rules.min_cosine
         else:  # with no view it can only take over from a track that it has touched
             scores = looks = np.zeros(len(candidates))
@@ -105,6 +108,7 @@ def _circumstance(tracklet: Tracklet, candidate: Candidate, seen: bool) -> float
         return _FORBIDDEN
     if held:
         return gain - TAKE
+    gain -= RETURN + UNCLEAN * (not candidate.identity.appearance.clean)
     radius = NEAR_RADIUS + NEAR_SPEED * min(gap, NEAR_SECONDS)
     apart = (distance / radius) ** 2 + (2 * math.log(here.size / there.size) / radius) ** 2
     return gain + NEAR * math.exp(-apart / 2 - gap / NEAR_SECONDS) / (1 + shake / 4)

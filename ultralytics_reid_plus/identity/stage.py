@@ -141,29 +141,27 @@ class IdentityStage:
     def _apply(self, changes: dict[Tracklet, Candidate | None]) -> None:
         taken = {candidate.identity for candidate in changes.values() if candidate is not None}
         for tracklet, candidate in changes.items():
-            old, young = tracklet.identity, tracklet.young(self._now)
-            new = Identity(old.space) if candidate is None else candidate.identity
-            if young:
-                own = old.appearance
-                tracklet.pending[:0] = [View(v, w, own.clean) for v, w in zip(own.vectors, own.weights, strict=True)]
-                if old.id:
-                    self.outcome.merged[old.id] = new.id
-                    self.outcome.retired.append(old.id)
-            elif old not in taken:
-                self._release(old, tracklet.origin)
+            old = tracklet.identity
             if candidate is None:
-                tracklet.born = self._now
-                self.show_at_once(new)
-            elif candidate.holder is None:
-                self.registry.take(new.id)
-                self.outcome.restored += 1
-            elif not candidate.holder.visible:
-                self.outcome.replaced.append(candidate.holder)
-                self.outcome.restored += 1
-            tracklet.identity, tracklet.fresh, tracklet.agreement = new, candidate is None, np.inf
-            if not young:
-                current = tracklet.evidence(self._now)[0]
-                tracklet.embedding = new.appearance.mean if current is None else current
+                tracklet.become(Identity(old.space), self._now)
+                self.show(tracklet)
+            else:
+                self._claim(candidate)
+                if tracklet.young(self._now) or old.appearance.mean is None:
+                    tracklet.merge_into(candidate.identity)
+                    if old.id:
+                        self.outcome.merged[old.id] = candidate.identity.id
+                        self.outcome.retired.append(old.id)
+                    continue
+                tracklet.become(candidate.identity, self._now)
+            if old not in taken:
+                self._release(old, tracklet.origin)
 
-    def show_at_once(self, identity: Identity) -> None:
-        identity.id = next(self._ids)
+    def _claim(self, candidate: Candidate) -> None:
+        if candidate.holder is None:
+            self.registry.take(candidate.identity.id)
+        elif candidate.holder.visible:
+            return
+        else:
+            self.outcome.replaced.append(candidate.holder)
+        self.outcome.restored += 1

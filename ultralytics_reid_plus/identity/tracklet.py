@@ -39,16 +39,28 @@ class Tracklet:
         if view.clean or not self.clean:
             self.embedding = smooth(self.embedding if view.clean == self.clean else None, view.vector, past_weight)
             self.clean = view.clean
-        self.viewed = now
+        self.viewed, self.agreement = now, math.inf
         self.checked += view.weight
         self.pending.append(view)
-        if len(self.pending) > PENDING_VIEWS:
+        while len(self.pending) > PENDING_VIEWS:
             self.identity.appearance.add(self.pending.pop(0))
 
     def commit(self) -> None:
         for view in self.pending:
             self.identity.appearance.add(view)
         self.pending, self.agreement = [], math.inf
+
+    def merge_into(self, identity: Identity) -> None:
+        """Turn out to have been `identity` all along. The views stay pending, so that this can still be undone."""
+        own = self.identity.appearance
+        self.pending[:0] = [View(*view, own.clean) for view in zip(own.vectors, own.weights, strict=True)]
+        self.identity, self.fresh, self.agreement = identity, False, math.inf
+
+    def become(self, identity: Identity, now: float) -> None:
+        """Turn out to have changed objects: to a known one, or to a new one if `identity` has no id yet."""
+        self.identity, self.fresh, self.born, self.agreement = identity, not identity.id, now, math.inf
+        known = identity.appearance
+        self.embedding, self.clean = self.evidence(now)[0] if known.mean is None else known.mean, known.clean
 
     def evidence(self, now: float) -> tuple[Floats | None, float]:
         """What the object on this track looks like now, and the weight of the views that say so."""

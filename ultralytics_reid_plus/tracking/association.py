@@ -53,7 +53,9 @@ def motion_costs(tracks: Tracks, found: Detections, variance: Floats, now: float
     predicted = tracks.xywh.astype(np.float32)
     size = motion.sizes(predicted)
     reach = REACH * size
-    near = (np.abs(predicted[:, :1] - found.xywh[:, 0]) < reach) & (np.abs(predicted[:, 1:2] - found.xywh[:, 1]) < reach)
+    near = (np.abs(predicted[:, :1] - found.xywh[:, 0]) < reach) & (
+        np.abs(predicted[:, 1:2] - found.xywh[:, 1]) < reach
+    )
     rows, cols = np.nonzero(near & ~never_alike(tracks.family, found.family))
 
     own = motion.variances(tracks.states)

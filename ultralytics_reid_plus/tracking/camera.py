@@ -68,7 +68,10 @@ class CameraMotion:
             self._set_key(grey, _find_corners(grey, xyxy * scale))
             return Movement()
         # Against the key frame and not the last one, so that a slow pan adds up until it shows.
-        if np.count_nonzero(np.abs(grey[self._probes] - self._levels).max(axis=1) < STILL_LEVELS) > len(self._levels) / 2:
+        if (
+            np.count_nonzero(np.abs(grey[self._probes] - self._levels).max(axis=1) < STILL_LEVELS)
+            > len(self._levels) / 2
+        ):
             self._steady = True
             return Movement()
         warp, followed = _estimate(self._key, grey, self._corners)

@@ -9,7 +9,7 @@ import numpy as np
 from ultralytics.utils.metrics import batch_probiou
 
 from .. import log
-from ..arrays import Floats, Ints
+from ..arrays import Bools, Floats, Ints
 from ..classes import Classes
 from .assignment import areas, corners, intersections
 
@@ -30,6 +30,7 @@ class Detections:
     overlap: Floats  # IoU of every pair within a family
     inside: Floats  # [i, j]: the share of i that lies in j, within a family
     occlusion: Floats
+    leaving: Bools  # at the frame's edge
 
     def __len__(self) -> int:
         return len(self.index)
@@ -61,7 +62,17 @@ def read_detections(boxes: Any, shape: tuple[int, ...] | None, classes: Classes,
     family = classes.codes(cls)
     overlap, inside = _overlaps(xyxy, rotated, family)
     cover = inside * np.where(xyxy[:, 3] > xyxy[:, None, 3], np.float32(1), np.float32(BEHIND)) * (score >= COVER_SCORE)
-    return Detections(index, xywh, xyxy, rotated, score, cls, family, overlap, inside, cover.max(axis=1, initial=0))
+    occlusion, leaving = cover.max(axis=1, initial=0), _leaving(xywh, shape)
+    return Detections(index, xywh, xyxy, rotated, score, cls, family, overlap, inside, occlusion, leaving)
+
+
+def _leaving(xywh: Floats, shape: tuple[int, ...] | None) -> Bools:
+    if shape is None:
+        return np.zeros(len(xywh), bool)
+    middle = np.array([shape[1] / 2, shape[0] / 2], np.float32)
+    # Off centre as well, since a tall object near the camera touches the edge without going anywhere.
+    off_centre = np.abs(xywh[:, :2] - middle)
+    return np.asarray(((off_centre + 0.6 * xywh[:, 2:] > middle) & (off_centre > 0.6 * middle)).any(axis=1))
 
 
 def _envelopes(xywhr: Floats) -> Floats:

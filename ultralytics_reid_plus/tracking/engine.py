@@ -16,13 +16,14 @@ from ..identity.stage import IdentityStage
 from ..identity.tracklet import Tracklet
 from ..solver import solve
 from . import association, budget, motion
-from .assignment import match
+from .assignment import iou, match
 from .camera import Movement
 from .detections import Detections
 from .tracks import Tracks
 
 SURE_SCORE = 0.7  # a weaker box has to be seen twice before it is shown
 DOUBT = 0.2  # a match won by less than this leaves the track's identity in question
+EXIT_SECONDS = 1.0  # a track last seen at the frame's edge has more likely left than hidden, and ends sooner
 _CUT_TRAVEL = 1e6  # pixels that the camera counts as having moved at a cut
 
 
@@ -121,6 +122,7 @@ class Engine:
         tracks.misses += 1
         tracks.misses[rows], tracks.seen[rows], tracks.score[rows] = 0, self._now, found.score[cols]
         tracks.hits[rows] += 1
+        tracks.at_edge[rows] = found.leaving[cols]
         for row, place, doubt in zip(rows.tolist(), self._places(found.xywh[cols]), doubtful.tolist(), strict=True):
             tracklet = tracks.tracklets[row]
             tracklet.place, tracklet.visible = place, True
@@ -155,14 +157,20 @@ class Engine:
         if self._frames == 1 or self._now + self._step - tracklet.born > self._settings.hold + 1e-6:
             return True
         confirmed = self.tracks.hits[row] > 1 or self.tracks.score[row] >= SURE_SCORE
-        return bool(confirmed) and not self.stage.undecided(tracklet, self.tracks.tracklets)
+        return bool(confirmed) and not self.stage.undecided(tracklet, self.tracks.tracklets) and not self._usurps(row)
+
+    def _usurps(self, row: int) -> bool:
+        """Whether a track lies where a hidden one should be, as when a person is called a car for a frame."""
+        boxes = self.tracks.xyxy
+        return bool((iou(boxes[row : row + 1], boxes[self.tracks.misses > 0]) > association.FLICKER_IOU).any())
 
     def _retire(self) -> None:
         tracks = self.tracks
         if replaced := self.stage.outcome.replaced:
             tracks.keep(np.array([tracklet not in replaced for tracklet in tracks.tracklets]))
         shown = np.array([tracklet.identity.id > 0 for tracklet in tracks.tracklets], dtype=bool)
-        overdue = (tracks.misses > 1) & (self._now - tracks.seen > self._settings.track_buffer / 30)
+        patience = np.minimum(self._settings.track_buffer / 30, np.where(tracks.at_edge, EXIT_SECONDS, np.inf))
+        overdue = (tracks.misses > 1) & (self._now - tracks.seen > patience)
         self._end(overdue | ((tracks.misses > 0) & ~shown))
 
     def _end(self, ended: Bools) -> None:

@@ -22,6 +22,7 @@ class Tracks:
         self.misses: Ints = np.empty(0, np.int64)  # frames since then
         self.hits: Ints = np.empty(0, np.int64)
         self.score: Floats = np.empty(0)
+        self.at_edge: Bools = np.empty(0, bool)
         self.cls: Ints = np.empty(0, np.int64)  # the class that most of its boxes had
         self.family: Ints = np.empty(0, np.int64)
         self.tracklets: list[Tracklet] = []
@@ -45,13 +46,14 @@ class Tracks:
         self.misses = np.append(self.misses, np.zeros(count, np.int64))
         self.hits = np.append(self.hits, np.ones(count, np.int64))
         self.score = np.append(self.score, score)
+        self.at_edge = np.append(self.at_edge, np.zeros(count, bool))
         self.cls = np.append(self.cls, cls)
         self.family = np.append(self.family, family)
         self.tracklets += tracklets
         self._votes += [Counter([number]) for number in cls.tolist()]
 
     def keep(self, kept: Bools) -> None:
-        for name in ("states", "seen", "misses", "hits", "score", "cls", "family"):
+        for name in ("states", "seen", "misses", "hits", "score", "at_edge", "cls", "family"):
             setattr(self, name, getattr(self, name)[kept])
         self.tracklets = list(compress(self.tracklets, kept))
         self._votes = list(compress(self._votes, kept))

@@ -1,0 +1,42 @@
+import re
+from pathlib import Path
+
+import cv2
+import pytest
+from processes import run
+from scenes import RETURN, write_video
+
+
+def id_counts(output):
+    return {name: int(count) for name, count in re.findall(r"^(\S+\.yaml) +(\d+) ids", output, flags=re.MULTILINE)}
+
+
+def test_with_no_network_it_says_so_and_uses_the_known_boxes():
+    output = run("reidplus", "demo")
+    assert "uses the made clip's known boxes" in output
+    assert id_counts(output) == {"botsort.yaml": 6, "botsort_reidplus.yaml": 3}
+    video = cv2.VideoCapture("runs/reidplus/demo.mp4")
+    assert video.get(cv2.CAP_PROP_FRAME_COUNT) == 210
+    assert video.read()[1].shape[1] > 2 * 640
+
+
+def test_with_a_real_detector_and_encoder(data, osnet):
+    counts = id_counts(run("reidplus", "demo", "--model", data("models/yolo11n.pt"), "--reid", osnet))
+    assert counts["botsort_reidplus.yaml"] < 6 <= counts["botsort.yaml"]
+
+
+def test_the_users_own_video_overwrites_nothing():
+    Path("out.mp4").write_text("precious")
+    output = run(
+        "reidplus", "demo", "--source", write_video(RETURN[:3]), "--model", "yolo11n.yaml", "--output", "out.mp4"
+    )
+    assert "Video: out-2.mp4" in output
+    assert Path("out.mp4").read_text() == "precious"
+    assert cv2.VideoCapture("out-2.mp4").get(cv2.CAP_PROP_FRAME_COUNT) == 3
+
+
+@pytest.mark.parametrize("option", ["--source", "--model"])
+def test_a_missing_file_is_one_line(option):
+    output = run("reidplus", "demo", option, "nowhere.pt", check=False)
+    assert re.match("reidplus: .*nowhere.pt", output.splitlines()[-1])
+    assert "Traceback" not in output

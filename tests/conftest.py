@@ -1,0 +1,65 @@
+import logging
+import os
+import tempfile
+from pathlib import Path
+
+# Before Ultralytics and the hub client read them: no test reaches the network or the user's own caches.
+_HOME = tempfile.TemporaryDirectory(prefix="reidplus-tests-")
+os.environ.update(YOLO_OFFLINE="1", YOLO_AUTOINSTALL="false", HF_HUB_OFFLINE="1", HF_HUB_DISABLE_TELEMETRY="1")
+os.environ.update(REIDPLUS_CACHE=f"{_HOME.name}/cache", HF_HOME=f"{_HOME.name}/hub", YOLO_CONFIG_DIR=_HOME.name)
+
+import pytest  # noqa: E402
+from hypothesis import settings  # noqa: E402
+
+from ultralytics_reid_plus import log  # noqa: E402
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def said():
+    """The messages that the plugin logs during the test."""
+    messages = []
+    handler = logging.Handler()
+    handler.emit = lambda record: "reidplus:" in record.getMessage() and messages.append(record.getMessage())
+    logging.getLogger("ultralytics").addHandler(handler)
+    log._said.clear()
+    yield messages
+    logging.getLogger("ultralytics").removeHandler(handler)
+
+
+@pytest.fixture(scope="session")
+def data():
+    """Finds real footage and weights. Without REIDPLUS_TEST_DATA the test skips; with it, a missing file fails."""
+    if not os.environ.get("REIDPLUS_TEST_DATA"):
+        pytest.skip("needs real footage and weights: set REIDPLUS_TEST_DATA")
+
+    def find(name):
+        path = Path(os.environ["REIDPLUS_TEST_DATA"], name)
+        if not path.exists():
+            pytest.fail(f"{path} is missing")
+        return path
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def osnet(data):
+    return data("models/osnet_x0_25_msmt17_combineall.pt")
+
+
+@pytest.fixture(scope="session")
+def random_osnet(tmp_path_factory):
+    """An OSNet x0.25 checkpoint with seeded random weights."""
+    import torch
+    from models import random_network
+
+    path = tmp_path_factory.mktemp("weights") / "random.pt"
+    torch.save(random_network("osnet_x0_25").state_dict(), path)
+    return path

@@ -1,0 +1,72 @@
+"""Frames and boxes to BGR crops."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from ..arrays import Pixels
+
+_TO_BGR = {1: cv2.COLOR_GRAY2BGR, 4: cv2.COLOR_BGRA2BGR}
+
+
+def as_bgr(image: Pixels | Image.Image) -> Pixels:
+    """An 8-bit, 3-channel BGR array from a PIL image or from a grey, BGR or BGRA array."""
+    if isinstance(image, Image.Image):
+        return cv2.cvtColor(np.asarray(image.convert("RGB")), cv2.COLOR_RGB2BGR)
+    shape: tuple[int, ...] = getattr(image, "shape", ())
+    channels = shape[2] if len(shape) == 3 else 1
+    if not isinstance(image, np.ndarray) or image.ndim not in (2, 3) or channels not in (1, 3, 4) or not image.size:
+        raise ValueError(
+            f"An image must be a PIL image or a grey, BGR or BGRA array with pixels in it, not a "
+            f"{type(image).__name__} of shape {tuple(shape)}."
+        )
+    if image.dtype != np.uint8:
+        finite = np.nan_to_num(image.astype(np.float32), posinf=0, neginf=0)
+        white = 65535 if image.dtype == np.uint16 else 1 if image.dtype.kind in "fb" and finite.max() <= 1 else 255
+        image = np.clip(finite * (255 / white), 0, 255).round().astype(np.uint8)
+    return image if channels == 3 else cv2.cvtColor(image, _TO_BGR[channels])
+
+
+def window(region: Sequence[float], shape: tuple[int, ...]) -> tuple[float, float, int, int, float] | None:
+    """The centre, width, height and angle of what is cut for an xywh or xywhr box; None if that is nothing.
+
+    An upright box is clipped to the frame. An oriented one is turned so that its long side stands, because detectors
+    describe the same box with its sides swapped and its angle a quarter turn on.
+    """
+    x, y, width, height = region[:4]
+    if not all(map(math.isfinite, region)) or width <= 0 or height <= 0:
+        return None
+    if len(region) == 4:
+        left, right = max(round(x - width / 2), 0), min(round(x + width / 2), shape[1])
+        top, bottom = max(round(y - height / 2), 0), min(round(y + height / 2), shape[0])
+        inside = right > left and bottom > top
+        return ((left + right) / 2, (top + bottom) / 2, right - left, bottom - top, 0.0) if inside else None
+    angle = region[4]
+    if width > height:
+        width, height, angle = height, width, angle + math.pi / 2
+    if not (-height / 2 < x < shape[1] + height / 2 and -height / 2 < y < shape[0] + height / 2):
+        return None
+    diagonal = math.hypot(*shape[:2])
+    size = (max(1, round(min(side, diagonal))) for side in (width, height))
+    return x, y, next(size), next(size), (angle + math.pi / 2) % math.pi - math.pi / 2
+
+
+def cut(image: Pixels, region: Sequence[float]) -> Pixels | None:
+    """The crop of an xywh or xywhr box, or None where it has no pixels."""
+    if (found := window(region, image.shape)) is None:
+        return None
+    x, y, width, height, angle = found
+    if len(region) == 4:
+        left, top = round(x - width / 2), round(y - height / 2)
+        return image[top : top + height, left : left + width]
+    turn = np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
+    corner = np.array([x - 0.5, y - 0.5]) - turn @ [(width - 1) / 2, (height - 1) / 2]
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(
+        image, np.column_stack([turn, corner]), (width, height), flags=flags, borderMode=cv2.BORDER_REPLICATE
+    )

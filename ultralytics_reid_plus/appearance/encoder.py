@@ -1,0 +1,80 @@
+"""The public encoder."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from PIL import Image
+from ultralytics.trackers.utils.reid import ReID
+
+from ..arrays import Floats, Pixels
+from ..config import defaults
+from . import loading
+from .crops import as_bgr, cut
+from .runtime import Runtime, run_padded, unit_rows
+
+
+class ReIDPlus(ReID):
+    """Turns crops into unit vectors, many at a time.
+
+    Args:
+        model: Anything that the `model` key of the tracker's YAML takes.
+        device: Where to run. The default is CUDA if there is one, else the CPU.
+        fp16: Use half precision on CUDA. A CPU always runs in single precision.
+        batch: Crops per forward pass. A model with a fixed batch size uses its own.
+    """
+
+    model: Runtime  # type: ignore[assignment]
+    batch_size: int
+
+    def __init__(
+        self,
+        model: str | os.PathLike[str],
+        *,
+        device: str | int | torch.device | None = None,
+        fp16: bool = True,
+        batch: int | None = None,
+    ) -> None:
+        if batch is not None and (not isinstance(batch, int) or batch < 1):
+            raise ValueError(f"'batch' is {batch!r}, but must be a whole number, 1 or more.")
+        self.device = loading.choose_device(device)
+        self._loaded = loading.load(os.fspath(model), self.device, fp16)
+        self.model = self._loaded.runtime
+        self.imgsz = self._loaded.preprocessing.input_size
+        self.fp16 = self._loaded.runtime.half
+        self.batch_size = self._loaded.runtime.fixed_batch or batch or defaults()["batch"]
+
+    def __call__(self, img: Pixels, dets: Floats) -> list[Floats | None]:
+        """A vector for each xywh box, or None where the box has no pixels. As in `ReID`, a fifth column is ignored.
+
+        Rows of six, `[x, y, w, h, angle, index]`, are how Ultralytics passes oriented boxes: crops follow the angle.
+        """
+        table = np.asarray(dets.cpu() if isinstance(dets, torch.Tensor) else dets, dtype=np.float64)
+        if not table.size:
+            return []
+        if table.ndim != 2 or table.shape[1] < 4:
+            raise ValueError(f"The boxes have shape {table.shape}, but must be rows of x, y, width and height.")
+        image = as_bgr(img)
+        crops = [cut(image, region) for region in table[:, : 5 if table.shape[1] == 6 else 4].tolist()]
+        vectors = iter(self.predict_batch([crop for crop in crops if crop is not None]))
+        return [None if crop is None else next(vectors) for crop in crops]
+
+    def predict_batch(self, crops: Sequence[Pixels | Image.Image]) -> Floats:
+        """BGR arrays or PIL images to float32 unit vectors `[N, D]`. A crop that the model fails on gets zeros."""
+        size = self.batch_size
+        chunks = [self._forward(self.preprocess_batch(crops[i : i + size])) for i in range(0, len(crops), size)]
+        return np.concatenate(chunks) if chunks else np.empty((0, self._loaded.width), np.float32)
+
+    def preprocess_batch(self, crops: Sequence[Pixels | Image.Image]) -> Floats:
+        """Crops to the model's input, float32 `[N, 3, height, width]`."""
+        return self._loaded.preprocessing.apply([as_bgr(crop) for crop in crops])
+
+    def postprocess_batch(self, outputs: Floats) -> Floats:
+        """The model's outputs to float32 unit vectors `[N, D]`. A row that is zero or not finite becomes zeros."""
+        return unit_rows(outputs)
+
+    def _forward(self, batch: Floats) -> Floats:
+        return self.postprocess_batch(run_padded(self.model, batch))

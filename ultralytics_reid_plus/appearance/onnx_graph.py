@@ -1,0 +1,110 @@
+"""Making, reading and mending ONNX graphs."""
+
+from __future__ import annotations
+
+import io
+import warnings
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import onnx
+import torch
+from onnx import numpy_helper
+
+from .preprocessing import PLAIN, Preprocessing
+from .runtime import ModelError
+
+SMALLEST_WEIGHT = 1e-12
+_MOVES_DATA = {"Cast", "Identity", "Transpose"}
+_SHIFTS = {"Sub", "Add", "BatchNormalization"}
+_SCALES = {"Mul", "Div"}
+
+
+def read(path: Path) -> onnx.ModelProto:
+    try:
+        graph = onnx.load(path, format="protobuf")
+    except Exception as error:
+        raise ModelError(f"{path} can't be read as ONNX ({error}). Download or export it again.") from error
+    if len(inputs(graph)) != 1 or len(input_shape(graph)) != 4 or input_shape(graph)[1] not in (3, None):
+        raise ModelError(f"{path} must have one input, of shape [batch, 3, height, width]. Export it that way.")
+    return graph
+
+
+def convert(network: torch.nn.Module, preprocessing: Preprocessing) -> onnx.ModelProto:
+    """The network as a graph with a free batch size."""
+    file = io.BytesIO()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        # The tracing exporter takes a second, where the default one takes a quarter of a minute.
+        torch.onnx.export(
+            network,
+            (torch.zeros(2, 3, *preprocessing.input_size),),
+            file,  # type: ignore[arg-type]
+            input_names=["images"],
+            output_names=["embeddings"],
+            dynamic_axes={"images": {0: "batch"}, "embeddings": {0: "batch"}},
+            opset_version=17,
+            dynamo=False,
+        )
+    graph = onnx.load_from_string(file.getvalue())
+    zero_small_weights(graph)
+    return graph
+
+
+def zero_small_weights(graph: onnx.ModelProto) -> None:
+    """Weights that training left near zero put a CPU on its denormal path, which is several times slower."""
+    weighted = {name for node in graph.graph.node if node.op_type in ("Conv", "Gemm", "MatMul") for name in node.input}
+    for node in graph.graph.node:
+        if node.op_type == "BatchNormalization":
+            weighted.update(node.input[1:4])
+    for tensor in graph.graph.initializer:
+        if tensor.name in weighted and tensor.data_type == onnx.TensorProto.FLOAT:
+            values = numpy_helper.to_array(tensor)
+            zeroed = np.where(np.abs(values) < SMALLEST_WEIGHT, np.float32(0), values)
+            tensor.CopyFrom(numpy_helper.from_array(zeroed, tensor.name))
+
+
+def inputs(graph: onnx.ModelProto) -> list[onnx.ValueInfoProto]:
+    weights = {tensor.name for tensor in graph.graph.initializer}
+    return [value for value in graph.graph.input if value.name not in weights]
+
+
+def input_shape(graph: onnx.ModelProto) -> list[int | None]:
+    return [side.dim_value if side.dim_value > 0 else None for side in inputs(graph)[0].type.tensor_type.shape.dim]
+
+
+def preprocessing_of(graph: onnx.ModelProto, name: str) -> tuple[Preprocessing, str]:
+    """The input that a graph wants, and how that is known."""
+    metadata = {entry.key: entry.value for entry in graph.metadata_props}
+    if "ultralytics" in metadata.get("author", "").lower() or (name.startswith("yolo") and "-reid" in name):
+        found, reason = PLAIN, "it is an Ultralytics model"
+    elif (shift := _own_shift(graph)) is not None:
+        std = 1 / 255 if shift > 10 else 1.0  # a mean such as 123.675 is in pixels from 0 to 255
+        found, reason = Preprocessing(mean=(0, 0, 0), std=(std, std, std)), "it normalises its own input"
+    else:
+        found, reason = Preprocessing(), "it doesn't normalise its own input, so ImageNet's values are assumed"
+    height, width = input_shape(graph)[2:]
+    return replace(found, input_size=(height or found.input_size[0], width or found.input_size[1])), reason
+
+
+def _own_shift(graph: onnx.ModelProto) -> float | None:
+    """The largest value that the graph shifts its input by before any other layer, or None if it shifts nothing."""
+    constants = {tensor.name: tensor for tensor in graph.graph.initializer}
+    constants |= {node.output[0]: node.attribute[0].t for node in graph.graph.node if node.op_type == "Constant"}
+    reached, in_pixels = {inputs(graph)[0].name}, True
+    for node in graph.graph.node:
+        if reached.isdisjoint(node.input):
+            continue
+        values = [numpy_helper.to_array(constants[name]) for name in node.input if name in constants]
+        if node.op_type in _SHIFTS:
+            largest = max((float(np.abs(value).max()) for value in values), default=0.0)
+            return largest if in_pixels else 0.0
+        if node.op_type in _SCALES and values:
+            factor = float(np.abs(values[0]).max()) ** (1 if node.op_type == "Mul" else -1)
+            if factor < 0.05:
+                return 255.0
+            in_pixels = factor < 20
+        if node.op_type in _MOVES_DATA | _SCALES:
+            reached.update(node.output)
+    return None

@@ -1,0 +1,57 @@
+"""Runs a graph on ONNX Runtime."""
+
+from __future__ import annotations
+
+import importlib.util
+from functools import cache
+
+import numpy as np
+import psutil
+import torch
+
+from .. import log
+from ..arrays import Floats
+
+MOST_THREADS = 4  # small networks gain nothing from more
+INSTALL = "Install one of the extras: '.[cpu]' for onnxruntime, or '.[gpu]' for onnxruntime-gpu."
+
+
+@cache
+def available() -> bool:
+    """Whether a build of ONNX Runtime is installed, or Ultralytics was allowed to install one."""
+    if importlib.util.find_spec("onnxruntime") is None:
+        from ultralytics.utils.checks import check_requirements
+
+        check_requirements("onnxruntime-gpu" if torch.cuda.is_available() else "onnxruntime")
+        importlib.invalidate_caches()
+    return importlib.util.find_spec("onnxruntime") is not None
+
+
+class OnnxRuntime:
+    def __init__(self, graph: bytes, device: torch.device) -> None:
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level = 4  # errors come back as exceptions
+        options.intra_op_num_threads = min(psutil.cpu_count(logical=False) or 1, MOST_THREADS)
+        # Threads that spin between layers are faster, but once a batch is done they would take the detector's cores.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        providers: list[object] = ["CPUExecutionProvider"]
+        if device.type == "cuda" and "CUDAExecutionProvider" in onnxruntime.get_available_providers():
+            providers.insert(0, ("CUDAExecutionProvider", {"device_id": device.index or 0}))
+        self._session = onnxruntime.InferenceSession(graph, options, providers=providers)
+        on_gpu = self._session.get_providers()[0] == "CUDAExecutionProvider"
+        if device.type == "cuda" and not on_gpu:
+            log.warn_once(
+                f"ONNX Runtime can't use {device}, so the ReID model runs on the CPU. Uninstall onnxruntime and "
+                "install an onnxruntime-gpu that fits your CUDA version."
+            )
+        self._input, self._output = self._session.get_inputs()[0], self._session.get_outputs()[0].name
+        batch = self._input.shape[0]
+        self.fixed_batch = batch if isinstance(batch, int) and batch > 0 else None
+        self.half: bool = self._input.type == "tensor(float16)"
+        self.where = f"ONNX Runtime on {device if on_gpu else 'the CPU'}"
+
+    def __call__(self, batch: Floats) -> Floats:
+        feed = {self._input.name: np.asarray(batch, np.float16 if self.half else np.float32)}
+        return np.asarray(self._session.run([self._output], feed)[0])

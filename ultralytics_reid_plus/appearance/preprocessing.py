@@ -1,0 +1,57 @@
+"""Crops to a model's input."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import cv2
+import numpy as np
+
+from ..arrays import Floats, Pixels
+
+Triple = tuple[float, float, float]
+LETTERBOX_GREY = 114
+_INTERPOLATIONS = {"nearest": cv2.INTER_NEAREST_EXACT, "bilinear": cv2.INTER_LINEAR, "bicubic": cv2.INTER_CUBIC}
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """The defaults are OSNet's. `mean` and `std` apply to pixels from 0 to 1, in the model's channel order."""
+
+    input_size: tuple[int, int] = (256, 128)  # height, width
+    resize: Literal["stretch", "letterbox"] = "stretch"
+    channel_order: Literal["rgb", "bgr"] = "rgb"
+    mean: Triple = (0.485, 0.456, 0.406)
+    std: Triple = (0.229, 0.224, 0.225)
+    interpolation: Literal["nearest", "bilinear", "bicubic"] = "bilinear"
+
+    def __str__(self) -> str:
+        mean, std = (" ".join(f"{value:.3g}" for value in values) for values in (self.mean, self.std))
+        size = "x".join(map(str, self.input_size))
+        return f"{size} {self.resize}, {self.interpolation}, {self.channel_order}, mean {mean}, std {std}"
+
+    def filled(self, height: int, width: int) -> tuple[int, int]:
+        """The height and width that a crop takes up in the input, from its top left corner."""
+        if self.resize == "stretch":
+            return self.input_size
+        scale = min(self.input_size[0] / height, self.input_size[1] / width)
+        return max(1, round(height * scale)), max(1, round(width * scale))
+
+    def apply(self, crops: Sequence[Pixels]) -> Floats:
+        """BGR crops to a float32 batch `[N, 3, height, width]`."""
+        batch = np.empty((len(crops), 3, *self.input_size), np.float32)
+        if self.resize == "letterbox":
+            batch.fill(LETTERBOX_GREY)
+        for planes, crop in zip(batch, crops, strict=True):
+            height, width = self.filled(*crop.shape[:2])
+            resized = cv2.resize(crop, (width, height), interpolation=_INTERPOLATIONS[self.interpolation])
+            channels = resized.transpose(2, 0, 1)
+            planes[:, :height, :width] = channels[::-1] if self.channel_order == "rgb" else channels
+        batch -= 255 * np.array(self.mean, np.float32)[:, None, None]
+        batch *= 1 / (255 * np.array(self.std, np.float32)[:, None, None])
+        return batch
+
+
+PLAIN = Preprocessing(input_size=(224, 224), mean=(0, 0, 0), std=(1, 1, 1))  # what Ultralytics' own models take

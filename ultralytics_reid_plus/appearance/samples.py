@@ -1,0 +1,29 @@
+"""People in the photos that ship with Ultralytics, for checking a model and for the demo."""
+
+from __future__ import annotations
+
+from functools import cache
+
+import numpy as np
+from PIL import Image
+from ultralytics.utils import ASSETS
+
+from ..arrays import Pixels
+from .crops import as_bgr
+
+_PEOPLE = {
+    "bus.jpg": [(50, 398, 247, 903), (222, 406, 346, 860), (670, 392, 810, 878), (0, 552, 66, 873)],
+    "zidane.jpg": [(748, 42, 1148, 712), (130, 200, 830, 712)],
+}
+
+
+def photo(name: str) -> Pixels:
+    with Image.open(ASSETS / name) as image:
+        return as_bgr(image)
+
+
+@cache
+def people() -> list[Pixels]:
+    """Six crops of six different people. The first three are whole."""
+    photos = {name: photo(name) for name in _PEOPLE}
+    return [np.array(photos[name][y1:y2, x1:x2]) for name, boxes in _PEOPLE.items() for x1, y1, x2, y2 in boxes]

@@ -1,0 +1,109 @@
+"""Feeds the same detections to both trackers, and draws their ids."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from ultralytics.engine.results import OBB, Boxes
+from ultralytics.trackers.bot_sort import BOTSORT
+from ultralytics.utils import ROOT, YAML, IterableSimpleNamespace
+from ultralytics.utils.files import increment_path
+from ultralytics.utils.plotting import Annotator, colors
+
+from .. import detector, log
+from ..arrays import Floats, Pixels
+from ..config import DEFAULTS_FILE
+from ..progress import progress
+from ..tracking.tracker import BOTSORTReIDPlus, Ticket
+from ..video import Video
+from . import clip
+
+STOCK, OURS = "botsort.yaml", DEFAULTS_FILE.name
+WIDEST_PANEL = 960
+
+
+@dataclass
+class Comparison:
+    video: Path
+    people: int | None  # known only for the made clip
+    ids: dict[str, list[int]] = field(default_factory=dict)
+    merged: dict[int, int] = field(default_factory=dict)
+
+
+@dataclass
+class _Footage:
+    frames: Iterable[tuple[Pixels, Any]]
+    names: Mapping[int, str]
+    rate: float
+    length: int
+
+
+def compare(source: Path | None, model: str | None, reid: str, output: Path) -> Comparison:
+    footage = _made_footage(model) if source is None else _own_footage(Video(source), model)
+    stock = BOTSORT(IterableSimpleNamespace(**YAML.load(str(ROOT / "cfg" / "trackers" / STOCK))))
+    ours = BOTSORTReIDPlus({"model": reid})
+    output.parent.mkdir(parents=True, exist_ok=True)
+    comparison = Comparison(increment_path(output, sep="-"), len(clip.WALKS) if source is None else None)
+    used: dict[str, set[int]] = {STOCK: set(), OURS: set()}
+    writer = cv2.VideoWriter()
+    try:
+        for image, boxes in progress(footage.frames, "Tracking", footage.length or None):
+            ticket = Ticket(footage.names, footage.rate)
+            rows = {STOCK: stock.update(boxes, image), OURS: ours.update(boxes, image, dets_del=ticket)}
+            comparison.merged |= ticket.report.merged if ticket.report else {}
+            for name in used:
+                used[name].update(int(row[-4]) for row in rows[name])
+            both = np.hstack([_panel(image, rows[name], f"{name}: {len(used[name])} ids") for name in used])
+            if not writer.isOpened():
+                writer.open(str(comparison.video), cv2.VideoWriter.fourcc(*"mp4v"), footage.rate, both.shape[1::-1])
+            if not writer.isOpened():
+                raise OSError(f"{comparison.video} can't be written. Choose an .mp4 name in a folder of your own.")
+            writer.write(both)
+    finally:
+        writer.release()
+    comparison.ids = {name: sorted(ids) for name, ids in used.items()}
+    return comparison
+
+
+def _made_footage(model: str | None) -> _Footage:
+    length = clip.RATE * clip.SECONDS
+    try:
+        yolo = detector.load_detector(model or detector.DEFAULT)
+    except ValueError:
+        if model is not None:
+            raise
+        log.warn(f"{detector.DEFAULT} could not be downloaded, so the demo uses the made clip's known boxes.")
+        known = ((image, Boxes(boxes, image.shape[:2])) for image, boxes in clip.frames())
+        return _Footage(known, {0: "person"}, clip.RATE, length)
+    people = [number for number, name in yolo.names.items() if name == "person"] or None
+    frames = ((image, _detect(yolo, image, people)) for image, _ in clip.frames())
+    return _Footage(frames, yolo.names, clip.RATE, length)
+
+
+def _own_footage(video: Video, model: str | None) -> _Footage:
+    yolo = detector.load_detector(model or detector.DEFAULT)
+    return _Footage(((image, _detect(yolo, image, None)) for image in video), yolo.names, video.rate, video.length)
+
+
+def _detect(yolo: Any, image: Pixels, classes: list[int] | None) -> Any:
+    (result,) = yolo.predict(image, conf=0.1, classes=classes, save=False, verbose=False)
+    boxes = result.boxes if result.obb is None else result.obb
+    if boxes is None:
+        raise ValueError(f"The model's task is '{yolo.task}', which gives no boxes. Give a detector.")
+    return boxes.cpu().numpy()
+
+
+def _panel(image: Pixels, rows: Floats, title: str) -> Pixels:
+    scale = min(1.0, WIDEST_PANEL / image.shape[1])
+    annotator = Annotator(cv2.resize(image, None, fx=scale, fy=scale), line_width=2)
+    for row in rows:
+        box = row[:4] if len(row) == 8 else OBB(row[None, :-1], image.shape[:2]).xyxyxyxy[0]
+        annotator.box_label(box * scale, f"id {int(row[-4])}", colors(int(row[-4]), True))
+    panel: Pixels = cv2.copyMakeBorder(annotator.result(), 32, 0, 2, 2, cv2.BORDER_CONSTANT, value=(30, 30, 30))
+    cv2.putText(panel, title, (10, 23), cv2.FONT_HERSHEY_SIMPLEX, 0.65, (255, 255, 255), 1, cv2.LINE_AA)
+    return panel
