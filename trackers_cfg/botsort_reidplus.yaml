@@ -15,11 +15,11 @@ smoothing: 0.8 # weight of the past in a track's moving average; raise for a ste
 # Quality filter: a crop that fails it stays out of a track's memory, unless the track has nothing better
 min_crop_size: 12 # pixels on the shorter side; raise to ignore more of the distant objects
 min_sharpness: 15 # variance of the Laplacian; raise to ignore more of the blurred crops
-max_occlusion: 0.3 # share of the box that others may cover; raise to accept more of the crowded crops
+max_occlusion: 0.32 # share of the box that others may cover; raise to accept more of the crowded crops
 border_margin: 2 # a box within this many pixels of the frame's edge counts as cut; null accepts cut boxes
 
 # Identity
-reid_thresh: 0.4 # score needed for an old id (strangers are near 0); raise for fewer wrong ids and fewer restored
+reid_thresh: 0.39 # score needed for an old id (strangers are near 0); raise for fewer wrong ids and fewer restored
 hold: 0.2 # seconds that a new box may stay hidden while its id is decided; 0 shows it at once
 max_tracks: 1000 # most identities remembered off screen; the one unseen for longest goes first
 max_age: 1800 # seconds for which an identity is remembered off screen
@@ -28,10 +28,10 @@ max_age: 1800 # seconds for which an identity is remembered off screen
 frame_rate: auto # auto (a file's rate, a stream's real time, else 30), live (real time), or frames fed a second
 
 # Keys of botsort.yaml
-track_high_thresh: 0.25 # boxes under this score only continue a track that was just seen
+track_high_thresh: 0.4 # boxes under this score can carry a track for a second, and no longer
 track_low_thresh: 0.1 # boxes under this score are ignored
-new_track_thresh: 0.5 # score needed to start a track; raise for fewer false tracks and more missed objects
-track_buffer: 90 # how long motion follows a hidden object, in thirtieths of a second; appearance takes over then
+new_track_thresh: 0.55 # score needed to start a track; raise for fewer false tracks and more missed objects
+track_buffer: 75 # how long motion follows a hidden object, in thirtieths of a second; appearance takes over then
 match_thresh: 0.8 # highest cost of a match between a track and a box; raise to accept looser matches
 fuse_score: true # prefer confident boxes when matching
 gmc_method: sparseOptFlow # camera motion: sparseOptFlow (nearly free on a fixed camera), orb, sift, ecc or none

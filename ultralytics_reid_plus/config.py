@@ -86,6 +86,11 @@ class Settings(BaseModel):
     proximity_thresh: Share
     appearance_thresh: Share
 
+    @property
+    def confident(self) -> float:
+        """The score from which a box is not weak. One that may start a track may also carry it."""
+        return min(self.track_high_thresh, self.new_track_thresh)
+
 
 @cache
 def defaults() -> dict[str, Any]:

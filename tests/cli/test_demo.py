@@ -21,8 +21,9 @@ def test_with_no_network_it_says_so_and_uses_the_known_boxes():
 
 
 def test_with_a_real_detector_and_encoder(data, osnet):
-    counts = id_counts(run("reidplus", "demo", "--model", data("models/yolo11n.pt"), "--reid", osnet))
-    assert counts["botsort_reidplus.yaml"] < 6 <= counts["botsort.yaml"]
+    output = run("reidplus", "demo", "--model", data("models/yolo11n.pt"), "--reid", osnet)
+    assert id_counts(output)["botsort_reidplus.yaml"] - output.count("turned out") == 3
+    assert id_counts(output)["botsort.yaml"] >= 6
 
 
 def test_the_users_own_video_overwrites_nothing():

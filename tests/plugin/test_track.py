@@ -134,8 +134,11 @@ def test_a_held_box_is_hidden_and_weak_boxes_pass_through_as_with_stock():
 
 
 def test_a_late_correction_is_reported_in_merged():
-    def paint(figures):  # the returning figure starts out in a disguise
-        return draw([Figure(3, f.x) if 300 <= f.x < 306 else f for f in figures])
+    def paint(figures):  # the figure returns behind a wall, which hides all but its top
+        image = draw(figures)
+        if figures and 300 <= figures[0].x < 306:
+            image[95:] = background()[95:]
+        return image
 
     script = walk(0, 100, 200, 2) + empty(5) + walk(0, 300, 400, 5)
     results = scripted_model(script).track(write_video(script, paint=paint), tracker=config())

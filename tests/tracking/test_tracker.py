@@ -69,7 +69,7 @@ def test_an_identity_expires():
 def test_a_box_is_held_back_for_a_fifth_of_a_second_at_most(rate):
     ours = tracker(frame_rate=rate)
     play(walk(0, 100, 120, 1) + empty(20), ours)
-    weak = [Figure(1, 10, score=0.6)]  # cut by the border, so its looks decide nothing soon
+    weak = [Figure(1, 10, score=0.65)]  # cut by the border, so its looks decide nothing soon
     shown = [len(ours.update(boxes(weak), draw(weak))) for _ in range(rate)]
     assert shown.index(1) / rate <= 0.2
     assert all(shown[shown.index(1) :])

@@ -9,10 +9,10 @@ from ..arrays import Bools, Floats, Pixels
 from ..config import Settings
 
 SHARPNESS_SIDE = 128  # larger crops are shrunk to this, so that the measure doesn't depend on the resolution
-OCCLUSION_POWER = 1.5
-SCORE_POWER = 0.5
-FULL_DETAIL, DETAIL_POWER = 128, 0.4  # a crop with a shorter long side says less
-CUT_AT_SIDE, CUT_AT_END = 0.4, 0.8  # what a crop is still worth when the frame's edge cuts it
+OCCLUSION_POWER = 1.3
+SCORE_POWER = 0.49
+FULL_DETAIL, DETAIL_POWER = 128, 0.47  # a crop with a shorter long side says less
+CUT_AT_SIDE, CUT_AT_END = 0.42, 0.81  # what a crop is still worth when the frame's edge cuts it
 SMALL_OR_BLURRED = 0.5
 
 
@@ -24,7 +24,7 @@ def judge_boxes(
     weight = np.maximum(1 - occlusion, 0.05) ** OCCLUSION_POWER * np.clip(score, 0.01, 1) ** SCORE_POWER
     weight *= np.minimum(np.maximum(regions[:, 2], regions[:, 3]) / FULL_DETAIL, 1) ** DETAIL_POWER
     weight[small] *= SMALL_OR_BLURRED
-    clean = ~small & (occlusion <= settings.max_occlusion) & (score >= settings.track_high_thresh)
+    clean = ~small & (occlusion <= settings.max_occlusion) & (score >= settings.confident)
     if (margin := settings.border_margin) is not None:
         at_side = (xyxy[:, 0] <= margin) | (xyxy[:, 2] >= shape[1] - margin)
         at_end = (xyxy[:, 1] <= margin) | (xyxy[:, 3] >= shape[0] - margin)

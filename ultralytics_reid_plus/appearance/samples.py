@@ -24,6 +24,6 @@ def photo(name: str) -> Pixels:
 
 @cache
 def people() -> list[Pixels]:
-    """Six crops of six different people. The first three are whole."""
+    """Six crops of six different people."""
     photos = {name: photo(name) for name in _PEOPLE}
     return [np.array(photos[name][y1:y2, x1:x2]) for name, boxes in _PEOPLE.items() for x1, y1, x2, y2 in boxes]

@@ -15,14 +15,15 @@ WIDTH, HEIGHT, RATE, SECONDS = 640, 360, 15, 14
 WALKS = (
     (180, 300, ((0, 80), (4.5, 720), (8, 720), (14, 130))),
     (200, 325, ((0, 560), (5.5, -80), (9, -80), (14, 500))),
-    (220, 350, ((0, -200), (1.5, -80), (7.5, 720), (11, 720), (14, 330))),
+    (170, 356, ((0, -200), (1.5, -80), (7.5, 720), (11, 720), (14, 330))),
 )
 
 
 def frames() -> Iterator[tuple[Pixels, Floats]]:
     """Each frame, with `[x1, y1, x2, y2, score, class]` for the people who are mostly in view."""
     street = _street()
-    walkers = [_cutout(crop, height) for crop, (height, _, _) in zip(samples.people(), WALKS, strict=False)]
+    crops = [samples.people()[number] for number in (0, 1, 4)]
+    walkers = [_cutout(crop, height) for crop, (height, _, _) in zip(crops, WALKS, strict=True)]
     for number in range(RATE * SECONDS):
         image, boxes = street.copy(), []
         for (figure, opacity), (height, feet, path) in zip(walkers, WALKS, strict=True):

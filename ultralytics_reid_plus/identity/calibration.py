@@ -16,12 +16,12 @@ from .memory import Appearance
 
 PRIOR_VIEWS = 20.0  # the prior counts as this many views
 WINDOW = 600.0  # views over which the statistics fade
-CROWD_PRIOR = 3.0  # a scene's mean is half trusted when an object has this many others beside it
+CROWD_PRIOR = 3.2  # a scene's mean is half trusted when an object has this many others beside it
 USUAL_SPREAD = 0.16  # of strangers' centred cosines, for which the thresholds are set
-SPREAD_POWER = 0.4
+SPREAD_POWER = 0.35
 SAME_SCENE = 0.2  # share of the way to 1 by which one scene's people are more alike than the samples
 SAME_KIND = 0.35  # the same for other classes, which most encoders tell apart less well
-BEST_VIEW = 0.4  # weight of an identity's most similar view, against that of its mean
+BEST_VIEW = 0.34  # weight of an identity's most similar view, against that of its mean
 
 
 class Prior(NamedTuple):

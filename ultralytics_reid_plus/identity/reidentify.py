@@ -17,20 +17,20 @@ from .calibration import Calibration
 from .memory import Identity, Place
 from .tracklet import Tracklet
 
-HALF_TRUST = 0.5  # weight of views at which appearance counts half
+HALF_TRUST = 0.47  # weight of views at which appearance counts half
 STAY = 0.12  # gain of keeping the identity that a track has
-CHANGE = 0.02  # cost of changing an id that has been shown
-LEAVE = 0.12  # cost of giving up an identity for a new one
-TAKE = 0.03  # cost of taking an identity that another visible track holds
-RETURN = 0.03  # cost of any return from out of sight: it takes more than one poor view
+CHANGE = 0.021  # cost of changing an id that has been shown
+LEAVE = 0.1  # cost of giving up an identity for a new one
+TAKE = 0.031  # cost of taking an identity that another visible track holds
+RETURN = 0.036  # cost of any return from out of sight: it takes more than one poor view
 UNCLEAN = 0.02  # and of one to an identity that was never seen cleanly
-NEAR = 0.12  # gain of appearing where an identity was lost, at once
-NEAR_SECONDS = 6.0  # over which that gain fades
-NEAR_RADIUS, NEAR_SPEED = 0.5, 0.4  # what is near, in box sizes, and how it widens each second
-TOP_SPEED = 3.0  # box sizes a second
-RIVAL = 0.3  # how much of a second candidate's gain is taken off the first
-MANY = 0.01  # the threshold rises with the logarithm of the number of candidates
-SAME_TIME = 0.2  # seconds for which one object may have had two tracks
+NEAR = 0.1  # gain of appearing where an identity was lost, at once
+NEAR_SECONDS = 6.2  # over which that gain fades
+NEAR_RADIUS, NEAR_SPEED = 0.52, 0.33  # what is near, in box sizes, and how it widens each second
+TOP_SPEED = 2.9  # box sizes a second
+RIVAL = 0.29  # how much of a second candidate's gain is taken off the first
+MANY = 0.012  # the threshold rises with the logarithm of the number of candidates
+SAME_TIME = 0.21  # seconds for which one object may have had two tracks
 _FORBIDDEN = -10.0
 
 

@@ -10,8 +10,8 @@ from .memory import Identity, Place, View
 from .vectors import smooth, unit
 
 PENDING_VIEWS = 3
-YOUNG_SECONDS = 3.0  # in which a new track may still turn out to be someone known
-OPEN_SECONDS = 3.0  # for which a track's identity is in question after it may have changed objects
+YOUNG_SECONDS = 2.8  # in which a new track may still turn out to be someone known
+OPEN_SECONDS = 2.6  # for which a track's identity is in question after it may have changed objects
 
 
 @dataclass(eq=False)

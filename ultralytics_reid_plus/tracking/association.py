@@ -16,23 +16,23 @@ from .assignment import iou
 from .detections import Detections
 from .tracks import Tracks
 
-BASE = -0.6  # lets a box match with no overlap at all, where the prediction is vague enough
-SURPRISE = 0.2  # weight of the distance from the prediction, in standard deviations
-SHAPE = 0.1  # the same for width and height
-VAGUENESS = 0.05  # weight of the prediction's own uncertainty
-HIDDEN = 0.05  # for a track that had no box on the last frame
-UNSHOWN = 0.1  # for a track that is still held back
-WEAK = 0.3  # weight of a low score
-SCORE_JUMP = 0.1  # weight of a change in score
-LOW = 0.15  # for a box under track_high_thresh
-LOW_SECONDS = 0.4  # for which a hidden track may take such a box
+BASE = -0.56  # lets a box match with no overlap at all, where the prediction is vague enough
+SURPRISE = 0.23  # weight of the distance from the prediction, in standard deviations
+SHAPE = 0.12  # the same for width and height
+VAGUENESS = 0.064  # weight of the prediction's own uncertainty
+HIDDEN = 0.052  # for a track that had no box on the last frame
+UNSHOWN = 0.088  # for a track that is still held back
+WEAK = 0.38  # weight of a low score
+SCORE_JUMP = 0.13  # weight of a change in score
+LOW = 0.14  # for a box under track_high_thresh
+LOW_SECONDS = 1.0  # for which such boxes alone can carry a track
 OTHER_CLASS = 0.05
 FLICKER_IOU = 0.6  # needed where a box's class is not even of the track's family
-LOOKS = 0.8  # weight of appearance
-NEUTRAL = 0.35  # the score at which appearance says nothing
+LOOKS = 0.89  # weight of appearance
+NEUTRAL = 0.31  # the score at which appearance says nothing
 REACH = 4.0  # box sizes; no match is farther
-CONTEST = 0.2  # a match is in doubt when another costs less than this much more
-DUPLICATE_IOU, DUPLICATE_INSIDE = 0.5, 0.85  # a box so far on top of a tracked one starts no track
+CONTEST = 0.22  # a match is in doubt when another costs less than this much more
+DUPLICATE_IOU, DUPLICATE_INSIDE = 0.42, 0.89  # a box so far on top of a tracked one starts no track
 
 
 @dataclass
@@ -63,12 +63,12 @@ def motion_costs(tracks: Tracks, found: Detections, variance: Floats, now: float
     hidden = tracks.misses > 0
     per_track = BASE + HIDDEN * hidden + UNSHOWN * np.array([not t.identity.id for t in tracks.tracklets])
     per_track += VAGUENESS * np.log1p(own[:, 0] / (motion.MEASURED[0] * size[:, 0]) ** 2)
-    low = found.score < settings.track_high_thresh
+    low = found.score < settings.confident
     cost = per_track[rows] + LOW * low[cols] + OTHER_CLASS * (tracks.cls[rows] != found.cls[cols])
     cost += SURPRISE * np.log1p(errors[:, 0] + errors[:, 1]) + SHAPE * np.log1p(errors[:, 2] + errors[:, 3])
     if settings.fuse_score:
         cost += WEAK * (1 - found.score[cols]) + SCORE_JUMP * np.abs(tracks.score[rows] - found.score[cols])
-    cost[low[cols] & (hidden & (now - tracks.seen > LOW_SECONDS))[rows]] = np.inf
+    cost[low[cols] & (now - tracks.sure > LOW_SECONDS)[rows]] = np.inf
     cost[(tracks.family[rows] != found.family[cols]) & (overlap[rows, cols] < FLICKER_IOU)] = np.inf
     added[rows, cols] = cost
     return Costs(overlap, added)

@@ -11,17 +11,17 @@ from . import association
 from .tracks import Tracks
 
 # How urgent each reason is. A box's urgency is its highest reason times the weight that its crop would have.
-NEW = 4.0
-RETURNING = 3.0
-CONTESTED = 2.0
-UNCHECKED = 1.5
-REFRESH = 0.5
-RETURN_SECONDS = 0.25  # a track hidden for longer has to show that it is the same object
-REFRESH_SECONDS = 0.6
-REPEAT_SECONDS = 0.12  # two crops closer in time say the same
-CHECKED = 2.0  # weight of views after which a track counts as checked
-LEAST = 0.3  # urgency under which a crop is never worth it
-RESERVE = 1.0  # the urgency needed rises by this much as the savings run out
+NEW = 3.9
+RETURNING = 2.6
+CONTESTED = 2.4
+UNCHECKED = 1.6
+REFRESH = 0.52
+RETURN_SECONDS = 0.26  # a track hidden for longer has to show that it is the same object
+REFRESH_SECONDS = 0.66
+REPEAT_SECONDS = 0.14  # two crops closer in time say the same
+CHECKED = 2.3  # weight of views after which a track counts as checked
+LEAST = 0.34  # urgency under which a crop is never worth it
+RESERVE = 0.85  # the urgency needed rises by this much as the savings run out
 SAVINGS_SECONDS = 0.5
 
 

@@ -13,8 +13,8 @@ from ..arrays import Bools, Floats, Ints
 from ..classes import Classes
 from .assignment import areas, corners, intersections
 
-BEHIND = 0.5  # how much a box counts as cover when it stands behind: it spoils the background, not the object
-COVER_SCORE = 0.3  # weaker boxes are mostly second guesses at the same object, and cover nothing
+BEHIND = 0.52  # how much a box counts as cover when it stands behind: it spoils the background, not the object
+COVER_SCORE = 0.29  # weaker boxes are mostly second guesses at the same object, and cover nothing
 _FARTHEST = 1e6  # pixels
 
 

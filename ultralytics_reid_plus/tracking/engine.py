@@ -21,8 +21,10 @@ from .camera import Movement
 from .detections import Detections
 from .tracks import Tracks
 
-SURE_SCORE = 0.7  # a weaker box has to be seen twice before it is shown
-DOUBT = 0.2  # a match won by less than this leaves the track's identity in question
+SURE_SCORE = 0.66  # a weaker box has to be seen twice before it is shown
+FILTERED = 0.5  # share of the filter in a box that is shown; the rest is the detector's, which doesn't lag
+DOUBT = 0.19  # a match won by less than this leaves the track's identity in question
+CONTACT = 0.7  # and so does this IoU with another track's box
 EXIT_SECONDS = 1.0  # a track last seen at the frame's edge has more likely left than hidden, and ends sooner
 _CUT_TRAVEL = 1e6  # pixels that the camera counts as having moved at a cut
 
@@ -118,10 +120,12 @@ class Engine:
         tracks, found, (rows, cols) = self.tracks, plan.found, matches.T
         doubtful = association.margins(plan.costs.total, matches, self._settings.match_thresh) < DOUBT
         doubtful |= (tracks.misses[rows] > 0) & (self._now - tracks.seen[rows] > budget.RETURN_SECONDS)
+        doubtful |= found.overlap[cols][:, cols].max(axis=1, initial=0) > CONTACT
         motion.correct(tracks.states, rows, found.xywh[cols], plan.variance[cols])
         tracks.misses += 1
         tracks.misses[rows], tracks.seen[rows], tracks.score[rows] = 0, self._now, found.score[cols]
         tracks.hits[rows] += 1
+        tracks.sure[rows[found.score[cols] >= self._settings.confident]] = self._now
         tracks.at_edge[rows] = found.leaving[cols]
         for row, place, doubt in zip(rows.tolist(), self._places(found.xywh[cols]), doubtful.tolist(), strict=True):
             tracklet = tracks.tracklets[row]
@@ -148,7 +152,10 @@ class Engine:
                 self.stage.show(tracks.tracklets[row])
         ids = np.array([tracks.tracklets[row].identity.id for row in matches[:, 0].tolist()], dtype=np.int64)
         rows, cols = matches[ids > 0].T
-        boxes = tracks.xyxy[rows] if found.rotated is None else found.rotated[cols]
+        if found.rotated is None:
+            boxes = FILTERED * tracks.xyxy[rows] + (1 - FILTERED) * found.xyxy[cols]
+        else:
+            boxes = found.rotated[cols]
         table = np.column_stack([boxes, ids[ids > 0], found.score[cols], found.cls[cols], found.index[cols]])
         return Shown(table.astype(np.float32), [tracks.tracklets[row] for row in rows.tolist()], len(rows) < len(ids))
 

@@ -11,13 +11,13 @@ import numpy as np
 from ..arrays import Floats, Ints
 
 # x, y, width, height
-MEASURED = np.array([0.03, 0.03, 0.05, 0.04])  # error of a confident, unoccluded box
-WANDER = np.array([0.05, 0.04, 0.08, 0.05])  # random walk, per root second
-SWERVE = np.array([0.35, 0.12, 0.05, 0.1])  # change of speed, per root second
-FIRST_SPEED = np.array([0.8, 0.3, 0.1, 0.1])  # spread of a new track's speed
-DRAG = np.array([0.2, 0.5, 2.0, 1.0])  # rate at which a speed fades, per second
-WEAK_NOISE = 2.0  # how much a low score adds to a box's error
-OCCLUDED_NOISE = 1.0  # and how much occlusion does
+MEASURED = np.array([0.021, 0.02, 0.051, 0.035])  # error of a confident, unoccluded box
+WANDER = np.array([0.042, 0.033, 0.085, 0.046])  # random walk, per root second
+SWERVE = np.array([0.31, 0.14, 0.046, 0.099])  # change of speed, per root second
+FIRST_SPEED = np.array([0.85, 0.26, 0.11, 0.09])  # spread of a new track's speed
+DRAG = np.array([0.2, 0.44, 1.8, 0.87])  # rate at which a speed fades, per second
+WEAK_NOISE = 1.9  # how much a low score adds to a box's error
+OCCLUDED_NOISE = 1.1  # and how much occlusion does
 LONGEST_STEP = 3.0  # seconds; beyond it a prediction says no more
 
 _BOX, _SPEED, _BOX_VARIANCE, _COVARIANCE, _SPEED_VARIANCE = range(5)

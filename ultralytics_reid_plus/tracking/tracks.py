@@ -19,6 +19,7 @@ class Tracks:
     def __init__(self) -> None:
         self.states: Floats = np.empty((0, 5, 4))
         self.seen: Floats = np.empty(0)  # when each last had a box
+        self.sure: Floats = np.empty(0)  # and when a confident one
         self.misses: Ints = np.empty(0, np.int64)  # frames since then
         self.hits: Ints = np.empty(0, np.int64)
         self.score: Floats = np.empty(0)
@@ -42,7 +43,8 @@ class Tracks:
     def add(self, states: Floats, score: Floats, cls: Ints, family: Ints, tracklets: list[Tracklet]) -> None:
         count = len(tracklets)
         self.states = np.concatenate([self.states, states])
-        self.seen = np.append(self.seen, [tracklet.born for tracklet in tracklets])
+        born = [tracklet.born for tracklet in tracklets]
+        self.seen, self.sure = np.append(self.seen, born), np.append(self.sure, born)
         self.misses = np.append(self.misses, np.zeros(count, np.int64))
         self.hits = np.append(self.hits, np.ones(count, np.int64))
         self.score = np.append(self.score, score)
@@ -53,7 +55,7 @@ class Tracks:
         self._votes += [Counter([number]) for number in cls.tolist()]
 
     def keep(self, kept: Bools) -> None:
-        for name in ("states", "seen", "misses", "hits", "score", "at_edge", "cls", "family"):
+        for name in ("states", "seen", "sure", "misses", "hits", "score", "at_edge", "cls", "family"):
             setattr(self, name, getattr(self, name)[kept])
         self.tracklets = list(compress(self.tracklets, kept))
         self._votes = list(compress(self._votes, kept))
