@@ -13,7 +13,7 @@ STOCK = yaml.safe_load((ROOT / "cfg/trackers/botsort.yaml").read_text())
 
 def test_defaults_are_written_and_explained_in_the_yaml_alone():
     assert set(defaults()) == set(Settings.model_fields) - {"device"}
-    assert all(field.is_required() for key, field in Settings.model_fields.items() if key != "device")
+    assert all(field.is_required() or field.default is None for field in Settings.model_fields.values())
     assert all(field.description for key, field in Settings.model_fields.items() if key != "device")
     unexplained = re.findall(r"^(\w+):[^#\n]*$", DEFAULTS_FILE.read_text(), flags=re.MULTILINE)
     assert unexplained == ["tracker_type"]
@@ -51,6 +51,8 @@ def test_a_misspelt_key_gets_the_nearest(wrong, right):
         ("gmc_method", "flow", "sparseOptFlow, orb"),
         ("reid_classes", [-1], "class names or numbers"),
         ("model", "", "auto, colour"),
+        ("input_size", [256], "height, width"),
+        ("std", 0, "over 0"),
     ],
 )
 def test_a_wrong_value_names_key_value_and_range(key, value, allowed):

@@ -5,12 +5,21 @@ tracker_type: botsort_reidplus
 
 # Appearance
 with_reid: true # false tracks by motion alone, so an object that returns gets a new id
-model: auto # auto (OSNet x0.25, downloaded once), colour (needs no weights), or an OSNet checkpoint or ONNX file
-batch: 8 # crops per forward pass; a model with a fixed batch size uses its own
+model: auto # auto (OSNet x0.25), colour, detector, timm:<name>, a file, or one per class: {person: auto, cat: cats.onnx}
+fp16: true # half precision on CUDA; a CPU always runs in single precision
+batch: 32 # most crops per forward pass; a model with a fixed batch size uses its own
 reid_classes: null # classes that get appearance, as names or numbers, such as [person, cat]; null is all
 crop_budget: 4 # most crops encoded for one frame; raise for better ids in crowds and slower worst frames
 crop_rate: 20 # crops a second, on average, and one more for each object in view; raise for better ids and more work
 smoothing: 0.8 # weight of the past in a track's moving average; raise for a steadier, slower embedding
+
+# Preprocessing, in place of the model's own; null keeps that
+input_size: null # [height, width]
+resize: null # stretch, or letterbox to keep the crop's shape
+channel_order: null # rgb or bgr
+mean: null # per channel, taken from pixels that run from 0 to 1
+std: null # per channel, which they are then divided by
+interpolation: null # nearest, bilinear or bicubic
 
 # Quality filter: a crop that fails it stays out of a track's memory, unless the track has nothing better
 min_crop_size: 12 # pixels on the shorter side; raise to ignore more of the distant objects

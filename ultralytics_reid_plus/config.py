@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import difflib
+import reprlib
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 import yaml
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from . import log
 
 TRACKER_TYPE = "botsort_reidplus"
+COLOUR, DETECTOR = "colour", "detector"  # models that need no weights
+OTHER_CLASSES = "default"  # in a mapping from classes to models
 _PACKAGE = Path(__file__).parent
 # A wheel carries the folder inside the package; a checkout has it beside the package.
 _HOME = _PACKAGE if (_PACKAGE / "trackers_cfg").is_dir() else _PACKAGE.parent
@@ -34,6 +37,10 @@ def _path_as_text(value: object) -> object:
     return str(value) if isinstance(value, Path) else value
 
 
+def _repeated(times: int) -> BeforeValidator:
+    return BeforeValidator(lambda value: [value] * times if isinstance(value, (int, float)) else value)
+
+
 _NUMBER = BeforeValidator(_no_bool)
 Share = Annotated[float, _NUMBER, Field(ge=0, le=1, description="a number from 0 to 1")]
 Amount = Annotated[float, _NUMBER, Field(ge=0, description="a number, 0 or more")]
@@ -44,16 +51,59 @@ Text = Annotated[str, BeforeValidator(_path_as_text), Field(min_length=1)]
 ClassKey = Annotated[int, _NUMBER, Field(ge=0)] | Text
 
 
-class Settings(BaseModel):
-    """Every key of the YAML file, which also explains them. A description finishes the sentence "It must be ..."."""
+Side = Annotated[int, _NUMBER, Field(ge=8, le=1024)]
+Number = Annotated[float, _NUMBER]
+
+
+class _Keys(BaseModel):
+    """The YAML file explains the keys. Here, a description finishes the sentence "It must be ..."."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class _Overrides(_Keys):
+    """Preprocessing in place of a model's own."""
+
+    input_size: Annotated[tuple[Side, Side] | None, _repeated(2)] = Field(
+        None, description="[height, width] or one number, from 8 to 1024, or null"
+    )
+    resize: Literal["stretch", "letterbox"] | None = Field(None, description="stretch, letterbox or null")
+    channel_order: Literal["rgb", "bgr"] | None = Field(None, description="rgb, bgr or null")
+    mean: Annotated[tuple[Number, Number, Number] | None, _repeated(3)] = Field(
+        None, description="three numbers or one, or null"
+    )
+    std: Annotated[tuple[Positive, Positive, Positive] | None, _repeated(3)] = Field(
+        None, description="three numbers or one, over 0, or null"
+    )
+    interpolation: Literal["nearest", "bilinear", "bicubic"] | None = Field(
+        None, description="nearest, bilinear, bicubic or null"
+    )
+
+    @property
+    def overrides(self) -> dict[str, Any]:
+        return {key: value for key in _Overrides.model_fields if (value := getattr(self, key)) is not None}
+
+
+class ModelChoice(_Overrides):
+    model: Annotated[Text, AfterValidator(lambda name: COLOUR if name == "color" else name)] = Field(
+        description="a model's name or path"
+    )
+
+    def __str__(self) -> str:
+        return f"{self.model} {self.overrides}" if self.overrides else self.model
+
+
+class Settings(_Overrides):
+    """Every key of the YAML file."""
 
     tracker_type: str = Field(description=TRACKER_TYPE)
     device: Any = None  # Ultralytics adds the detector's
 
     with_reid: Switch
-    model: Text = Field(description="auto, colour or a model file")
+    model: Text | dict[ClassKey, Text | dict[str, Any]] = Field(
+        description="auto, colour, another model's name or path, or a mapping from classes to those"
+    )
+    fp16: Switch
     batch: Count
     reid_classes: Annotated[tuple[ClassKey, ...] | None, BeforeValidator(_listed)] = Field(
         description="a list of class names or numbers, or null"
@@ -86,10 +136,24 @@ class Settings(BaseModel):
     proximity_thresh: Share
     appearance_thresh: Share
 
+    @cached_property
+    def models(self) -> dict[int | str, ModelChoice]:
+        """The model of each class that has its own, and of `OTHER_CLASSES`."""
+        given = {OTHER_CLASSES: self.model} if isinstance(self.model, str) else self.model
+        choices: dict[int | str, ModelChoice] = {}
+        for cls, entry in ({OTHER_CLASSES: "auto"} | given).items():
+            own = {"model": entry} if isinstance(entry, str) else entry
+            built_in = own.get("model") in ("auto", COLOUR, "color", DETECTOR) and not isinstance(self.model, str)
+            choices[cls] = _validate(ModelChoice, own if built_in else self.overrides | own)
+        return choices
+
     @property
     def confident(self) -> float:
         """The score from which a box is not weak. One that may start a track may also carry it."""
         return min(self.track_high_thresh, self.new_track_thresh)
+
+
+Keys = TypeVar("Keys", bound=_Keys)
 
 
 @cache
@@ -100,14 +164,37 @@ def defaults() -> dict[str, Any]:
 def read_settings(args: object) -> Settings:
     """Validate a namespace or mapping of the user's keys, laid over the defaults."""
     given = dict(args) if isinstance(args, Mapping) else vars(args)
-    values = defaults() | given
-    try:
-        settings = Settings.model_validate(values)
-    except ValidationError as error:
-        problems = dict.fromkeys(_explain(str(problem["loc"][0]), values) for problem in error.errors())
-        raise ValueError(f"Bad {TRACKER_TYPE} settings. " + " ".join(problems)) from None
+    settings = _validate(Settings, defaults() | given)
+    _ = settings.models
     _warn_of_what_is_off(settings)
     return settings
+
+
+def read_choice(model: str, overrides: Mapping[str, Any]) -> ModelChoice:
+    return _validate(ModelChoice, {"model": model, **overrides})
+
+
+def read_tracker_file(name: str) -> dict[str, Any]:
+    """The keys of a tracker's YAML file, ours or stock, found and read as `model.track` would."""
+    from ultralytics.utils import YAML
+    from ultralytics.utils.checks import check_yaml
+
+    if Path(name).suffix.lower() not in (".yaml", ".yml"):
+        raise ValueError(f"The tracker '{name}' must be a .yaml file, such as {DEFAULTS_FILE.name} or botsort.yaml.")
+    return dict(YAML.load(check_yaml(packaged(name))))
+
+
+def packaged(file: Any) -> Any:
+    """The installed defaults if `file` is their name and the user's folder has no such file; else `file`."""
+    return str(DEFAULTS_FILE) if str(file) == DEFAULTS_FILE.name and not Path(file).exists() else file
+
+
+def _validate(kind: type[Keys], values: Mapping[str, Any]) -> Keys:
+    try:
+        return kind.model_validate(values)
+    except ValidationError as error:
+        problems = dict.fromkeys(_explain(kind, str(problem["loc"][0]), values) for problem in error.errors())
+        raise ValueError(f"Bad {TRACKER_TYPE} settings. " + " ".join(problems)) from None
 
 
 def suggestion(word: str, choices: list[str]) -> str:
@@ -116,10 +203,12 @@ def suggestion(word: str, choices: list[str]) -> str:
     return f" Did you mean '{nearest[0]}'?" if nearest else ""
 
 
-def _explain(key: str, values: Mapping[str, Any]) -> str:
-    if key in Settings.model_fields:
-        return f"'{key}' is {values[key]!r:.200}, but must be {Settings.model_fields[key].description}."
-    return f"There is no key '{key}'." + (suggestion(key, list(defaults())) or f" The keys are in {DEFAULTS_FILE}.")
+def _explain(kind: type[_Keys], key: str, values: Mapping[str, Any]) -> str:
+    if key in kind.model_fields:
+        return f"'{key}' is {reprlib.repr(values.get(key))}, but must be {kind.model_fields[key].description}."
+    return f"There is no key '{key}'." + (
+        suggestion(key, list(kind.model_fields)) or f" The keys are in {DEFAULTS_FILE}."
+    )
 
 
 def _warn_of_what_is_off(settings: Settings) -> None:

@@ -10,7 +10,7 @@ from .arrays import Floats, Ints
 
 def solve(costs: Floats, limit: float) -> Ints:
     """The `[row, column]` pairs, by row, that maximise the sum of `limit - cost`. Pairs over `limit` are forbidden."""
-    rows, cols = np.nonzero(costs <= limit)
+    rows, cols = (costs <= limit).nonzero()
     if not len(rows):
         return np.empty((0, 2), dtype=np.int64)
     # A pair with no rival needs no solver, and most pairs of a frame have none.

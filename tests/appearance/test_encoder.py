@@ -20,7 +20,7 @@ CROPS = [clothes(who, 20 + 3 * who, 50 + who) for who in range(20)]
 @pytest.fixture(scope="module")
 def graphs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("graphs")
-    fixed = {size: write_onnx(folder / f"{size}.onnx", size, baked=True) for size in (1, 3, 16)}
+    fixed = {size: write_onnx(folder / f"{size}.onnx", size, rigid=True) for size in (1, 3, 16)}
     return fixed | {None: write_onnx(folder / "free.onnx")}
 
 
@@ -28,6 +28,7 @@ def graphs(tmp_path_factory):
 def test_any_count_in_any_batch_size_gives_the_same_embeddings(graphs, count, batch, fixed):
     alone = ReIDPlus(graphs[None], batch=1).predict_batch(CROPS)
     encoder = ReIDPlus(graphs[fixed], batch=batch)
+    assert encoder.batch_size == (fixed or batch)
     together = encoder.predict_batch(CROPS[:count])
     assert together.dtype == np.float32
     np.testing.assert_allclose(together, alone[:count], atol=1e-6)

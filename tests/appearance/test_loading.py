@@ -9,7 +9,7 @@ from models import random_network, write_onnx
 from scenes import clothes, tracker
 
 from ultralytics_reid_plus import ReIDPlus
-from ultralytics_reid_plus.appearance import checkpoints, conversions, onnx_graph, onnx_runtime
+from ultralytics_reid_plus.appearance import conversions, onnx_graph, onnx_runtime
 
 CROPS = [clothes(who) for who in range(3)]
 IMAGENET, UNIT, BYTES = (1 - 0.485) / 0.229, 1, 255
@@ -50,7 +50,7 @@ def test_a_cache_that_cannot_be_written_only_warns(monkeypatch, said):
 
 def test_loading_leaves_the_random_seed_alone(random_osnet):
     state = torch.get_rng_state()
-    checkpoints.load_network(random_osnet)
+    ReIDPlus(random_osnet, input_size=(64, 32))
     assert torch.equal(torch.get_rng_state(), state)
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 
@@ -18,7 +17,7 @@ CHROMA_RANGE = 0.25  # clothes and paint are rarely more saturated, so the bins 
 class ColourRuntime:
     where = "NumPy on the CPU"
     fixed_batch: int | None = None
-    half = False
+    half, on_cpu = False, True
 
     def __call__(self, batch: Floats) -> Floats:
         count, _, height, width = batch.shape
@@ -36,6 +35,5 @@ class ColourRuntime:
         return histograms
 
 
-@cache
 def load() -> Model:
     return Model(ColourRuntime(), replace(PLAIN, input_size=(HEIGHT, WIDTH)))

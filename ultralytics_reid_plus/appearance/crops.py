@@ -11,6 +11,7 @@ from PIL import Image
 
 from ..arrays import Pixels
 
+Window = tuple[float, float, int, int, float]
 _TO_BGR = {1: cv2.COLOR_GRAY2BGR, 4: cv2.COLOR_BGRA2BGR}
 
 
@@ -32,7 +33,7 @@ def as_bgr(image: Pixels | Image.Image) -> Pixels:
     return image if channels == 3 else cv2.cvtColor(image, _TO_BGR[channels])
 
 
-def window(region: Sequence[float], shape: tuple[int, ...]) -> tuple[float, float, int, int, float] | None:
+def window(region: Sequence[float], shape: tuple[int, ...]) -> Window | None:
     """The centre, width, height and angle of what is cut for an xywh or xywhr box; None if that is nothing.
 
     An upright box is clipped to the frame. An oriented one is turned so that its long side stands, because detectors

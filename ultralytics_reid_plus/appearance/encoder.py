@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,10 +12,11 @@ from PIL import Image
 from ultralytics.trackers.utils.reid import ReID
 
 from ..arrays import Floats, Pixels
-from ..config import defaults
+from ..config import defaults, read_choice
 from . import loading
-from .crops import as_bgr, cut
+from .crops import as_bgr, cut, window
 from .runtime import Runtime, run_padded, unit_rows
+from .torch_runtime import TorchRuntime
 
 
 class ReIDPlus(ReID):
@@ -25,6 +27,8 @@ class ReIDPlus(ReID):
         device: Where to run. The default is CUDA if there is one, else the CPU.
         fp16: Use half precision on CUDA. A CPU always runs in single precision.
         batch: Crops per forward pass. A model with a fixed batch size uses its own.
+        preprocessing: Any of the YAML keys `input_size`, `resize`, `channel_order`, `mean`, `std` and `interpolation`,
+            in place of the model's own.
     """
 
     model: Runtime  # type: ignore[assignment]
@@ -37,11 +41,12 @@ class ReIDPlus(ReID):
         device: str | int | torch.device | None = None,
         fp16: bool = True,
         batch: int | None = None,
+        **preprocessing: Any,
     ) -> None:
         if batch is not None and (not isinstance(batch, int) or batch < 1):
             raise ValueError(f"'batch' is {batch!r}, but must be a whole number, 1 or more.")
         self.device = loading.choose_device(device)
-        self._loaded = loading.load(os.fspath(model), self.device, fp16)
+        self._loaded = loading.load(read_choice(os.fspath(model), preprocessing), self.device, fp16)
         self.model = self._loaded.runtime
         self.imgsz = self._loaded.preprocessing.input_size
         self.fp16 = self._loaded.runtime.half
@@ -57,10 +62,7 @@ class ReIDPlus(ReID):
             return []
         if table.ndim != 2 or table.shape[1] < 4:
             raise ValueError(f"The boxes have shape {table.shape}, but must be rows of x, y, width and height.")
-        image = as_bgr(img)
-        crops = [cut(image, region) for region in table[:, : 5 if table.shape[1] == 6 else 4].tolist()]
-        vectors = iter(self.predict_batch([crop for crop in crops if crop is not None]))
-        return [None if crop is None else next(vectors) for crop in crops]
+        return self._embed_regions([(as_bgr(img), table[:, : 5 if table.shape[1] == 6 else 4].tolist())])
 
     def predict_batch(self, crops: Sequence[Pixels | Image.Image]) -> Floats:
         """BGR arrays or PIL images to float32 unit vectors `[N, D]`. A crop that the model fails on gets zeros."""
@@ -75,6 +77,22 @@ class ReIDPlus(ReID):
     def postprocess_batch(self, outputs: Floats) -> Floats:
         """The model's outputs to float32 unit vectors `[N, D]`. A row that is zero or not finite becomes zeros."""
         return unit_rows(outputs)
+
+    def _embed_regions(self, requests: Sequence[tuple[Pixels, list[list[float]]]]) -> list[Floats | None]:
+        """A vector or None for each xywh or xywhr region of each frame, from one batch."""
+        windows = [[window(region, image.shape) for region in regions] for image, regions in requests]
+        if isinstance(self.model, TorchRuntime) and self.model.fixed_sizes and any(map(any, windows)):
+            frames = [
+                (image, [w for w in own if w]) for (image, _), own in zip(requests, windows, strict=True) if any(own)
+            ]
+            vectors = self.postprocess_batch(
+                self.model.run_windows(frames, self._loaded.preprocessing, self.batch_size)
+            )
+        else:
+            crops = (cut(image, region) for image, regions in requests for region in regions)
+            vectors = self.predict_batch([crop for crop in crops if crop is not None])
+        rows = iter(vectors)
+        return [next(rows) if found else None for own in windows for found in own]
 
     def _forward(self, batch: Floats) -> Floats:
         return self.postprocess_batch(run_padded(self.model, batch))

@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import os
 import threading
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from .. import log
-from . import checkpoints, colour, conversions, download, onnx_runtime
+from ..config import COLOUR, DETECTOR, ModelChoice
+from . import colour, conversions, onnx_runtime, sources, yolo
 from .onnx_runtime import OnnxRuntime
 from .preprocessing import Preprocessing
-from .runtime import Model, ModelError
+from .runtime import Model, ModelError, naming_failures
 from .torch_runtime import TorchRuntime
 
-COLOUR = ("colour", "color")
-_LOCK = threading.RLock()
+_lock = threading.RLock()
 
 
 def choose_device(device: str | int | torch.device | None) -> torch.device:
@@ -29,67 +30,106 @@ def choose_device(device: str | int | torch.device | None) -> torch.device:
         raise ValueError(f"'device' is {device!r}, but must be such as 'cpu', 'cuda:0' or 0.") from None
     if chosen.type == "cuda" and (chosen.index or 0) >= torch.cuda.device_count():
         raise ValueError(f"'device' is {device!r}, but PyTorch sees {torch.cuda.device_count()} GPUs. Use 'cpu'.")
-    return torch.device("cuda", chosen.index or 0) if chosen.type == "cuda" else chosen
+    return torch.device("cuda", chosen.index or 0) if chosen.type == "cuda" else torch.device(chosen.type)
 
 
-def load(name: str, device: torch.device, fp16: bool) -> Model:
-    with _LOCK, torch.inference_mode(False):
-        if name == "auto":
-            return _default(device, fp16, os.getpid())
-        if name in COLOUR:
-            return colour.load()
-        path = Path(name).expanduser()
-        if not path.is_file():
-            raise ModelError(
-                f"The ReID model '{name}' is not a file (looked for {path.absolute()}). Give the path of an OSNet "
-                "checkpoint or an ONNX file, 'auto' or 'colour'."
-            )
-        return _from_file(path.absolute(), path.stat().st_mtime_ns, device, fp16, os.getpid())
+def load(choice: ModelChoice, device: torch.device, fp16: bool) -> Model:
+    """The model, loaded once per process. `auto` falls back to the colour descriptor, with a warning."""
+    path = Path(choice.model).expanduser()
+    version = (path.absolute(), path.stat().st_mtime_ns) if os.access(path, os.F_OK) else None
+    with _lock:
+        return _load(choice, device, fp16 and device.type == "cuda", (version, os.getpid()))
 
 
-@cache
-def _default(device: torch.device, fp16: bool, process: int) -> Model:
-    try:
-        return load(str(download.hub_file(download.DEFAULT_REPOSITORY, download.DEFAULT_FILE)), device, fp16)
-    except ModelError as error:
-        log.warn_once(f"{error} Until then a colour descriptor is used, which confuses more objects.", topic="auto")
+@lru_cache(maxsize=16)
+def _load(choice: ModelChoice, device: torch.device, half: bool, version: object) -> Model:
+    """`version` only keys the cache, since a file may be replaced, and a fork has none of a runtime's threads."""
+    if choice.model == COLOUR:
         return colour.load()
-
-
-@lru_cache(maxsize=8)
-def _from_file(path: Path, modified: int, device: torch.device, fp16: bool, process: int) -> Model:
-    """`modified` and `process` only key the cache: a file may be replaced, and a fork has no runtime's threads."""
+    if choice.model == DETECTOR:
+        raise ModelError("'model: detector' works only while tracking: it has no network that could encode a crop.")
     try:
-        return _from_onnx(path, device) if path.suffix.lower() == ".onnx" else _from_checkpoint(path, device, fp16)
-    except ModelError:
-        raise
+        with naming_failures(choice.model):
+            source = sources.resolve(choice.model)
+            if isinstance(source, sources.Buildable):
+                return _from_network(source, choice, device, half)
+            return (
+                _from_onnx(source, choice, device)
+                if source.suffix.lower() == ".onnx"
+                else _from_export(source, choice, device, half)
+            )
+    except ModelError as error:
+        if choice.model != "auto":
+            raise
+        log.warn_once(f"{error} Until then a colour descriptor is used, which confuses more objects.", topic="auto")
+        fallback = colour.load()
+        fallback.stands_in = str(error)
+        return fallback
+
+
+def _from_network(source: sources.Buildable, choice: ModelChoice, device: torch.device, half: bool) -> Model:
+    if device.type != "cuda" and onnx_runtime.available():
+        try:
+            key = source.digest + repr(choice.input_size).encode()
+            runtime = OnnxRuntime(conversions.cached(key, lambda: _convert(source, choice)), device)
+            return Model(runtime, Preprocessing().with_metadata(runtime.metadata).updated(choice.overrides))
+        except _ConversionError as error:
+            log.warn(f"{choice.model} runs on PyTorch, which is slower, because it doesn't convert to ONNX: {error}")
+    elif device.type != "cuda":
+        log.warn_once(f"without ONNX Runtime the ReID model runs several times slower. {onnx_runtime.INSTALL}")
+    module, preprocessing = source.build()
+    return Model(TorchRuntime(module, device, half), preprocessing.updated(choice.overrides))
+
+
+class _ConversionError(Exception):
+    pass
+
+
+def _convert(source: sources.Buildable, choice: ModelChoice) -> bytes:
+    from . import export
+
+    module, preprocessing = source.build()
+    log.info(f"converting {Path(choice.model).name} to ONNX, once.")
+    try:
+        return export.checked_graph(module, preprocessing.updated({"input_size": choice.input_size}))[0]
     except Exception as error:
-        raise ModelError(f"The ReID model {path} can't be loaded: {error}") from error
+        raise _ConversionError(str(error).strip().partition("\n")[0]) from error
 
 
-def _from_onnx(path: Path, device: torch.device) -> Model:
+def _from_onnx(path: Path, choice: ModelChoice, device: torch.device) -> Model:
     from . import onnx_graph
 
     if not onnx_runtime.available():
         raise ModelError(f"{path} needs ONNX Runtime. {onnx_runtime.INSTALL}")
     graph = onnx_graph.read(path)
     onnx_graph.zero_small_weights(graph)
-    preprocessing, reason = onnx_graph.preprocessing_of(graph, path.name)
-    log.info(f"{path.name} gets {preprocessing}: {reason}.")
-    return Model(OnnxRuntime(graph.SerializeToString(), device), preprocessing)
+    found, reason = onnx_graph.preprocessing_of(graph, path.name)
+    preprocessing = _overridden(found, reason, choice, onnx_graph.input_shape(graph)[2:])
+    model = Model(OnnxRuntime(graph.SerializeToString(), device), preprocessing)
+    if model.runtime.fixed_batch and model.runtime.on_cpu:  # where padding costs as much as real crops do
+        onnx_graph.free_batch(graph)
+        try:
+            freed = Model(OnnxRuntime(graph.SerializeToString(), device), preprocessing)
+            np.testing.assert_allclose(freed.sample_vectors, model.sample_vectors, atol=2e-3)
+        except Exception:
+            log.info(f"{path.name} works only at its batch size of {model.runtime.fixed_batch}, so chunks are padded.")
+        else:
+            return freed
+    return model
 
 
-def _from_checkpoint(path: Path, device: torch.device, fp16: bool) -> Model:
-    if device.type != "cuda" and onnx_runtime.available():
+def _from_export(path: Path, choice: ModelChoice, device: torch.device, half: bool) -> Model:
+    runtime = yolo.BackendRuntime(path, device, half)
+    reason = "that is what its metadata says, or else what Ultralytics' exports take"
+    return Model(runtime, _overridden(runtime.preprocessing(), reason, choice, [None, None]))
 
-        def convert() -> bytes:
-            from . import onnx_graph
 
-            log.info(f"converting {path.name} to ONNX, once.")
-            return bytes(onnx_graph.convert(*checkpoints.load_network(path)).SerializeToString())
-
-        return Model(OnnxRuntime(conversions.cached(path.read_bytes(), convert), device), Preprocessing())
-    if device.type != "cuda":
-        log.warn_once(f"without ONNX Runtime the ReID model runs several times slower. {onnx_runtime.INSTALL}")
-    network, preprocessing = checkpoints.load_network(path)
-    return Model(TorchRuntime(network, device, fp16 and device.type == "cuda"), preprocessing)
+def _overridden(found: Preprocessing, reason: str, choice: ModelChoice, fixed: list[int | None]) -> Preprocessing:
+    wanted = found.updated(choice.overrides)
+    if any(side not in (None, given) for side, given in zip(fixed, wanted.input_size, strict=True)):
+        raise ModelError(
+            f"'input_size' is {list(wanted.input_size)}, but {choice.model} takes only {fixed}. Remove it."
+        )
+    yours = f"; your settings gave {', '.join(choice.overrides)}" if choice.overrides else ""
+    log.info(f"{Path(choice.model).name} gets {wanted}: {reason}{yours}.")
+    return wanted

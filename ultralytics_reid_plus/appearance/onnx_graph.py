@@ -31,25 +31,50 @@ def read(path: Path) -> onnx.ModelProto:
     return graph
 
 
-def convert(network: torch.nn.Module, preprocessing: Preprocessing) -> onnx.ModelProto:
-    """The network as a graph with a free batch size."""
+def convert(network: torch.nn.Module, preprocessing: Preprocessing, batch: int | None) -> onnx.ModelProto:
+    """The network as a graph in its own precision, with its preprocessing in the metadata."""
     file = io.BytesIO()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         # The tracing exporter takes a second, where the default one takes a quarter of a minute.
         torch.onnx.export(
             network,
-            (torch.zeros(2, 3, *preprocessing.input_size),),
+            (torch.zeros(batch or 2, 3, *preprocessing.input_size, dtype=next(network.parameters()).dtype),),
             file,  # type: ignore[arg-type]
             input_names=["images"],
             output_names=["embeddings"],
-            dynamic_axes={"images": {0: "batch"}, "embeddings": {0: "batch"}},
+            dynamic_axes=None if batch else {"images": {0: "batch"}, "embeddings": {0: "batch"}},
             opset_version=17,
             dynamo=False,
         )
     graph = onnx.load_from_string(file.getvalue())
     zero_small_weights(graph)
+    onnx.helper.set_model_props(graph, preprocessing.as_metadata())
     return graph
+
+
+def free_batch(graph: onnx.ModelProto) -> None:
+    """Declare the batch size free. Whether the graph then still works is for the caller to check."""
+    batch = input_shape(graph)[0]
+    for value in (*inputs(graph), *graph.graph.output):
+        for side in value.type.tensor_type.shape.dim[:1]:
+            side.dim_param = "batch"
+    del graph.graph.value_info[:]
+    constants = _constants(graph)
+    for node in graph.graph.node:
+        if node.op_type == "Reshape" and node.input[1] in constants:
+            shape = numpy_helper.to_array(constants[node.input[1]])
+            if len(shape) and shape[0] == batch:
+                node.input[1] = f"{node.output[0]}/free_shape"
+                graph.graph.initializer.append(numpy_helper.from_array(np.r_[0, shape[1:]], node.input[1]))
+                del node.attribute[:]  # without `allowzero`, a 0 means "as in the input"
+
+
+def _constants(graph: onnx.ModelProto) -> dict[str, onnx.TensorProto]:
+    made = {
+        n.output[0]: a.t for n in graph.graph.node if n.op_type == "Constant" for a in n.attribute if a.name == "value"
+    }
+    return made | {tensor.name: tensor for tensor in graph.graph.initializer}
 
 
 def zero_small_weights(graph: onnx.ModelProto) -> None:
@@ -84,14 +109,16 @@ def preprocessing_of(graph: onnx.ModelProto, name: str) -> tuple[Preprocessing, 
         found, reason = Preprocessing(mean=(0, 0, 0), std=(std, std, std)), "it normalises its own input"
     else:
         found, reason = Preprocessing(), "it doesn't normalise its own input, so ImageNet's values are assumed"
+    if "mean" in metadata or "std" in metadata:
+        reason = "its metadata says so"
+    found = found.with_metadata({"input_size": metadata.get("imgsz")} | metadata)
     height, width = input_shape(graph)[2:]
     return replace(found, input_size=(height or found.input_size[0], width or found.input_size[1])), reason
 
 
 def _own_shift(graph: onnx.ModelProto) -> float | None:
     """The largest value that the graph shifts its input by before any other layer, or None if it shifts nothing."""
-    constants = {tensor.name: tensor for tensor in graph.graph.initializer}
-    constants |= {node.output[0]: node.attribute[0].t for node in graph.graph.node if node.op_type == "Constant"}
+    constants = _constants(graph)
     reached, in_pixels = {inputs(graph)[0].name}, True
     for node in graph.graph.node:
         if reached.isdisjoint(node.input):

@@ -13,6 +13,7 @@ from .. import log
 from ..arrays import Floats
 
 MOST_THREADS = 4  # small networks gain nothing from more
+USE_GPU = "Uninstall onnxruntime, and install an onnxruntime-gpu that fits your CUDA version."
 INSTALL = "Install one of the extras: '.[cpu]' for onnxruntime, or '.[gpu]' for onnxruntime-gpu."
 
 
@@ -42,14 +43,13 @@ class OnnxRuntime:
         self._session = onnxruntime.InferenceSession(graph, options, providers=providers)
         on_gpu = self._session.get_providers()[0] == "CUDAExecutionProvider"
         if device.type == "cuda" and not on_gpu:
-            log.warn_once(
-                f"ONNX Runtime can't use {device}, so the ReID model runs on the CPU. Uninstall onnxruntime and "
-                "install an onnxruntime-gpu that fits your CUDA version."
-            )
+            log.warn_once(f"ONNX Runtime can't use {device}, so the ReID model runs on the CPU. {USE_GPU}")
         self._input, self._output = self._session.get_inputs()[0], self._session.get_outputs()[0].name
         batch = self._input.shape[0]
         self.fixed_batch = batch if isinstance(batch, int) and batch > 0 else None
         self.half: bool = self._input.type == "tensor(float16)"
+        self.on_cpu = not on_gpu
+        self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
         self.where = f"ONNX Runtime on {device if on_gpu else 'the CPU'}"
 
     def __call__(self, batch: Floats) -> Floats:

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Literal
 
 import cv2
 import numpy as np
+import yaml
 
 from ..arrays import Floats, Pixels
+from ..config import read_choice
 
 Triple = tuple[float, float, float]
 LETTERBOX_GREY = 114
@@ -31,6 +34,19 @@ class Preprocessing:
         mean, std = (" ".join(f"{value:.3g}" for value in values) for values in (self.mean, self.std))
         size = "x".join(map(str, self.input_size))
         return f"{size} {self.resize}, {self.interpolation}, {self.channel_order}, mean {mean}, std {std}"
+
+    def updated(self, values: Mapping[str, Any]) -> Preprocessing:
+        """With those of `values` that are preprocessing keys and not None, validated."""
+        keys = asdict(self).keys()
+        return replace(self, **read_choice("metadata", {k: v for k, v in values.items() if k in keys}).overrides)
+
+    def with_metadata(self, metadata: Mapping[str, Any]) -> Preprocessing:
+        """With the keys that a model file has, each as JSON or as a bare word."""
+        given = {key: metadata[key] for key in asdict(self) if key in metadata}
+        return self.updated({k: yaml.safe_load(v) if isinstance(v, str) else v for k, v in given.items()})
+
+    def as_metadata(self) -> dict[str, str]:
+        return {key: value if isinstance(value, str) else json.dumps(value) for key, value in asdict(self).items()}
 
     def filled(self, height: int, width: int) -> tuple[int, int]:
         """The height and width that a crop takes up in the input, from its top left corner."""

@@ -3,24 +3,41 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Protocol
 
 import numpy as np
+import torch
 
 from ..arrays import Floats, Pixels
 from . import samples
 from .preprocessing import Preprocessing
+
+WIDEST = 16384
 
 
 class ModelError(ValueError):
     """A model can't be used. The message names the cause and the fix."""
 
 
+@contextmanager
+def naming_failures(name: str) -> Iterator[None]:
+    """Whatever a library raises about a model becomes one line that names the model."""
+    try:
+        with torch.inference_mode(False):
+            yield
+    except ModelError:
+        raise
+    except Exception as error:
+        raise ModelError(f"The ReID model '{name}' can't be loaded: {' '.join(str(error).split())}") from error
+
+
 class Runtime(Protocol):
     where: str  # for people: the library and the device
     fixed_batch: int | None
     half: bool
+    on_cpu: bool
 
     def __call__(self, batch: Floats) -> Floats:
         """A preprocessed batch to one raw output per crop. Safe to call from several threads."""
@@ -49,10 +66,15 @@ class Model:
         vectors = self.embed(samples.people())
         if not vectors.any(axis=1).all():
             raise ValueError("its output is zero or not finite. Check its weights, and its mean and std.")
+        self.sample_vectors = vectors
+        self.stands_in = ""  # if this is a fallback: why the model that was asked for is missing
         self.width = vectors.shape[1]
+        if self.width > WIDEST:
+            raise ValueError(f"it gives {self.width} values a crop, which is no embedding. Is it a detector's export?")
         self.stranger_cosine = float((vectors @ vectors.T)[np.triu_indices(len(vectors), 1)].mean())
 
     def embed(self, crops: Sequence[Pixels]) -> Floats:
-        batch, size = self.preprocessing.apply(crops), self.runtime.fixed_batch or 2
+        """For checks. Six crops go as five and one, which shows up a graph that is wrong at another batch size."""
+        batch, size = self.preprocessing.apply(crops), self.runtime.fixed_batch or 5
         chunks = [run_padded(self.runtime, batch[start : start + size]) for start in range(0, len(batch), size)]
         return unit_rows(np.concatenate(chunks))

@@ -1,10 +1,19 @@
-"""Runs a network on PyTorch."""
+"""Runs a network on PyTorch: on CUDA by replaying a graph per batch size, and elsewhere directly."""
 
 from __future__ import annotations
 
+import threading
+from collections.abc import Callable, Sequence
+
 import torch
 
-from ..arrays import Floats
+from .. import log
+from ..arrays import Floats, Pixels
+from . import device_crops
+from .crops import Window
+from .preprocessing import Preprocessing
+
+Step = Callable[[], torch.Tensor]
 
 
 class TorchRuntime:
@@ -13,10 +22,58 @@ class TorchRuntime:
     def __init__(self, network: torch.nn.Module, device: torch.device, half: bool) -> None:
         self._device, self._dtype = device, torch.float16 if half else torch.float32
         self._network = network.to(device, self._dtype)
-        self.half = half
-        self.where = f"PyTorch on {'the CPU' if device.type == 'cpu' else device}"
+        self._steps: dict[tuple[int, ...], tuple[torch.Tensor, Step]] = {}
+        self._lock = threading.Lock()  # the steps share their input buffers
+        self.half, self.on_cpu = half, device.type == "cpu"
+        self.fixed_sizes = device.type == "cuda"
+        self.where = f"PyTorch on {'the CPU' if self.on_cpu else device}"
 
     @torch.inference_mode()
     def __call__(self, batch: Floats) -> Floats:
-        outputs: Floats = self._network(torch.as_tensor(batch).to(self._device, self._dtype)).float().cpu().numpy()
-        return outputs
+        with self._lock:
+            return self._forward(torch.as_tensor(batch)).cpu().numpy()
+
+    @torch.inference_mode()
+    def run_windows(self, frames: Sequence[tuple[Pixels, list[Window]]], wanted: Preprocessing, chunk: int) -> Floats:
+        """The outputs for windows of frames, with one upload per frame and one copy back."""
+        with self._lock:
+            batch = torch.cat([device_crops.sample(*frame, wanted, self._device) for frame in frames])
+            return torch.cat([self._forward(part) for part in batch.split(chunk)]).cpu().numpy()
+
+    def _forward(self, batch: torch.Tensor) -> torch.Tensor:
+        if not self.fixed_sizes:
+            output: torch.Tensor = self._network(batch.to(self._device, self._dtype))
+            return output.float()
+        count = len(batch)
+        shape = (1 << (count - 1).bit_length(), *batch.shape[1:])  # powers of two keep the graphs few
+        if shape not in self._steps:
+            buffer = torch.zeros(shape, device=self._device, dtype=self._dtype)
+            self._steps[shape] = buffer, _recorded(lambda: self._network(buffer), self._device)
+        buffer, step = self._steps[shape]
+        buffer[:count] = batch
+        return step()[:count].to(torch.float32, copy=True)
+
+
+def _recorded(step: Step, device: torch.device) -> Step:
+    """`step` as the replay of a CUDA graph, which launches a small network's hundreds of kernels at once."""
+    if device.type != "cuda":
+        return step
+    try:
+        with torch.cuda.device(device):
+            side, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+            side.wait_stream(torch.cuda.current_stream())
+            with torch.cuda.stream(side):
+                for _ in range(3):  # cuDNN chooses its kernels on the first runs, which can't be recorded
+                    step()
+            torch.cuda.current_stream().wait_stream(side)
+            with torch.cuda.graph(graph, stream=side, capture_error_mode="thread_local"):
+                output = step()
+    except RuntimeError as error:
+        log.warn_once(f"the ReID model runs without a CUDA graph, which is slower: {error}", topic="CUDA graph")
+        return step
+
+    def replay() -> torch.Tensor:
+        graph.replay()
+        return output
+
+    return replay

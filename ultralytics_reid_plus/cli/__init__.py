@@ -6,10 +6,12 @@ import sys
 
 import typer
 
-from . import demo
+from . import demo, doctor, export
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(demo.demo)
+app.command()(doctor.doctor)
+app.command()(export.export)
 
 
 @app.callback()

@@ -7,7 +7,8 @@ from typing import Any
 
 from ..tracking.clock import Rate
 from ..tracking.report import Report
-from ..tracking.tracker import Ticket
+from ..tracking.tracker import Ticket, encode_together, needs_features
+from . import features
 from .results import with_report
 
 _TICKETS = "_reidplus_tickets"
@@ -15,6 +16,8 @@ _TICKETS = "_reidplus_tickets"
 
 def install(predictor: Any) -> None:
     """Add our callback. The list is the model's own and outlives the predictor, so it is added only once."""
+    if needs_features(predictor.trackers[0]):
+        features.tap(predictor)
     callbacks = predictor.callbacks["on_predict_postprocess_end"]
     if _attach_reports not in callbacks:
         # Right after Ultralytics' tracking callback, so that the user's later ones see `result.reid`.
@@ -25,6 +28,12 @@ def install(predictor: Any) -> None:
 def issue_tickets(predictor: Any) -> list[Ticket]:
     """One for each frame of the batch."""
     tickets = [Ticket(result.names, _rate(predictor, index)) for index, result in enumerate(predictor.results)]
+    if needs_features(predictor.trackers[0]):
+        for index, ticket in enumerate(tickets):
+            ticket.features = features.of_frame(predictor, index)
+    if predictor.dataset.mode == "stream" and len(tickets) > 1:
+        pairs = zip(predictor.results, tickets, strict=True)
+        encode_together(predictor.trackers, [(r.boxes if r.obb is None else r.obb, r.orig_img, t) for r, t in pairs])
     setattr(predictor, _TICKETS, tickets)
     return tickets
 

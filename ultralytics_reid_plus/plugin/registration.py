@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import wraps
 from importlib.metadata import entry_points
-from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from .. import log
-from ..config import DEFAULTS_FILE, TRACKER_TYPE
+from ..config import TRACKER_TYPE, packaged
 from ..tracking.tracker import BOTSORTReIDPlus
 
 GROUP = "ultralytics.trackers"
@@ -33,8 +32,6 @@ def register(track: ModuleType) -> None:
 def _finding_ours(check_yaml: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(check_yaml)
     def check(file: Any, *args: Any, **kwargs: Any) -> Any:
-        if str(file) == DEFAULTS_FILE.name and not Path(file).exists():
-            return str(DEFAULTS_FILE)
-        return check_yaml(file, *args, **kwargs)
+        return check_yaml(packaged(file), *args, **kwargs)
 
     return check

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -45,6 +46,12 @@ class Costs:
     @property
     def total(self) -> Floats:
         return 1 - self.overlap + self.added
+
+
+class Verdict(NamedTuple):
+    matches: Ints  # [track, detection]
+    margins: Floats  # by how much each match won
+    new: Ints  # detections that start a track
 
 
 def motion_costs(tracks: Tracks, found: Detections, variance: Floats, now: float, settings: Settings) -> Costs:
@@ -97,7 +104,6 @@ def margins(total: Floats, matches: Ints, limit: float) -> Floats:
     """For each match, how much more the best other use of its box or of its track would cost."""
     rows, cols = matches.T
     chosen = total[rows, cols]
-    # What each track and box would give up by leaving its match, so that a rival which is happy elsewhere is no rival.
     others = np.where(total <= limit, total, np.inf)
     others[rows, cols] = np.inf
     rival = np.minimum(others.min(axis=1, initial=np.inf)[rows], others.min(axis=0, initial=np.inf)[cols])
@@ -105,11 +111,13 @@ def margins(total: Floats, matches: Ints, limit: float) -> Floats:
     return margin
 
 
-def newcomers(found: Detections, matched: Ints, min_score: float) -> Ints:
+def newcomers(found: Detections, matched: Ints, free: Ints, min_score: float) -> Ints:
     """The unmatched boxes that should start a track: confident, and not on top of a tracked or better box."""
+    free = free[found.score[free] >= min_score]
+    if not len(free):
+        return free
     taken: Bools = np.zeros(len(found), bool)
     taken[matched] = True
-    free = np.flatnonzero(~taken & (found.score >= min_score))
     new = []
     for column in free[np.argsort(-found.score[free], kind="stable")].tolist():
         duplicate = (found.overlap[column] > DUPLICATE_IOU) | (found.inside[column] > DUPLICATE_INSIDE)

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from .. import log
+from ..appearance import detector_features
 from ..appearance.crops import cut
 from ..appearance.encoder import ReIDPlus
 from ..appearance.quality import SMALL_OR_BLURRED, sharpness
-from ..arrays import Pixels
+from ..appearance.runtime import unit_rows
+from ..arrays import Floats, Pixels
 from ..classes import Classes
-from ..config import Settings
+from ..config import DETECTOR, OTHER_CLASSES, ModelChoice, Settings
 from ..identity.calibration import Prior, prior_for
 from ..identity.memory import Space, View
 from .engine import Plan
@@ -24,24 +27,39 @@ class Frame:
 
     image: Pixels | None
     plan: Plan
+    features: Floats | None = None  # the detector's own, by row of its output
     views: dict[int, View] = field(default_factory=dict)  # by column of the plan's detections
 
 
 class Encoders:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._encoders: dict[str, ReIDPlus] = {}
-        if settings.with_reid:
-            self._encoders[settings.model] = ReIDPlus(settings.model, device=settings.device, batch=settings.batch)
+        self._choices = {str(choice): choice for choice in settings.models.values()} if settings.with_reid else {}
+        self._loaded: dict[str, ReIDPlus] = {}
         self._classes: Classes | None = None
+        self._by_class: dict[int, ModelChoice] = {}
         self._wanted: set[int] | None = None
         self._spaces: dict[int, Space] = {}
+        self.needs_features = DETECTOR in self._choices
+        for name in self._choices:
+            # Beside models for named classes, `auto` waits until a class needs it, which may be never.
+            if name != DETECTOR and (name != "auto" or len(self._choices) == 1):
+                self.encoder(name)
+
+    def encoder(self, name: str) -> ReIDPlus:
+        if name not in self._loaded:
+            settings, choice = self._settings, self._choices[name]
+            self._loaded[name] = ReIDPlus(
+                choice.model, device=settings.device, fp16=settings.fp16, batch=settings.batch, **choice.overrides
+            )
+        return self._loaded[name]
 
     def use(self, classes: Classes) -> None:
         """Resolve the class names of the settings against the detector's."""
         if classes is not self._classes:
-            keys = self._settings.reid_classes
+            keys, models = self._settings.reid_classes, self._settings.models
             self._wanted = None if keys is None else {classes.number(key, "reid_classes") for key in keys}
+            self._by_class = {classes.number(key, "model"): models[key] for key in models if key != OTHER_CLASSES}
             self._classes, self._spaces = classes, {}
 
     def space_of(self, cls: int) -> Space:
@@ -49,30 +67,52 @@ class Encoders:
         if cls not in self._spaces:
             assert self._classes is not None
             wanted = self._settings.with_reid and (self._wanted is None or cls in self._wanted)
-            self._spaces[cls] = Space(self._settings.model if wanted else "", self._classes.family(cls))
+            choice = self._by_class.get(cls, self._settings.models[OTHER_CLASSES])
+            self._spaces[cls] = Space(str(choice) if wanted else "", self._classes.family(cls))
         return self._spaces[cls]
 
     def prior(self, space: Space) -> Prior:
-        return prior_for(self._encoders[space.encoder]._loaded.stranger_cosine, space.family)
+        if space.encoder == DETECTOR:
+            return prior_for(detector_features.STRANGER_COSINE, space.family)
+        return prior_for(self.encoder(space.encoder)._loaded.stranger_cosine, space.family)
+
+    def smallest_chunk(self) -> int:
+        """How many crops any forward pass costs: a fixed batch on a CPU is paid for whether it is full or not."""
+        runtimes = [encoder.model for encoder in self._loaded.values()]
+        return min((runtime.fixed_batch or 1 if runtime.on_cpu else 1 for runtime in runtimes), default=1)
 
     def encode(self, frames: Sequence[Frame]) -> None:
         """Fill in the views of all the frames, with each encoder's crops in one batch."""
-        batches: dict[str, list[tuple[Frame, int, Pixels]]] = defaultdict(list)
-        for frame in frames:
-            for column, space in frame.plan.wanted.items():
-                region = frame.plan.found.regions[column].tolist()
-                if frame.image is not None and (crop := cut(frame.image, region)) is not None:
-                    batches[space.encoder].append((frame, column, crop))
-        for name, batch in batches.items():
+        for name in dict.fromkeys(space.encoder for frame in frames for space in frame.plan.wanted.values()):
+            jobs = [(f, [c for c, space in f.plan.wanted.items() if space.encoder == name]) for f in frames]
             try:
-                vectors = self._encoders[name].predict_batch([crop for _, _, crop in batch])
+                vectors = self._features(jobs) if name == DETECTOR else self._embed(name, jobs)
             except Exception as error:
                 log.warn_once(f"the ReID model failed, so motion alone decides such frames: {error!r}", topic="encode")
                 continue
-            for (frame, column, crop), vector in zip(batch, vectors, strict=True):
-                if not vector.any():
-                    log.warn_once("the ReID model gave a vector that is zero or not finite. Such crops are ignored.")
-                    continue
-                sharp = sharpness(crop) >= self._settings.min_sharpness
-                weight = float(frame.plan.weights[column]) * (1 if sharp else SMALL_OR_BLURRED)
-                frame.views[column] = View(vector.copy(), weight, sharp and bool(frame.plan.clean[column]))
+            places = ((frame, column) for frame, columns in jobs for column in columns)
+            for (frame, column), vector in zip(places, vectors, strict=True):
+                self._judge(frame, column, vector)
+
+    def _embed(self, name: str, jobs: list[tuple[Frame, list[int]]]) -> Sequence[Floats | None]:
+        requests = [(f.image, f.plan.found.regions[columns].tolist()) for f, columns in jobs if f.image is not None]
+        return self.encoder(name)._embed_regions(requests)
+
+    def _features(self, jobs: list[tuple[Frame, list[int]]]) -> Sequence[Floats | None]:
+        vectors: list[Floats] = []
+        for frame, columns in jobs:
+            if frame.features is None:
+                raise ValueError("'model: detector' needs model.track(), or a vector per box in update(feats=...)")
+            vectors.extend(unit_rows(np.asarray(frame.features)[frame.plan.found.index[columns]]))
+        return vectors
+
+    def _judge(self, frame: Frame, column: int, vector: Floats | None) -> None:
+        crop = None if frame.image is None else cut(frame.image, frame.plan.found.regions[column].tolist())
+        if vector is None or crop is None:
+            return
+        if not vector.any():
+            log.warn_once("the ReID model gave a vector that is zero or not finite. Such crops are ignored.")
+            return
+        sharp = sharpness(crop) >= self._settings.min_sharpness
+        weight = float(frame.plan.weights[column]) * (1 if sharp else SMALL_OR_BLURRED)
+        frame.views[column] = View(vector.copy(), weight, sharp and bool(frame.plan.clean[column]))

@@ -14,9 +14,8 @@ from ..config import Settings
 from ..identity.memory import Place, Space, View
 from ..identity.stage import IdentityStage
 from ..identity.tracklet import Tracklet
-from ..solver import solve
 from . import association, budget, motion
-from .assignment import iou, match
+from .assignment import iou, match_batch
 from .camera import Movement
 from .detections import Detections
 from .tracks import Tracks
@@ -36,6 +35,7 @@ class Plan:
     found: Detections
     variance: Floats
     costs: association.Costs
+    trial: association.Verdict  # by motion alone
     weights: Floats
     clean: Bools
     wanted: dict[int, Space]  # by column of `found`
@@ -49,9 +49,11 @@ class Shown:
 
 
 class Engine:
-    def __init__(self, settings: Settings, stage: IdentityStage, space_of: Callable[[int], Space]) -> None:
+    def __init__(
+        self, settings: Settings, stage: IdentityStage, space_of: Callable[[int], Space], chunk: int = 1
+    ) -> None:
         self._settings, self._space_of = settings, space_of
-        self._budget = budget.CropBudget(settings)
+        self._budget = budget.CropBudget(settings, chunk)
         self.stage = stage
         self.tracks = Tracks()
         self._now = self._step = self._travel = 0.0
@@ -77,13 +79,11 @@ class Engine:
         settings, tracks = self._settings, self.tracks
         variance = motion.box_variance(found.xywh, found.score, found.occlusion)
         costs = association.motion_costs(tracks, found, variance, self._now, settings)
+        trial = self._match(found, costs)
         if shape is None or not settings.with_reid:
-            return Plan(found, variance, costs, np.zeros(len(found)), np.zeros(len(found), bool), {})
+            return Plan(found, variance, costs, trial, np.zeros(len(found)), np.zeros(len(found), bool), {})
         weights, clean = judge_boxes(found.xyxy, found.regions, found.score, found.occlusion, shape, settings)
-        total = costs.total
-        matches = solve(total, settings.match_thresh)
-        margins = association.margins(total, matches, settings.match_thresh)
-        new = association.newcomers(found, matches[:, 1], settings.new_track_thresh)
+        matches, margins, new = trial
         urgency = budget.urgencies(tracks, matches, margins, new, weights, clean, self._now)
         cls = found.cls.copy()
         cls[matches[:, 1]] = tracks.cls[matches[:, 0]]
@@ -91,16 +91,14 @@ class Engine:
         encodable = np.array([bool(space.encoder) for space in spaces], dtype=bool)
         objects = int(encodable[matches[:, 1]].sum())
         chosen = self._budget.spend(urgency * encodable, objects, self._step).tolist()
-        return Plan(found, variance, costs, weights, clean, {column: spaces[column] for column in chosen})
+        return Plan(found, variance, costs, trial, weights, clean, {column: spaces[column] for column in chosen})
 
     def associate(self, plan: Plan, views: dict[int, View]) -> Ints:
         """Give the boxes to tracks, new ones included. Returns `[track, detection]` pairs."""
-        settings, found = self._settings, plan.found
         looks = {column: (plan.wanted[column], view.vector, view.weight) for column, view in views.items()}
-        association.add_appearance(plan.costs, self.tracks, looks, self.stage, settings)
-        matches = match(self.tracks.xyxy, found.xyxy, plan.costs.added, settings.match_thresh)
-        self._continue_tracks(plan, matches)
-        new = association.newcomers(found, matches[:, 1], settings.new_track_thresh)
+        association.add_appearance(plan.costs, self.tracks, looks, self.stage, self._settings)
+        matches, margins, new = self._match(plan.found, plan.costs) if looks else plan.trial
+        self._continue_tracks(plan, matches, margins)
         return np.concatenate([matches, self._start_tracks(plan, new)]) if len(new) else matches
 
     def identify(self, plan: Plan, views: dict[int, View], matches: Ints) -> Shown:
@@ -113,12 +111,18 @@ class Engine:
         self._retire()
         return shown
 
+    def _match(self, found: Detections, costs: association.Costs) -> association.Verdict:
+        limit = self._settings.match_thresh
+        ((matches, _, free),) = match_batch([self.tracks.xyxy], [found.xyxy], max_cost=limit, added_costs=[costs.added])
+        new = association.newcomers(found, matches[:, 1], free, self._settings.new_track_thresh)
+        return association.Verdict(matches, association.margins(costs.total, matches, limit), new)
+
     def _places(self, xywh: Floats) -> list[Place]:
         return [Place(self._now, x, y, max(w, h), self._travel) for x, y, w, h in xywh.tolist()]
 
-    def _continue_tracks(self, plan: Plan, matches: Ints) -> None:
+    def _continue_tracks(self, plan: Plan, matches: Ints, margins: Floats) -> None:
         tracks, found, (rows, cols) = self.tracks, plan.found, matches.T
-        doubtful = association.margins(plan.costs.total, matches, self._settings.match_thresh) < DOUBT
+        doubtful = margins < DOUBT
         doubtful |= (tracks.misses[rows] > 0) & (self._now - tracks.seen[rows] > budget.RETURN_SECONDS)
         doubtful |= found.overlap[cols][:, cols].max(axis=1, initial=0) > CONTACT
         motion.correct(tracks.states, rows, found.xywh[cols], plan.variance[cols])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -35,6 +35,8 @@ class Ticket:
 
     names: Mapping[int, str]
     rate: Rate
+    features: Floats | None = None
+    frame: Frame | None = None  # if it was prepared and encoded ahead, together with other streams' frames
     report: Report | None = None
 
 
@@ -54,6 +56,7 @@ class BOTSORTReIDPlus(BOTSORT):
         self._camera = CameraMotion(self._settings.gmc_method)
         self._names: Mapping[int, str] | None = None
         self._classes = Classes()
+        self._ahead: Frame | None = None
         self.reset()
 
     def update(  # type: ignore[override]
@@ -70,8 +73,11 @@ class BOTSORTReIDPlus(BOTSORT):
             float32 rows of `[x1, y1, x2, y2, id, score, class, detection index]`; for `OBB` the box is xywhr.
         """
         ticket = extras.get("dets_del")
-        frame = self._prepare(boxes, image, timestamp, ticket)
-        self._encoders.encode([frame])
+        frame = self._ahead
+        if frame is None or ticket is None or ticket.frame is not frame:
+            frame = self._prepare(boxes, image, timestamp, ticket, extras.get("feats"))
+            self._encoders.encode([frame])
+        self._ahead = None
         matches = self._engine.associate(frame.plan, frame.views)
         shown = self._engine.identify(frame.plan, frame.views, matches)
         if ticket is not None:
@@ -81,11 +87,13 @@ class BOTSORTReIDPlus(BOTSORT):
 
     def reset(self) -> None:
         """Forget every track and identity, and count ids from 1 again."""
-        self.frame_id = 0
+        if self._ahead is not None and self.frame_id == 0:
+            return  # Ultralytics resets a new tracker between the two halves of its first frame
+        self.frame_id, self._ahead = 0, None
         self._clock.restart()
         self._camera.reset()
         stage = IdentityStage(self._settings, self._encoders.prior)
-        self._engine = Engine(self._settings, stage, self._encoders.space_of)
+        self._engine = Engine(self._settings, stage, self._encoders.space_of, self._encoders.smallest_chunk())
 
     def close(self) -> None:
         """End the run and let go of its tracks. The tracker starts afresh if it is used again."""
@@ -119,10 +127,12 @@ class BOTSORTReIDPlus(BOTSORT):
 
         return callbacks.issue_tickets(predictor)
 
-    def _prepare(self, boxes: Any, image: Pixels | None, timestamp: float | None, ticket: Ticket | None) -> Frame:
+    def _prepare(
+        self, boxes: Any, image: Pixels | None, timestamp: float | None, ticket: Ticket | None, features: Any = None
+    ) -> Frame:
         """Everything before the encoder: time, detections, camera motion, prediction and the choice of crops."""
         if ticket is not None:
-            self._clock.source_rate = ticket.rate
+            self._clock.source_rate, features = ticket.rate, ticket.features
             if ticket.names != self._names:
                 self._names, self._classes = dict(ticket.names), Classes(ticket.names)
         self._encoders.use(self._classes)
@@ -131,7 +141,20 @@ class BOTSORTReIDPlus(BOTSORT):
         shape = None if image is None else image.shape
         found = read_detections(boxes, shape, self._classes, self._settings.track_low_thresh)
         self._engine.advance(self._clock.now, self._clock.step, self._camera.measure(image, found.xyxy))
-        return Frame(image, self._engine.plan(found, shape))
+        return Frame(image, self._engine.plan(found, shape), features)
+
+
+def encode_together(trackers: Sequence[BOTSORTReIDPlus], inputs: Sequence[tuple[Any, Pixels, Ticket]]) -> None:
+    """Take a frame of each stream as far as the encoder, so that all their crops share one forward pass."""
+    frames = []
+    for tracker, (boxes, image, ticket) in zip(trackers, inputs, strict=False):
+        ticket.frame = tracker._ahead = tracker._prepare(boxes, image, None, ticket)
+        frames.append(ticket.frame)
+    trackers[0]._encoders.encode(frames)
+
+
+def needs_features(tracker: BOTSORTReIDPlus) -> bool:
+    return tracker._encoders.needs_features
 
 
 def _usable(image: Pixels | None) -> Pixels | None:

@@ -1,0 +1,79 @@
+"""The CUDA path. All of it but the graph capture also runs on CPU tensors."""
+
+import numpy as np
+import pytest
+import torch
+from models import write_onnx
+from scenes import Figure, draw
+
+from ultralytics_reid_plus import ReIDPlus
+from ultralytics_reid_plus.appearance import device_crops, onnx_runtime, samples, sources
+from ultralytics_reid_plus.appearance.crops import cut, window
+from ultralytics_reid_plus.appearance.preprocessing import Preprocessing
+from ultralytics_reid_plus.appearance.runtime import Model
+from ultralytics_reid_plus.appearance.torch_runtime import TorchRuntime
+
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+DEVICES = ["cpu", pytest.param("cuda", marks=needs_gpu)]
+UPRIGHT = [[150, 650, 196, 504], [10, 700, 100, 320], [400.3, 300.6, 31, 17], [805, 1070, 60, 60]]
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize(
+    "wanted",
+    [
+        Preprocessing(),
+        Preprocessing((96, 96), "letterbox", "bgr", (0.1, 0.2, 0.3), (1, 1, 1)),
+        Preprocessing(interpolation="bicubic"),
+        Preprocessing(interpolation="nearest"),
+    ],
+    ids=str,
+)
+def test_crops_on_the_device_are_those_on_the_host(wanted, device):
+    image, regions = samples.photo("bus.jpg"), [*UPRIGHT, [280, 630, 450, 120, 1.2]]
+    image.flags.writeable = False
+    host = wanted.apply([cut(image, region) for region in regions])
+    made = device_crops.sample(image, [window(r, image.shape) for r in regions], wanted, torch.device(device))
+    errors = np.abs(made.cpu().numpy() - host).mean(axis=(1, 2, 3)) * 255 * wanted.std[0]
+    assert errors[:-1].max() < 1
+    assert errors[-1] < 8  # the host resamples an oriented crop twice
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_fixed_size_steps_give_the_same_vectors_for_any_count(device, random_osnet):
+    plain, encoder = ReIDPlus(random_osnet, device="cpu"), ReIDPlus(random_osnet, device=device, batch=4)
+    encoder.model = TorchRuntime(sources.resolve(str(random_osnet)).build().module, torch.device(device), False)
+    encoder.model.fixed_sizes = True
+    image, table = samples.photo("bus.jpg"), np.array([[-50, 0, 9, 9], *UPRIGHT, *UPRIGHT[:3]])
+    for count in (8, 2, 4, 1):
+        got, expected = encoder(image, table[:count]), plain(image, table[:count])
+        assert got[0] is None
+        assert all(a @ b > 0.999 for a, b in zip(got[1:], expected[1:], strict=True))
+    assert sorted(shape[0] for shape in encoder.model._steps) == [1, 4]
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_half_precision_keeps_the_vectors_of_real_crops(device, osnet):
+    module, preprocessing = sources.resolve(str(osnet)).build()
+    half = Model(TorchRuntime(module, torch.device(device), half=True), preprocessing).sample_vectors
+    assert next(module.parameters()).dtype == torch.float16
+    assert half.dtype == np.float32
+    assert (half * ReIDPlus(osnet, device="cpu").predict_batch(samples.people())).sum(axis=1).min() >= 0.999
+
+
+def test_a_cpu_runs_single_precision(random_osnet):
+    assert not ReIDPlus(random_osnet, device="cpu", fp16=True).fp16
+
+
+@needs_gpu
+def test_cuda_runs_half_precision_with_a_graph(random_osnet, said):
+    encoder = ReIDPlus(random_osnet, device="cuda")
+    assert encoder.fp16
+    assert encoder(draw([Figure(0, 100)]), np.array([[100, 120, 40, 100]]))[0].dtype == np.float32
+    assert not any("without a CUDA graph" in message for message in said)
+
+
+def test_falling_to_the_cpu_is_a_warning(monkeypatch, said, tmp_path):
+    monkeypatch.setattr("onnxruntime.get_available_providers", lambda: ["CPUExecutionProvider"])
+    assert onnx_runtime.OnnxRuntime(write_onnx(tmp_path / "model.onnx").read_bytes(), torch.device("cuda:0")).on_cpu
+    assert "can't use cuda:0" in said[0]

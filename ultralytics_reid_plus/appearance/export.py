@@ -1,0 +1,56 @@
+"""A network to an ONNX graph that is known to give the same vectors."""
+
+from __future__ import annotations
+
+import copy
+from pathlib import Path
+
+import torch
+
+from ..config import ModelChoice
+from . import onnx_graph, onnx_runtime, sources
+from .onnx_runtime import OnnxRuntime
+from .preprocessing import Preprocessing
+from .runtime import Model, ModelError, naming_failures
+from .torch_runtime import TorchRuntime
+
+LEAST_COSINE = {False: 0.9999, True: 0.999}  # by whether the graph is in half precision
+_CPU = torch.device("cpu")
+
+
+def checked_graph(
+    module: torch.nn.Module, preprocessing: Preprocessing, batch: int | None = None, half: bool = False
+) -> tuple[bytes, float]:
+    """The graph, and its lowest cosine to the network on the sample people."""
+    graph = onnx_graph.convert(
+        copy.deepcopy(module).half() if half else module, preprocessing, batch
+    ).SerializeToString()
+    source, converted = (
+        Model(TorchRuntime(module, _CPU, False), preprocessing),
+        Model(OnnxRuntime(graph, _CPU), preprocessing),
+    )
+    cosine = float((source.sample_vectors * converted.sample_vectors).sum(axis=1).min())
+    if cosine < LEAST_COSINE[half]:
+        advice = "Export it without half precision." if half else "Use the checkpoint itself."
+        raise ModelError(f"The ONNX graph differs from its source: their cosine is only {cosine:.4f}. {advice}")
+    return graph, cosine
+
+
+def export(choice: ModelChoice, output: Path, batch: int | None, half: bool) -> tuple[Preprocessing, float]:
+    """Write a checkpoint as ONNX, if its output checks out. Returns the input that it wants, and the lowest cosine."""
+    if output.suffix.lower() != ".onnx":
+        raise ValueError(f"The output {output} must end in .onnx.")
+    if output.exists():
+        raise FileExistsError(f"{output} exists already. Delete it, or choose another with --output.")
+    if not onnx_runtime.available():
+        raise ModelError(f"Checking the export needs ONNX Runtime. {onnx_runtime.INSTALL}")
+    with naming_failures(choice.model):
+        source = sources.resolve(choice.model)
+        if not isinstance(source, sources.Buildable):
+            raise ModelError(f"{choice.model} is an export already. Give the checkpoint that it was made from.")
+        module, preprocessing = source.build()
+        preprocessing = preprocessing.updated(choice.overrides)
+        graph, cosine = checked_graph(module, preprocessing, batch, half)
+    output.parent.mkdir(parents=True, exist_ok=True)
+    output.write_bytes(graph)
+    return preprocessing, cosine

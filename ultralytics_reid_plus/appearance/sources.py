@@ -1,0 +1,86 @@
+"""What a model's name stands for: a file to run as it is, or a network to build."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+
+from ..config import COLOUR, DETECTOR, suggestion
+from . import checkpoints, download, yolo
+from .checkpoints import Card, Network
+from .runtime import ModelError
+
+_CHECKPOINTS = (".pt", ".pth", ".safetensors", ".tar")
+_HUB = "hf://"
+
+
+@dataclass(frozen=True)
+class Buildable:
+    digest: bytes  # of all that the network depends on
+    _build: Callable[[], Network]
+
+    def build(self) -> Network:
+        with torch.random.fork_rng(devices=[]):  # building draws random weights, which must not move the user's seed
+            network = self._build()
+        network.module.eval().requires_grad_(False)
+        return network
+
+
+def resolve(name: str) -> Path | Buildable:
+    """Find the model, downloading it if need be."""
+    path = Path(name).expanduser()
+    if name == "auto":
+        return _from_file(download.hub_file(download.DEFAULT_REPOSITORY, download.DEFAULT_FILE))
+    if name.startswith(checkpoints.TIMM):
+        with torch.random.fork_rng(devices=[]):
+            network = checkpoints.load_timm(name)
+        weights = (tensor.numpy().tobytes() for tensor in network.module.state_dict().values())
+        return Buildable(hashlib.sha256(b"".join([name.encode(), *weights])).digest(), lambda: network)
+    if (name.startswith(_HUB) and name.rstrip("/").count("/") == 3) or (path / "reid_config.json").is_file():
+        return _from_card(name if name.startswith(_HUB) else str(path))
+    if name.startswith(_HUB) or path.exists():
+        return _from_file(_local(name))
+    if _is_ultralytics_asset(name):
+        from ultralytics.utils.downloads import attempt_download_asset
+
+        return _from_file(Path(attempt_download_asset(name)))
+    known = [] if path.suffix else checkpoints.catalog()
+    if name in known:
+        return _from_card(name)
+    hint = suggestion(name, ["auto", COLOUR, DETECTOR, *known]) or " Give a file, 'auto', 'colour' or 'timm:<name>'."
+    raise ModelError(f"The ReID model '{name}' is not a known name, and there is no {path.absolute()}.{hint}")
+
+
+def _is_ultralytics_asset(name: str) -> bool:
+    from ultralytics.trackers.utils.reid import REID_ASSETS
+    from ultralytics.utils.downloads import GITHUB_ASSETS_NAMES
+
+    return name in REID_ASSETS or name in GITHUB_ASSETS_NAMES
+
+
+def _local(source: str) -> Path:
+    if not source.startswith(_HUB):
+        return checkpoints.fetch(source) if "://" in source else Path(source).expanduser()
+    parts = source.removeprefix(_HUB).split("/", 2)
+    if len(parts) < 3:
+        raise ModelError(f"'{source}' names no file. Write it as hf://<owner>/<repository>/<file>.")
+    repository, _, revision = f"{parts[0]}/{parts[1]}".partition("@")
+    return download.hub_file(repository, parts[2], revision or None)
+
+
+def _from_card(source: str) -> Path | Buildable:
+    card = checkpoints.read_card(source)
+    return _from_file(_local(card.weights), card)
+
+
+def _from_file(path: Path, card: Card | None = None) -> Path | Buildable:
+    if path.suffix.lower() not in _CHECKPOINTS:
+        return path
+    digest = hashlib.sha256(path.read_bytes() + repr(card and card[1:]).encode()).digest()
+    return Buildable(
+        digest, lambda: yolo.load_network(path) if yolo.is_checkpoint(path) else checkpoints.load_network(path, card)
+    )

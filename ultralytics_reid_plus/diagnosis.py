@@ -1,0 +1,92 @@
+"""What `reidplus doctor` looks at."""
+
+from __future__ import annotations
+
+import importlib.metadata
+import importlib.util
+import platform
+import subprocess
+import sys
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import torch
+
+from .appearance import loading, onnx_runtime
+from .config import DETECTOR, TRACKER_TYPE, ModelChoice, read_settings, read_tracker_file
+from .plugin import activation
+
+
+class Finding(NamedTuple):
+    subject: str
+    state: str
+    fix: str = ""
+
+
+def examine(tracker: str, model: str | None, device: str | None) -> Iterator[Finding]:
+    yield Finding("Python", platform.python_version())
+    for package in ("ultralytics-reid-plus", "ultralytics", "torch"):
+        yield Finding(
+            package, _version(package) or "not installed", "" if _version(package) else "Install it with pip."
+        )
+    yield _plugin()
+    yield _onnx_runtime()
+    yield Finding("GPU", torch.cuda.get_device_name() if torch.cuda.is_available() else "none that PyTorch can use")
+    try:
+        settings = read_settings(read_tracker_file(tracker) | ({"model": model} if model else {}))
+        chosen = loading.choose_device(device)
+    except (ValueError, OSError) as error:
+        yield Finding("settings", f"{tracker} can't be used", str(error))
+        return
+    if settings.tracker_type != TRACKER_TYPE:
+        yield Finding("settings", f"{tracker} is for {settings.tracker_type}", f"Set 'tracker_type: {TRACKER_TYPE}'.")
+    elif not settings.with_reid:
+        yield Finding("settings", f"{tracker} turns re-identification off", "Set 'with_reid: True'.")
+    else:
+        yield Finding("settings", tracker)
+    for cls, choice in settings.models.items():
+        yield _model("model" if len(settings.models) == 1 else f"model, {cls}", choice, chosen, settings.fp16)
+
+
+def _version(package: str) -> str | None:
+    try:
+        return importlib.metadata.version(package)
+    except importlib.metadata.PackageNotFoundError:
+        return None
+
+
+def _plugin() -> Finding:
+    if activation.disabled():
+        return Finding("plugin", "turned off", f"Unset the environment variable {activation.SWITCH}.")
+    # In a new process, since this one has imported the package and so activated it.
+    code = f"from {activation.TARGET} import TRACKER_MAP; TRACKER_MAP['{TRACKER_TYPE}']"
+    if subprocess.run([sys.executable, "-c", code], capture_output=True, check=False).returncode:
+        fix = "Reinstall the package into this environment, or add 'import ultralytics_reid_plus' to your program."
+        return Finding("plugin", "not active at Python's start", fix)
+    return Finding("plugin", "active")
+
+
+def _onnx_runtime() -> Finding:
+    if importlib.util.find_spec("onnxruntime") is None:
+        return Finding("ONNX Runtime", "not installed", onnx_runtime.INSTALL)
+    if _version("onnxruntime") and _version("onnxruntime-gpu"):
+        fix = "They overwrite each other. Uninstall both, then install one."
+        return Finding("ONNX Runtime", "onnxruntime and onnxruntime-gpu are both installed", fix)
+    import onnxruntime
+
+    return Finding("ONNX Runtime", f"{onnxruntime.__version__}: {', '.join(onnxruntime.get_available_providers())}")
+
+
+def _model(subject: str, choice: ModelChoice, device: torch.device, fp16: bool) -> Finding:
+    if choice.model == DETECTOR:
+        return Finding(subject, "the detector's own features")
+    try:
+        model = loading.load(choice, device, fp16)
+    except ValueError as error:
+        return Finding(subject, f"{choice.model} can't be loaded", str(error))
+    if model.stands_in:
+        return Finding(subject, f"auto falls back to the colour descriptor, on {model.runtime.where}", model.stands_in)
+    runtime = model.runtime
+    state = f"{choice.model}: {runtime.where}, {'FP16' if runtime.half else 'FP32'}, {model.preprocessing}"
+    misplaced = device.type == "cuda" and runtime.on_cpu and runtime.where.startswith("ONNX")
+    return Finding(subject, state, onnx_runtime.USE_GPU if misplaced else "")
