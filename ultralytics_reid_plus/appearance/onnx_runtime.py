@@ -13,6 +13,7 @@ from .. import log
 from ..arrays import Floats
 
 MOST_THREADS = 4  # small networks gain nothing from more
+CPU_SLICE = 4  # on a CPU more crops at once are no faster, and the session keeps the memory of its largest run
 USE_GPU = "Uninstall onnxruntime, and install an onnxruntime-gpu that fits your CUDA version."
 INSTALL = "Install one of the extras: '.[cpu]' for onnxruntime, or '.[gpu]' for onnxruntime-gpu."
 
@@ -53,5 +54,7 @@ class OnnxRuntime:
         self.where = f"ONNX Runtime on {device if on_gpu else 'the CPU'}"
 
     def __call__(self, batch: Floats) -> Floats:
-        feed = {self._input.name: np.asarray(batch, np.float16 if self.half else np.float32)}
-        return np.asarray(self._session.run([self._output], feed)[0])
+        batch = np.asarray(batch, np.float16 if self.half else np.float32)
+        size = CPU_SLICE if self.on_cpu and not self.fixed_batch else len(batch)
+        feeds = ({self._input.name: batch[start : start + size]} for start in range(0, len(batch), size))
+        return np.concatenate([self._session.run([self._output], feed)[0] for feed in feeds])
