@@ -36,6 +36,12 @@ max_age: 1800 # seconds for which an identity is remembered off screen
 # Time
 frame_rate: auto # auto (a file's rate, a stream's real time, else 30), live (real time), or frames fed a second
 
+# Sources and profiling
+camera: null # a name for the source, or a list with one per stream; null takes the video's name or the stream's number
+profile: false # print where the time went, once per run
+dev: false # profile, and also write a CSV row per frame
+results_dir: results # the folder for those CSV files
+
 # Keys of botsort.yaml
 track_high_thresh: 0.4 # boxes under this score can carry a track for a second, and no longer
 track_low_thresh: 0.1 # boxes under this score are ignored

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import re
 import reprlib
 from collections.abc import Mapping
 from functools import cache, cached_property
@@ -37,6 +38,10 @@ def _path_as_text(value: object) -> object:
     return str(value) if isinstance(value, Path) else value
 
 
+def _number_as_text(value: object) -> object:
+    return str(value) if type(value) is int else value
+
+
 def _repeated(times: int) -> BeforeValidator:
     return BeforeValidator(lambda value: [value] * times if isinstance(value, (int, float)) else value)
 
@@ -48,6 +53,7 @@ Positive = Annotated[float, _NUMBER, Field(gt=0, description="a number over 0")]
 Count = Annotated[int, _NUMBER, Field(ge=1, description="a whole number, 1 or more")]
 Switch = Annotated[bool, Field(description="true or false")]
 Text = Annotated[str, BeforeValidator(_path_as_text), Field(min_length=1)]
+Name = Annotated[str, BeforeValidator(_number_as_text), Field(min_length=1, max_length=200)]
 ClassKey = Annotated[int, _NUMBER, Field(ge=0)] | Text
 
 
@@ -124,6 +130,11 @@ class Settings(_Overrides):
 
     frame_rate: Literal["auto", "live"] | Positive | None = Field(description="auto, live or a number over 0")
 
+    camera: Name | tuple[Name, ...] | None = Field(description="a name, a list with one per stream, or null")
+    profile: Switch
+    dev: Switch
+    results_dir: Text = Field(description="a folder's path")
+
     track_high_thresh: Share
     track_low_thresh: Share
     new_track_thresh: Share
@@ -146,6 +157,20 @@ class Settings(_Overrides):
             built_in = own.get("model") in ("auto", COLOUR, "color", DETECTOR) and not isinstance(self.model, str)
             choices[cls] = _validate(ModelChoice, own if built_in else self.overrides | own)
         return choices
+
+    def cameras(self, streams: int) -> tuple[str, ...]:
+        """A name for each stream, or none if the user gave none."""
+        if self.camera is None:
+            return ()
+        if isinstance(self.camera, str):
+            return (self.camera,) if streams == 1 else tuple(f"{self.camera}_{index}" for index in range(streams))
+        if len(set(self.camera)) != streams or len(self.camera) != streams:
+            raise ValueError(f"'camera' is {list(self.camera)}, but must be {streams} different names, one per stream.")
+        return self.camera
+
+    @property
+    def profiled(self) -> bool:
+        return self.profile or self.dev
 
     @property
     def confident(self) -> float:
@@ -182,6 +207,26 @@ def read_tracker_file(name: str) -> dict[str, Any]:
     if Path(name).suffix.lower() not in (".yaml", ".yml"):
         raise ValueError(f"The tracker '{name}' must be a .yaml file, such as {DEFAULTS_FILE.name} or botsort.yaml.")
     return dict(YAML.load(check_yaml(packaged(name))))
+
+
+def read_tracker_spec(spec: str) -> dict[str, Any]:
+    """The keys of `file.yaml,key=value,...`, checked."""
+    from ultralytics.trackers.track import TRACKER_MAP
+
+    name, *changes = re.split(r",(?=\w+=)", spec)
+    keys = read_tracker_file(name)
+    for key, _, text in (change.partition("=") for change in changes):
+        if keys.get("tracker_type") != TRACKER_TYPE and key not in keys:
+            raise ValueError(f"{name} has no key '{key}'.{suggestion(key, list(keys))}")
+        try:
+            keys[key] = yaml.safe_load(text)
+        except yaml.YAMLError:
+            raise ValueError(f"'{key}' is '{text}', which is not a YAML value.") from None
+    if keys.get("tracker_type") not in list(TRACKER_MAP):
+        raise ValueError(f"{name} must have a 'tracker_type', one of: {', '.join(TRACKER_MAP)}.")
+    if keys["tracker_type"] == TRACKER_TYPE:
+        read_settings(keys)
+    return keys
 
 
 def packaged(file: Any) -> Any:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from .arrays import Pixels
+
 DEFAULT = "yolo11n.pt"
 
 
@@ -15,3 +17,12 @@ def load_detector(name: str) -> Any:
     except Exception as error:
         reason = str(error).strip().partition("\n")[0]
         raise ValueError(f"The detector '{name}' can't be loaded or downloaded ({reason}). Give its path.") from error
+
+
+def detect(detector: Any, image: Pixels, conf: float = 0.1, **options: Any) -> Any:
+    """One image's `Boxes` or `OBB`, in NumPy. The default `conf` is that of `model.track`."""
+    (result,) = detector.predict(image, conf=conf, save=False, verbose=False, **options)
+    boxes = result.boxes if result.obb is None else result.obb
+    if boxes is None:
+        raise ValueError(f"The model's task is '{detector.task}', which gives no boxes. Give a detector.")
+    return boxes.cpu().numpy()

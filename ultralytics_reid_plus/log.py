@@ -3,17 +3,24 @@
 from __future__ import annotations
 
 import logging
+import re
 
 _LOGGER = logging.getLogger("ultralytics")
+_PASSWORDS = re.compile(r"(://[^\s/:@]*:)\S*(?=@)|((?:password|passwd|pwd|pass|token)=)[^\s&]+", re.IGNORECASE)
 _said: set[str] = set()
 
 
+def redacted(text: str) -> str:
+    """Without the passwords of any URLs in it."""
+    return _PASSWORDS.sub(lambda found: f"{found[1] or found[2]}***", text)
+
+
 def info(message: str) -> None:
-    _LOGGER.info(f"reidplus: {message}")
+    _LOGGER.info(redacted(f"reidplus: {message}"))
 
 
 def warn(message: str) -> None:
-    _LOGGER.warning(f"reidplus: {message}")
+    _LOGGER.warning(redacted(f"reidplus: {message}"))
 
 
 def warn_once(message: str, topic: str | None = None) -> None:

@@ -33,4 +33,4 @@ def sample(image: Pixels, windows: Sequence[Window], wanted: Preprocessing, devi
     if wanted.resize == "letterbox":
         batch = batch.masked_fill(((rows > filled_rows) | (cols > filled_cols))[:, None], LETTERBOX_GREY)
     mean, std = 255 * torch.tensor([wanted.mean, wanted.std], device=device)[..., None, None]
-    return (batch.flip(1) if wanted.channel_order == "rgb" else batch).sub(mean).div(std)
+    return torch.div((batch.flip(1) if wanted.channel_order == "rgb" else batch) - mean, std)

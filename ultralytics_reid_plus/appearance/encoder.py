@@ -16,7 +16,7 @@ from ..config import defaults, read_choice
 from . import loading
 from .crops import as_bgr, cut, window
 from .runtime import Runtime, run_padded, unit_rows
-from .torch_runtime import TorchRuntime
+from .torch_runtime import TorchRuntime, graph_size
 
 
 class ReIDPlus(ReID):
@@ -93,6 +93,13 @@ class ReIDPlus(ReID):
             vectors = self.predict_batch([crop for crop in crops if crop is not None])
         rows = iter(vectors)
         return [next(rows) if found else None for own in windows for found in own]
+
+    def _padding(self, count: int) -> int:
+        """How many places of the forward passes for `count` crops are filled with nothing of use."""
+        last = count % self.batch_size
+        if last and isinstance(self.model, TorchRuntime) and self.model.fixed_sizes:
+            return graph_size(last) - last
+        return self.batch_size - last if last and self.model.fixed_batch else 0
 
     def _forward(self, batch: Floats) -> Floats:
         return self.postprocess_batch(run_padded(self.model, batch))

@@ -45,13 +45,18 @@ class TorchRuntime:
             output: torch.Tensor = self._network(batch.to(self._device, self._dtype))
             return output.float()
         count = len(batch)
-        shape = (1 << (count - 1).bit_length(), *batch.shape[1:])  # powers of two keep the graphs few
+        shape = (graph_size(count), *batch.shape[1:])
         if shape not in self._steps:
             buffer = torch.zeros(shape, device=self._device, dtype=self._dtype)
             self._steps[shape] = buffer, _recorded(lambda: self._network(buffer), self._device)
         buffer, step = self._steps[shape]
         buffer[:count] = batch
         return step()[:count].to(torch.float32, copy=True)
+
+
+def graph_size(count: int) -> int:
+    """The batch size that `count` crops are padded to. Powers of two keep the graphs few."""
+    return 1 << (count - 1).bit_length()
 
 
 def _recorded(step: Step, device: torch.device) -> Step:

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import logging
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import typer
 
-from . import demo, doctor, export
+from ..log import redacted
+from . import demo, doctor, evaluate, export, profile
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-app.command()(demo.demo)
-app.command()(doctor.doctor)
-app.command()(export.export)
+for command in (demo.demo, doctor.doctor, export.export, profile.profile):
+    app.command()(command)
+app.add_typer(evaluate.app, name="eval")
 
 
 @app.callback()
@@ -24,6 +28,35 @@ def _root() -> None:
 
 def main() -> None:
     try:
-        app()
-    except (ValueError, OSError) as error:
-        sys.exit(f"reidplus: {' '.join(str(error).split())}")
+        with _messages_on_stderr():
+            sys.exit(app(standalone_mode=False))
+    except typer.Abort:
+        sys.exit(130)
+    except Exception as error:
+        if hasattr(error, "format_message"):  # a mistake in the arguments
+            text = error.format_message()
+            sys.exit(text if text.startswith("Usage:") else _line(f"{text} See --help."))
+        if not isinstance(error, (ValueError, OSError)):
+            raise
+        sys.exit(_line(str(error)))
+
+
+def _line(text: str) -> str:
+    return redacted(f"reidplus: {' '.join(text.split())}")
+
+
+@contextmanager
+def _messages_on_stderr() -> Iterator[None]:
+    """Ultralytics logs to standard output, which is for results here, and logs a stream's URL with its password."""
+
+    def divert(record: logging.LogRecord) -> bool:
+        label = "warning: " if record.levelno >= logging.WARNING else ""
+        if message := record.getMessage().strip():
+            print(label + redacted(message), file=sys.stderr)
+        return False
+
+    logging.getLogger("ultralytics").addFilter(divert)
+    try:
+        yield
+    finally:
+        logging.getLogger("ultralytics").removeFilter(divert)

@@ -81,21 +81,13 @@ def _made_footage(model: str | None) -> _Footage:
         known = ((image, Boxes(boxes, image.shape[:2])) for image, boxes in clip.frames())
         return _Footage(known, {0: "person"}, clip.RATE, length)
     people = [number for number, name in yolo.names.items() if name == "person"] or None
-    frames = ((image, _detect(yolo, image, people)) for image, _ in clip.frames())
+    frames = ((image, detector.detect(yolo, image, classes=people)) for image, _ in clip.frames())
     return _Footage(frames, yolo.names, clip.RATE, length)
 
 
 def _own_footage(video: Video, model: str | None) -> _Footage:
     yolo = detector.load_detector(model or detector.DEFAULT)
-    return _Footage(((image, _detect(yolo, image, None)) for image in video), yolo.names, video.rate, video.length)
-
-
-def _detect(yolo: Any, image: Pixels, classes: list[int] | None) -> Any:
-    (result,) = yolo.predict(image, conf=0.1, classes=classes, save=False, verbose=False)
-    boxes = result.boxes if result.obb is None else result.obb
-    if boxes is None:
-        raise ValueError(f"The model's task is '{yolo.task}', which gives no boxes. Give a detector.")
-    return boxes.cpu().numpy()
+    return _Footage(((image, detector.detect(yolo, image)) for image in video), yolo.names, video.rate, video.length)
 
 
 def _panel(image: Pixels, rows: Floats, title: str) -> Pixels:

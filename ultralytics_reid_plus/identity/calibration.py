@@ -35,6 +35,16 @@ def prior_for(sample_cosine: float, family: str) -> Prior:
     return Prior(min(sample_cosine + closer * (1 - sample_cosine), 0.999), USUAL_SPREAD)
 
 
+def cosine_threshold(score: float, stranger: float, deviation: float) -> float:
+    """The cosine that gives `score` where strangers' cosines have this mean and standard deviation."""
+    stranger = min(stranger, 0.999)
+    return stranger + (1 - stranger) * score / _scale(deviation / (1 - stranger))
+
+
+def _scale(spread: float) -> float:
+    return float((USUAL_SPREAD / max(spread, USUAL_SPREAD / 2)) ** SPREAD_POWER)
+
+
 class Calibration:
     def __init__(self, prior: Prior) -> None:
         self._stranger, self._variance = prior.stranger, prior.spread**2
@@ -55,8 +65,7 @@ class Calibration:
 
     def scores(self, a: Floats, b: Floats) -> Floats:
         """For every pair of unit vectors: about 0 for strangers, about 0.7 for the same object."""
-        spread = max(self._variance**0.5, USUAL_SPREAD / 2)
-        return self._centred(a, b) * float((USUAL_SPREAD / spread) ** SPREAD_POWER)
+        return self._centred(a, b) * _scale(self._variance**0.5)
 
     def resemblance(self, queries: Floats, appearances: list[Appearance]) -> Floats:
         """The score of each query against each remembered appearance, none of which is empty."""

@@ -29,6 +29,7 @@ class Outcome:
     retired: list[int] = field(default_factory=list)  # ids whose trail ends here
     replaced: list[Tracklet] = field(default_factory=list)  # hidden tracks whose object turned up on another
     restored: int = 0
+    evictions_before: int = 0
 
 
 class IdentityStage:
@@ -41,7 +42,7 @@ class IdentityStage:
         self._now = 0.0
 
     def begin_frame(self, now: float) -> None:
-        self._now, self.outcome = now, Outcome()
+        self._now, self.outcome = now, Outcome(evictions_before=self.registry.evictions)
         self.registry.expire(now)
 
     def calibration(self, space: Space) -> Calibration:

@@ -74,7 +74,8 @@ def motion_costs(tracks: Tracks, found: Detections, variance: Floats, now: float
     cost = per_track[rows] + LOW * low[cols] + OTHER_CLASS * (tracks.cls[rows] != found.cls[cols])
     cost += SURPRISE * np.log1p(errors[:, 0] + errors[:, 1]) + SHAPE * np.log1p(errors[:, 2] + errors[:, 3])
     if settings.fuse_score:
-        cost += WEAK * (1 - found.score[cols]) + SCORE_JUMP * np.abs(tracks.score[rows] - found.score[cols])
+        score = np.minimum(found.score[cols], 1)  # some detectors' scores have no upper bound
+        cost += WEAK * (1 - score) + SCORE_JUMP * np.abs(np.minimum(tracks.score[rows], 1) - score)
     cost[low[cols] & (now - tracks.sure > LOW_SECONDS)[rows]] = np.inf
     cost[(tracks.family[rows] != found.family[cols]) & (overlap[rows, cols] < FLICKER_IOU)] = np.inf
     added[rows, cols] = cost

@@ -18,6 +18,7 @@ from ..classes import Classes
 from ..config import DETECTOR, OTHER_CLASSES, ModelChoice, Settings
 from ..identity.calibration import Prior, prior_for
 from ..identity.memory import Space, View
+from ..profiling.meter import Meter
 from .engine import Plan
 
 
@@ -81,21 +82,24 @@ class Encoders:
         runtimes = [encoder.model for encoder in self._loaded.values()]
         return min((runtime.fixed_batch or 1 if runtime.on_cpu else 1 for runtime in runtimes), default=1)
 
-    def encode(self, frames: Sequence[Frame]) -> None:
+    def encode(self, frames: Sequence[Frame], meter: Meter) -> None:
         """Fill in the views of all the frames, with each encoder's crops in one batch."""
         for name in dict.fromkeys(space.encoder for frame in frames for space in frame.plan.wanted.values()):
             jobs = [(f, [c for c, space in f.plan.wanted.items() if space.encoder == name]) for f in frames]
             try:
-                vectors = self._features(jobs) if name == DETECTOR else self._embed(name, jobs)
+                with meter.profile("extractor"):
+                    vectors = self._features(jobs) if name == DETECTOR else self._embed(name, jobs, meter)
             except Exception as error:
                 log.warn_once(f"the ReID model failed, so motion alone decides such frames: {error!r}", topic="encode")
                 continue
             places = ((frame, column) for frame, columns in jobs for column in columns)
-            for (frame, column), vector in zip(places, vectors, strict=True):
-                self._judge(frame, column, vector)
+            with meter.profile("quality_filter"):
+                for (frame, column), vector in zip(places, vectors, strict=True):
+                    self._judge(frame, column, vector)
 
-    def _embed(self, name: str, jobs: list[tuple[Frame, list[int]]]) -> Sequence[Floats | None]:
+    def _embed(self, name: str, jobs: list[tuple[Frame, list[int]]], meter: Meter) -> Sequence[Floats | None]:
         requests = [(f.image, f.plan.found.regions[columns].tolist()) for f, columns in jobs if f.image is not None]
+        meter.count("padding", self.encoder(name)._padding(sum(len(regions) for _, regions in requests)))
         return self.encoder(name)._embed_regions(requests)
 
     def _features(self, jobs: list[tuple[Frame, list[int]]]) -> Sequence[Floats | None]:

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..appearance.quality import judge_boxes
 from ..arrays import Bools, Floats, Ints
 from ..config import Settings
 from ..identity.memory import Place, Space, View
@@ -45,7 +44,6 @@ class Plan:
 class Shown:
     rows: Floats
     tracklets: list[Tracklet]
-    holding: bool  # some boxes are held back
 
 
 class Engine:
@@ -74,15 +72,15 @@ class Engine:
             self._travel += _CUT_TRAVEL
             self._end(np.array([t.embedding is not None for t in self.tracks.tracklets], dtype=bool))
 
-    def plan(self, found: Detections, shape: tuple[int, ...] | None) -> Plan:
-        """Match by motion alone, to learn which boxes need their appearance."""
+    def plan(self, found: Detections, quality: tuple[Floats, Bools] | None) -> Plan:
+        """Match by motion alone, to learn which boxes need their appearance. No `quality` means no crops."""
         settings, tracks = self._settings, self.tracks
         variance = motion.box_variance(found.xywh, found.score, found.occlusion)
         costs = association.motion_costs(tracks, found, variance, self._now, settings)
         trial = self._match(found, costs)
-        if shape is None or not settings.with_reid:
+        if quality is None:
             return Plan(found, variance, costs, trial, np.zeros(len(found)), np.zeros(len(found), bool), {})
-        weights, clean = judge_boxes(found.xyxy, found.regions, found.score, found.occlusion, shape, settings)
+        weights, clean = quality
         matches, margins, new = trial
         urgency = budget.urgencies(tracks, matches, margins, new, weights, clean, self._now)
         cls = found.cls.copy()
@@ -161,7 +159,7 @@ class Engine:
         else:
             boxes = found.rotated[cols]
         table = np.column_stack([boxes, ids[ids > 0], found.score[cols], found.cls[cols], found.index[cols]])
-        return Shown(table.astype(np.float32), [tracks.tracklets[row] for row in rows.tolist()], len(rows) < len(ids))
+        return Shown(table.astype(np.float32), [tracks.tracklets[row] for row in rows.tolist()])
 
     def _ready(self, row: int) -> bool:
         tracklet = self.tracks.tracklets[row]

@@ -29,7 +29,7 @@ def sizes(xywh: Floats) -> Floats:
 
 def box_variance(xywh: Floats, score: Floats, occlusion: Floats) -> Floats:
     """How far each coordinate of each detection may be off."""
-    doubt = 1 + WEAK_NOISE * (1 - score) + OCCLUDED_NOISE * occlusion
+    doubt = 1 + WEAK_NOISE * np.maximum(1 - score, 0) + OCCLUDED_NOISE * occlusion
     variance: Floats = (MEASURED * sizes(xywh) * doubt[:, None]) ** 2
     return variance
 

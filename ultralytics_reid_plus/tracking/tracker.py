@@ -4,21 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from ultralytics.trackers.bot_sort import BOTSORT
 
 from .. import log
 from ..appearance.crops import as_bgr
+from ..appearance.quality import judge_boxes
 from ..arrays import Floats, Pixels
 from ..classes import Classes
 from ..config import read_settings
 from ..identity.stage import IdentityStage
+from ..profiling.meter import OFF, OTHER, Meter
+from ..profiling.run import Run
 from .camera import CameraMotion
 from .clock import Clock, Rate
 from .detections import read_detections
 from .encoders import Encoders, Frame
-from .engine import Engine
+from .engine import Engine, Shown
 from .report import Report
 
 
@@ -35,9 +39,14 @@ class Ticket:
 
     names: Mapping[int, str]
     rate: Rate
+    run: Run | None = None
     features: Floats | None = None
     frame: Frame | None = None  # if it was prepared and encoded ahead, together with other streams' frames
     report: Report | None = None
+
+    @property
+    def meter(self) -> Meter:
+        return OFF if self.run is None else self.run.profiler
 
 
 class BOTSORTReIDPlus(BOTSORT):
@@ -57,6 +66,7 @@ class BOTSORTReIDPlus(BOTSORT):
         self._names: Mapping[int, str] | None = None
         self._classes = Classes()
         self._ahead: Frame | None = None
+        self._run: Run | None = None
         self.reset()
 
     def update(  # type: ignore[override]
@@ -73,16 +83,16 @@ class BOTSORTReIDPlus(BOTSORT):
             float32 rows of `[x1, y1, x2, y2, id, score, class, detection index]`; for `OBB` the box is xywhr.
         """
         ticket = extras.get("dets_del")
-        frame = self._ahead
+        meter = self._begin(ticket)
+        frame, self._ahead = self._ahead, None
         if frame is None or ticket is None or ticket.frame is not frame:
-            frame = self._prepare(boxes, image, timestamp, ticket, extras.get("feats"))
-            self._encoders.encode([frame])
-        self._ahead = None
-        matches = self._engine.associate(frame.plan, frame.views)
-        shown = self._engine.identify(frame.plan, frame.views, matches)
-        if ticket is not None:
-            ticket.report = Report.of(shown.tracklets, self._engine.stage.outcome.merged)
-        self.frame_id += 1
+            frame = self._prepare(boxes, image, timestamp, ticket, meter, extras.get("feats"))
+            self._encoders.encode([frame], meter)
+        with meter.profile("association"):
+            matches = self._engine.associate(frame.plan, frame.views)
+        with meter.profile("matcher"):
+            shown = self._engine.identify(frame.plan, frame.views, matches)
+        self._end(frame, shown, ticket, meter)
         return shown.rows
 
     def reset(self) -> None:
@@ -96,7 +106,9 @@ class BOTSORTReIDPlus(BOTSORT):
         self._engine = Engine(self._settings, stage, self._encoders.space_of, self._encoders.smallest_chunk())
 
     def close(self) -> None:
-        """End the run and let go of its tracks. The tracker starts afresh if it is used again."""
+        """End the run: print its profile and let go of its tracks. The tracker starts afresh if it is used again."""
+        if self._run is not None:
+            self._run.finish()
         self.reset()
 
     @property
@@ -127,34 +139,76 @@ class BOTSORTReIDPlus(BOTSORT):
 
         return callbacks.issue_tickets(predictor)
 
+    def _begin(self, ticket: Ticket | None) -> Meter:
+        """What to report this frame's times to. Without a predictor, the tracker keeps a run of its own."""
+        if ticket is not None:
+            self._run = ticket.run
+        elif self._settings.profiled:
+            self._run = self._run if self._run is not None and not self._run.finished else new_run(self)
+        if self._run is None:
+            return OFF
+        self._run.profiler._switch(OTHER)
+        return self._run.profiler
+
     def _prepare(
-        self, boxes: Any, image: Pixels | None, timestamp: float | None, ticket: Ticket | None, features: Any = None
+        self, boxes: Any, image: Any, timestamp: float | None, ticket: Ticket | None, meter: Meter, features: Any = None
     ) -> Frame:
         """Everything before the encoder: time, detections, camera motion, prediction and the choice of crops."""
+        settings, image = self._settings, _usable(image)
         if ticket is not None:
             self._clock.source_rate, features = ticket.rate, ticket.features
             if ticket.names != self._names:
                 self._names, self._classes = dict(ticket.names), Classes(ticket.names)
         self._encoders.use(self._classes)
         self._clock.tick(timestamp)
-        image = _usable(image)
-        shape = None if image is None else image.shape
-        found = read_detections(boxes, shape, self._classes, self._settings.track_low_thresh)
-        self._engine.advance(self._clock.now, self._clock.step, self._camera.measure(image, found.xyxy))
-        return Frame(image, self._engine.plan(found, shape), features)
+        with meter.profile("association"):
+            found = read_detections(
+                boxes, None if image is None else image.shape, self._classes, settings.track_low_thresh
+            )
+            with meter.profile("camera_motion"):
+                movement = self._camera.measure(image, found.xyxy)
+            self._engine.advance(self._clock.now, self._clock.step, movement)
+            quality = None
+            if image is not None and settings.with_reid:
+                with meter.profile("quality_filter"):
+                    quality = judge_boxes(
+                        found.xyxy, found.regions, found.score, found.occlusion, image.shape, settings
+                    )
+            return Frame(image, self._engine.plan(found, quality), features)
+
+    def _end(self, frame: Frame, shown: Shown, ticket: Ticket | None, meter: Meter) -> None:
+        stage, boxes, encoded = self._engine.stage, len(frame.plan.found), len(frame.plan.wanted)
+        self.frame_id += 1
+        if ticket is not None:
+            ticket.report = Report.of(shown.tracklets, stage.outcome.merged)
+        if self._run is None:
+            return
+        meter.count("boxes", boxes)
+        meter.count("crops_encoded", encoded)
+        meter.count("crops_skipped", boxes - encoded)
+        meter.count("crops_rejected", encoded - sum(view.clean for view in frame.views.values()))
+        meter.count("ids_restored", stage.outcome.restored)
+        meter.count("evictions", stage.registry.evictions - stage.outcome.evictions_before)
+        meter.count("registry_size", len(stage.registry))
+        if ticket is None:
+            self._run.commit(self._settings.cameras(1) or ["frames"])
+            self._run.profiler._switch("between_frames")
 
 
 def encode_together(trackers: Sequence[BOTSORTReIDPlus], inputs: Sequence[tuple[Any, Pixels, Ticket]]) -> None:
     """Take a frame of each stream as far as the encoder, so that all their crops share one forward pass."""
     frames = []
     for tracker, (boxes, image, ticket) in zip(trackers, inputs, strict=False):
-        ticket.frame = tracker._ahead = tracker._prepare(boxes, image, None, ticket)
+        ticket.frame = tracker._ahead = tracker._prepare(boxes, image, None, ticket, ticket.meter)
         frames.append(ticket.frame)
-    trackers[0]._encoders.encode(frames)
+    trackers[0]._encoders.encode(frames, inputs[0][2].meter)
 
 
-def needs_features(tracker: BOTSORTReIDPlus) -> bool:
-    return tracker._encoders.needs_features
+def new_run(tracker: object) -> Run | None:
+    """A run to profile, if the tracker is ours and its settings ask for one."""
+    if not isinstance(tracker, BOTSORTReIDPlus) or not (settings := tracker._settings).profiled:
+        return None
+    return Run(Path(settings.results_dir).expanduser() if settings.dev else None, settings.device)
 
 
 def _usable(image: Pixels | None) -> Pixels | None:

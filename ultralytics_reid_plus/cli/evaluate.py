@@ -1,0 +1,67 @@
+"""`reidplus eval`."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from .options import Device, Json, Trackers
+
+app = typer.Typer(no_args_is_help=True, help="Score trackers or encoders.\n\nExample: reidplus eval mot MOT17/train")
+
+
+@app.command()
+def mot(
+    folder: Annotated[Path, typer.Argument(help="A MOTChallenge sequence, or a folder of them.")],
+    tracker: Trackers = None,
+    model: Annotated[str | None, typer.Option(help="A detector to run in place of det/det.txt.")] = None,
+    cls: Annotated[str, typer.Option("--class", help="What the labels are of.")] = "person",
+    frame_rate: Annotated[float | None, typer.Option(min=0.001, help="[default: seqinfo.ini's or the video's]")] = None,
+    device: Device = None,
+    output: Annotated[Path, typer.Option(help="The folder for the tracks. A taken name gets a number.")] = Path(
+        "runs/reidplus/mot"
+    ),
+    as_json: Json = False,
+) -> None:
+    """Score trackers with HOTA, IDF1, MOTA and id switches, and write their tracks as MOT text.
+
+    Example: reidplus eval mot MOT17/train --tracker botsort.yaml --tracker botsort_reidplus.yaml
+    """
+    from ..config import DEFAULTS_FILE
+    from ..evaluation.mot import evaluate
+
+    rows, written = evaluate(folder, tracker or [DEFAULTS_FILE.name], model, cls, frame_rate, device, output)
+    _print(rows, as_json, left=2)
+    typer.echo(f"Tracks: {written}", err=True)
+
+
+@app.command()
+def reid(
+    folder: Annotated[Path, typer.Argument(help="Market-1501, MSMT17, or a folder with a folder per identity.")],
+    model: Annotated[list[str] | None, typer.Option(help="A ReID model. Repeat it to compare. [default: auto]")] = None,
+    device: Device = None,
+    output: Annotated[Path, typer.Option(help="The PNG to draw. A taken name gets a number.")] = Path(
+        "runs/reidplus/similarity.png"
+    ),
+    as_json: Json = False,
+) -> None:
+    """Score encoders with mAP and rank-1, 5 and 10, and draw how well they tell identities apart.
+
+    Example: reidplus eval reid Market-1501 --model auto --model colour
+    """
+    from ..evaluation.retrieval import evaluate
+
+    rows, written = evaluate(folder, model or ["auto"], device, output)
+    _print(rows, as_json, left=1)
+    typer.echo(f"Picture: {written}", err=True)
+
+
+def _print(rows: list[dict[str, Any]], as_json: bool, left: int) -> None:
+    from ..tables import ascii_table
+
+    def cell(key: str, value: object) -> str:
+        return f"{value:.{2 if key == 'threshold' else 1}f}" if isinstance(value, float) else str(value)
+
+    table = ascii_table(list(rows[0]), [[cell(*item) for item in row.items()] for row in rows], left)
+    typer.echo(json.dumps(rows, indent=1) if as_json else table)

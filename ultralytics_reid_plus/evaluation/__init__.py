@@ -1,0 +1,1 @@
+"""Scores for trackers and encoders on labelled data."""

@@ -1,0 +1,124 @@
+"""Feeds the same frames and detections to each tracker, and scores the ids as they were shown."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from ultralytics.engine.results import Boxes
+from ultralytics.trackers.track import TRACKER_MAP
+from ultralytics.utils import IterableSimpleNamespace
+from ultralytics.utils.files import increment_path
+
+from ..appearance.loading import choose_device
+from ..arrays import Floats, Pixels
+from ..classes import Classes
+from ..config import DETECTOR, TRACKER_TYPE, read_tracker_spec
+from ..detector import detect, load_detector
+from ..profiling.csv_log import file_name
+from ..progress import progress
+from ..tracking.tracker import BOTSORTReIDPlus, Ticket
+from . import scores
+from .labels import write_tracks
+from .sequences import LabelledSequence, find_sequences
+
+LOWEST_SCORE = 0.1  # as in `model.track`
+Fed = tuple[int, Pixels, Any]  # a frame's number, image and boxes
+
+
+@dataclass
+class Played:
+    rows: list[list[float]] = field(default_factory=list)
+    seconds: list[float] = field(default_factory=list)
+
+    @property
+    def tracks(self) -> Floats:
+        return np.array(self.rows).reshape(-1, 7)
+
+    @property
+    def milliseconds(self) -> Floats:
+        """Without the first frame, which may load a model."""
+        return np.array([1000 * seconds for seconds in self.seconds[1:] or self.seconds])
+
+
+def evaluate(
+    folder: Path,
+    specs: Sequence[str],
+    model: str | None,
+    cls: str,
+    rate: float | None,
+    device: str | None,
+    output: Path,
+) -> tuple[list[dict[str, Any]], Path]:
+    """A row of scores per tracker and sequence, and the folder that the tracks were written to."""
+    scores.require_trackeval()
+    keys = {spec: read_tracker_spec(spec) for spec in specs}
+    sequences = find_sequences(folder, rate)
+    detector = load_detector(model) if model else None
+    number = Classes(detector and detector.names).number(cls, "--class")
+    feeds = [from_detector(s, detector, number, device) if detector else from_file(s, number) for s in sequences]
+    output, rows = increment_path(output, sep="-"), []
+    for sequence, feed in zip(sequences, feeds, strict=True):
+        trackers = {spec: build(own, sequence.rate, device) for spec, own in keys.items()}
+        played = play(trackers, progress(feed, sequence.name, sequence.length), detector and detector.names)
+        for place, (spec, run) in enumerate(played.items(), 1):
+            write_tracks(
+                output / f"{place}_{file_name(Path(spec.split(',')[0]).stem)}" / f"{sequence.name}.txt", run.tracks
+            )
+            figures = scores.score(sequence.truth, run.tracks, sequence.length, sequence.benchmark)
+            rows.append({"tracker": spec, "sequence": sequence.name, **figures, "ms": float(run.milliseconds.mean())})
+    return rows + (means(rows) if len(sequences) > 1 else []), output
+
+
+def means(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Each tracker's plain mean over the sequences."""
+    figures = list(rows[0])[2:]
+    by_tracker = {row["tracker"]: [other for other in rows if other["tracker"] == row["tracker"]] for row in rows}
+    return [
+        {"tracker": tracker, "sequence": "MEAN", **{key: float(np.mean([row[key] for row in own])) for key in figures}}
+        for tracker, own in by_tracker.items()
+    ]
+
+
+def build(keys: Mapping[str, Any], rate: float, device: str | None) -> Any:
+    ours = keys["tracker_type"] == TRACKER_TYPE
+    if keys.get("model", "auto") == (DETECTOR if ours else "auto") and keys.get("with_reid", ours):
+        raise ValueError("A tracker that takes the detector's features can't be scored here. Name a ReID 'model'.")
+    args = IterableSimpleNamespace(**{**keys, "device": choose_device(device), "frame_rate": rate})
+    return BOTSORTReIDPlus(args) if ours else TRACKER_MAP[keys["tracker_type"]](args=args)
+
+
+def from_file(sequence: LabelledSequence, cls: int) -> Iterator[Fed]:
+    table = sequence.detections().astype(np.float32)  # read now, so that a bad line stops the run before it begins
+    table = table[table[:, 6] >= LOWEST_SCORE]
+    if not len(table):
+        raise ValueError(f"No detection of {sequence.folder} has a score of {LOWEST_SCORE} or more. Give --model.")
+    table[:, 4:6] += table[:, 2:4]
+    table[:, 7] = cls
+    frames = enumerate(sequence.frames(), 1)
+    return ((number, image, Boxes(table[table[:, 0] == number, 2:8], image.shape[:2])) for number, image in frames)
+
+
+def from_detector(sequence: LabelledSequence, detector: Any, cls: int, device: str | None) -> Iterator[Fed]:
+    for number, image in enumerate(sequence.frames(), 1):
+        found = detect(detector, image, classes=[cls], device=device)
+        yield number, image, Boxes(np.column_stack([found.xyxy, found.conf, found.cls]), image.shape[:2])
+
+
+def play(trackers: Mapping[str, Any], feed: Iterable[Fed], names: Mapping[int, str] | None = None) -> dict[str, Played]:
+    """Each frame goes to every tracker in turn, so that the machine's noise falls on all alike."""
+    played = {spec: Played() for spec in trackers}
+    for number, image, boxes in feed:
+        for spec, tracker in trackers.items():
+            extras = {"dets_del": Ticket(names, None)} if names and isinstance(tracker, BOTSORTReIDPlus) else {}
+            start = time.perf_counter()
+            rows = tracker.update(boxes, image, **extras)
+            played[spec].seconds.append(time.perf_counter() - start)
+            played[spec].rows += [[number, r[4], r[0], r[1], r[2] - r[0], r[3] - r[1], r[5]] for r in rows]
+    for tracker in trackers.values():
+        getattr(tracker, "close", lambda: None)()
+    return played

@@ -1,0 +1,47 @@
+"""Tracking scores, through TrackEval."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib.util
+import io
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from ..arrays import Floats
+from .labels import write_tracks
+
+
+def require_trackeval() -> None:
+    if importlib.util.find_spec("trackeval") is None:
+        raise ValueError("Scoring tracks needs TrackEval. Install the extra '.[eval]'.")
+
+
+def score(truth: Floats, tracks: Floats, length: int, benchmark: str) -> dict[str, float]:
+    """`tracks` are `[frame, id, left, top, width, height, score]`. AssPr falls when one id goes to two objects."""
+    truth = np.column_stack([truth[:, 0], np.unique(truth[:, 1], return_inverse=True)[1], truth[:, 2:8]])
+    with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
+        import trackeval
+
+        Path(folder, "truth/clip/gt").mkdir(parents=True)
+        np.savetxt(Path(folder, "truth/clip/gt/gt.txt"), truth, fmt="%.10g", delimiter=",")
+        write_tracks(Path(folder, "runs/run/data/clip.txt"), tracks)
+        places = {"GT_FOLDER": f"{folder}/truth", "TRACKERS_FOLDER": f"{folder}/runs", "SKIP_SPLIT_FOL": True}
+        try:
+            dataset = trackeval.datasets.MotChallenge2DBox(
+                places | {"BENCHMARK": benchmark, "SEQ_INFO": {"clip": length}}
+            )
+            data = dataset.get_preprocessed_seq_data(dataset.get_raw_seq_data("run", "clip"), "pedestrian")
+        except trackeval.utils.TrackEvalException as error:
+            raise ValueError(f"TrackEval refuses these labels under {benchmark}'s rules: {error}") from None
+        hota, clear = trackeval.metrics.HOTA().eval_sequence(data), trackeval.metrics.CLEAR().eval_sequence(data)
+        identity = trackeval.metrics.Identity().eval_sequence(data)
+    shares = {
+        "HOTA": hota["HOTA"].mean(),
+        "IDF1": identity["IDF1"],
+        "MOTA": clear["MOTA"],
+        "AssPr": hota["AssPr"].mean(),
+    }
+    return {name: 100 * float(share) for name, share in shares.items()} | {"IDSW": int(clear["IDSW"])}

@@ -1,0 +1,84 @@
+"""MOTChallenge folders."""
+
+from __future__ import annotations
+
+import configparser
+import math
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from ultralytics.data.utils import VID_FORMATS
+
+from .. import log
+from ..arrays import Floats, Pixels
+from ..images import image_files, read_image
+from ..tables import read_text
+from ..tracking.clock import ASSUMED_RATE
+from ..video import Video
+from .labels import read_labels
+
+
+class LabelledSequence:
+    def __init__(self, folder: Path, rate: float | None = None) -> None:
+        self.folder, self.name = folder, folder.resolve().name
+        info = _read_info(folder / "seqinfo.ini")
+        self._images = sorted(image_files(folder / info.get("imdir", "img1")), key=_natural_order)
+        videos = sorted(path for path in folder.iterdir() if path.suffix[1:].lower() in VID_FORMATS)
+        if not self._images and len(videos) != 1:
+            raise ValueError(f"{folder} must have its frames in img1/ or in one video, but has {len(videos)} videos.")
+        self._video = None if self._images else Video(videos[0])
+        stated = {key: _positive(info, key, folder) for key in ("framerate", "seqlength")}
+        self.length = int(stated["seqlength"] or (self._video.length if self._video else len(self._images)))
+        self.rate = rate or stated["framerate"] or (self._video and self._video.rate) or 0.0
+        if not self.rate:
+            log.warn(f"{folder} has no frame rate, so {ASSUMED_RATE:.0f} fps is assumed. Give --frame-rate.")
+            self.rate = ASSUMED_RATE
+        self.truth = read_labels(folder / "gt" / "gt.txt", self.length, truth=True)
+
+    @property
+    def benchmark(self) -> str:
+        """TrackEval's name for the rules: from MOT16 on, boxes on reflections and the like count for nothing."""
+        return self.name[:5] if self.name[:5] in ("MOT16", "MOT17", "MOT20") else "MOT15"
+
+    def detections(self) -> Floats:
+        path = self.folder / "det" / "det.txt"
+        if not path.is_file():
+            raise FileNotFoundError(f"{path} is missing. Give a detector with --model.")
+        return read_labels(path, self.length, truth=False)
+
+    def frames(self) -> Iterator[Pixels]:
+        images = iter(self._video) if self._video else map(read_image, self._images)
+        for number in range(1, self.length + 1):
+            if (image := next(images, None)) is None:
+                raise ValueError(f"{self.folder} has only {number - 1} of its {self.length} frames. Check seqLength.")
+            yield image
+
+
+def find_sequences(folder: Path, rate: float | None) -> list[LabelledSequence]:
+    labels = [*folder.glob("gt/gt.txt")] or sorted(folder.glob("*/gt/gt.txt"))
+    if not labels:
+        raise FileNotFoundError(f"{folder} has no gt/gt.txt, nor folders that have. Give a MOTChallenge folder.")
+    return [LabelledSequence(path.parent.parent, rate) for path in labels]
+
+
+def _natural_order(path: Path) -> str:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name)
+
+
+def _read_info(path: Path) -> dict[str, str]:
+    parser = configparser.ConfigParser(interpolation=None, inline_comment_prefixes=(";", "#"))
+    try:
+        parser.read_string(read_text(path) if path.is_file() else "", str(path))
+    except configparser.Error as error:
+        raise ValueError(f"{path} is not an INI file: {error}") from None
+    return {key: value for section in parser.values() for key, value in section.items()}
+
+
+def _positive(info: dict[str, str], key: str, folder: Path) -> float | None:
+    if key not in info:
+        return None
+    value = float(info[key]) if re.fullmatch(r"\d+\.?\d*", info[key]) else math.nan
+    if not value > 0:
+        raise ValueError(f"{folder / 'seqinfo.ini'}: {key} is '{info[key]}', but must be a number over 0.")
+    return value

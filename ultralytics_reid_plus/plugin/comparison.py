@@ -1,0 +1,50 @@
+"""Profiles several trackers on one source, for `reidplus profile`."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Sequence
+from contextlib import closing
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import yaml
+from ultralytics.data.utils import VID_FORMATS
+
+from ..config import read_tracker_spec
+from ..detector import load_detector
+from ..profiling import csv_log, plot
+from ..progress import progress
+from ..video import Video
+from . import profiling
+
+LIVE_FRAMES = 300
+
+
+def profile_trackers(
+    source: str, trackers: Sequence[str], detector: str, frames: int | None, folder: Path, options: dict[str, Any]
+) -> tuple[dict[str, plot.Times], Path]:
+    """Print each tracker's table and keep its CSV. Returns their times and the last CSV. `options` go to `track`."""
+    specs = {tracker: read_tracker_spec(tracker) for tracker in trackers}
+    if frames is None and (source.isdigit() or "://" in source or source.endswith(".streams")):
+        frames = LIVE_FRAMES
+    is_video = Path(source).suffix[1:].lower() in VID_FORMATS and Path(source).is_file()
+    expected = min(filter(None, [frames, is_video and Video(Path(source)).length]), default=None)
+    runs: dict[str, plot.Times] = {}
+    for tracker, keys in specs.items():
+        model = load_detector(detector)
+        run = profiling.watch(model, folder, tracker)
+        with tempfile.TemporaryDirectory() as scratch:
+            file = Path(scratch, "tracker.yaml")
+            file.write_text(yaml.safe_dump(keys), encoding="utf-8")
+            with closing(
+                model.track(source, tracker=str(file), stream=True, save=False, verbose=False, **options)
+            ) as results:
+                for _ in progress(islice(results, frames), tracker, expected):
+                    pass
+        run.finish()
+        if not run.files:
+            raise OSError(f"No profile of {source} could be written under {folder}. Choose another with --results.")
+        runs[tracker] = csv_log.read_times(run.files[0])
+    return runs, run.files[0]

@@ -1,0 +1,32 @@
+"""The rate and the name of each frame's source."""
+
+from __future__ import annotations
+
+import math
+from pathlib import Path
+from typing import Any
+
+from ..tracking.clock import Rate
+
+
+def source_rate(predictor: Any, index: int) -> Rate:
+    dataset = predictor.dataset
+    if dataset.mode == "stream" and not getattr(dataset, "buffer", False):
+        return "live"  # frames are dropped, so the stream's own rate is not the rate at which they arrive
+    fps = dataset.fps[index] if dataset.mode == "stream" else dataset.fps if dataset.mode == "video" else 0
+    return float(fps / predictor.args.vid_stride) if 0 < fps < math.inf else None
+
+
+def source_names(predictor: Any) -> list[str]:
+    """A name for each frame of the batch. A stream's path is its URL, password included, so that is never used."""
+    paths, mode = predictor.batch[0], predictor.dataset.mode
+    settings = getattr(predictor.trackers[0], "_settings", None)
+    streams = len(paths) if mode == "stream" else 1
+    if cameras := settings and settings.cameras(streams):
+        return list(cameras if mode == "stream" else cameras * len(paths))
+    if mode == "stream":
+        return [f"webcam_{path}" if path.isdigit() else f"stream_{index}" for index, path in enumerate(paths)]
+    if mode == "video":
+        return [Path(path).stem for path in paths]
+    from_files = hasattr(predictor.dataset, "files")
+    return [Path(path).parent.name if from_files else "frames" for path in paths]

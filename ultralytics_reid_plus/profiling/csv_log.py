@@ -1,0 +1,114 @@
+"""The CSV of a run: a row per frame, flushed as it comes."""
+
+from __future__ import annotations
+
+import csv
+import itertools
+import re
+import weakref
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+from typing import NamedTuple, TextIO
+
+from .. import log
+from ..tables import as_text, read_table, to_number
+from .meter import OTHER, TOTAL
+
+_RESERVED = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)  # on Windows
+
+
+class Row(NamedTuple):
+    frame: int
+    warmup: bool
+    times: Mapping[str, float]  # milliseconds
+    counts: Mapping[str, float]
+
+
+def file_name(text: str) -> str:
+    """`text` as one harmless part of a path. Of a URL, only the host and path are kept."""
+    if "://" in text:
+        text = text.partition("://")[2].rpartition("@")[2].partition("?")[0]
+    name = re.sub(r'[\x00-\x1f/\\:*?"<>|]+', "_", text).encode()[:120].decode(errors="ignore").strip(". ")
+    return f"_{name}" if not name or _RESERVED.fullmatch(name) else name
+
+
+def new_file(folder: Path, suffix: str) -> Path:
+    """An empty file named by the date and time, which no other run can have claimed."""
+    folder.mkdir(parents=True, exist_ok=True)
+    stamp = datetime.now().strftime("%Y%m%d_%H%M%S")
+    for number in itertools.count(1):
+        path = folder / f"{stamp}{f'_{number}' if number > 1 else ''}{suffix}"
+        with suppress(FileExistsError):
+            path.touch(exist_ok=False)
+            break
+    return path
+
+
+class CsvLog:
+    """Its columns are the stages and counters that are known when the first row is written."""
+
+    def __init__(self, folder: Path, source: str, stages: Iterable[str], counters: Iterable[str]) -> None:
+        self._stages, self._counters = stages, counters
+        self._frames = 0
+        self._file: TextIO | None = None
+        self.path: Path | None = None
+        try:
+            self.path = new_file(folder / file_name(source), ".csv")
+            self._file = self.path.open("w", encoding="utf-8", newline="")
+        except OSError as error:
+            self._give_up(error)
+        self.close = weakref.finalize(self, _close, self._file)
+
+    def write(self, row: Row) -> None:
+        if self._file is None:
+            return
+        writer = csv.writer(self._file)
+        try:
+            if not self._frames:
+                self._stages, self._counters = list(self._stages), list(self._counters)
+                names = [*(f"{stage}_ms" for stage in (*self._stages, OTHER, TOTAL)), *self._counters]
+                writer.writerow(["frame", "warmup", *map(as_text, names)])
+            self._frames += 1
+            if late := [stage for stage in row.times if stage not in self._stages and stage not in (OTHER, TOTAL)]:
+                log.warn_once(f"the stage '{late[0]}' began after the CSV's header was written, so it counts as other.")
+            other = sum(row.times.get(stage, 0.0) for stage in (OTHER, *late))
+            times = [*(row.times.get(stage, 0.0) for stage in self._stages), other, row.times[TOTAL]]
+            counts = (f"{row.counts.get(counter, 0):.10g}" for counter in self._counters)
+            writer.writerow([row.frame, int(row.warmup), *(f"{value:.4f}" for value in times), *counts])
+            self._file.flush()
+        except OSError as error:
+            self._give_up(error)
+
+    def _give_up(self, error: OSError) -> None:
+        log.warn(f"the profile's CSV can't be written, so tracking goes on without it: {error}")
+        _close(self._file)
+        self._file = None
+
+
+def _close(file: TextIO | None) -> None:
+    if file is not None:
+        with suppress(OSError):  # a full disk was reported when the row was written
+            file.close()
+
+
+def read_times(path: Path) -> dict[str, list[float]]:
+    """Each stage's milliseconds per frame, without the warm-up or the total."""
+    lines = read_table(path)
+    start = next((n for n, line in enumerate(lines) if f"{TOTAL}_ms" in map(str.lower, line.cells)), None)
+    if start is None:
+        raise ValueError(f"{path} has no '{TOTAL}_ms' column. Give a CSV that was written with 'dev: true'.")
+    header, body = [cell.lower() for cell in lines[start].cells], lines[start + 1 :]
+    if body and len(body[-1].cells) < len(header):
+        log.warn(f"{path}, line {body.pop().number}: the last row is cut short, and is left out.")
+    times: dict[str, list[float]] = {n[:-3]: [] for n in header if n.endswith("_ms") and n != f"{TOTAL}_ms"}
+    for line in body:
+        if len(line.cells) != len(header):
+            raise ValueError(f"{path}, line {line.number}: {len(line.cells)} values under {len(header)} headings.")
+        if "warmup" not in header or not to_number(line, header.index("warmup")):
+            for stage, values in times.items():
+                values.append(to_number(line, header.index(f"{stage}_ms")))
+    if not any(times.values()):
+        raise ValueError(f"{path} has no frames after the warm-up. Profile a longer run.")
+    return times

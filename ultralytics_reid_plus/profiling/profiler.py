@@ -1,0 +1,111 @@
+"""The public profiler."""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from .. import log
+from .csv_log import CsvLog, Row
+from .meter import OTHER, TOTAL, Meter
+from .statistics import Series
+from .summary import Summary
+
+KEPT_ROWS = 5000
+
+
+class PipelineProfiler(Meter):
+    """Times the stages of a frame loop, in constant memory. Use one per thread.
+
+    Args:
+        warmup: How many first frames to show apart, because they load and compile things.
+        device: The CUDA device to wait for at each stage's edge. By default, the current one if CUDA is in use.
+        clock: Gives seconds; `time.perf_counter` by default.
+    """
+
+    def __init__(self, *, warmup: int = 1, device: object = None, clock: Callable[[], float] | None = None) -> None:
+        self._clock, self._device = clock or time.perf_counter, device
+        self._warmup = warmup
+        self._summary = Summary()
+        self._open = [OTHER]  # time goes to the last
+        self._last: float | None = None
+        self._times: dict[str, float] = {}
+        self._counts: dict[str, float] = {}
+        self._frames = 0
+        self._recent: deque[Row] = deque(maxlen=KEPT_ROWS)
+        self._csv: CsvLog | None = None
+
+    @contextmanager
+    def profile(self, stage: str) -> Iterator[None]:
+        """Time a block. While another stage runs inside it, the time goes to that one alone."""
+        if stage == TOTAL:
+            raise ValueError(f"'{TOTAL}' is the sum of the stages. Give this one another name.")
+        self._charge()
+        self._open.append(stage)
+        try:
+            yield
+        finally:
+            self._charge()
+            self._open.pop()
+
+    def count(self, counter: str, amount: float = 1) -> None:
+        """Add to one of this frame's counters."""
+        self._counts[counter] = self._counts.get(counter, 0) + amount
+
+    def commit_frame(self, frames: int = 1) -> None:
+        """End a frame, or a batch of `frames` that share its time and counts evenly. Time in no stage is `other`."""
+        for row in self._commit(frames):
+            self._recent.append(row)
+            if self._csv is not None:
+                self._csv.write(row)
+
+    def print_summary(self) -> None:
+        print(self._summary.table(), flush=True)
+
+    def save_csv(self, source_name: str, folder: str | os.PathLike[str] = "results") -> Path | None:
+        """Write the frames so far to `<folder>/<source_name>/<date_time>.csv`, and each later one as it is committed.
+
+        Returns the file, or None, after a warning, if it can't be written.
+        """
+        if self._frames > len(self._recent):
+            log.warn(f"only the last {KEPT_ROWS} frames are kept for the CSV. Call save_csv() first to get them all.")
+        self._csv = CsvLog(Path(folder), source_name, self._summary.stages, self._summary.counts)
+        for row in self._recent:
+            self._csv.write(row)
+        return self._csv.path
+
+    def _declare(self, stages: tuple[str, ...], counters: tuple[str, ...]) -> None:
+        """Fix the order of stages and counters, and show them even if they never come up."""
+        self._summary.stages = {stage: Series() for stage in stages}
+        self._summary.counts = dict.fromkeys(counters, 0.0)
+
+    def _switch(self, stage: str) -> None:
+        """Give the time outside any block to `stage` from now on: for stages that begin and end in callbacks."""
+        self._charge()
+        self._open[0] = stage
+
+    def _commit(self, frames: int) -> list[Row]:
+        if frames < 1:
+            raise ValueError(f"'frames' is {frames}, but must be 1 or more.")
+        self._charge()
+        times = {stage: 1000 * seconds / frames for stage, seconds in self._times.items()}
+        times[TOTAL] = sum(times.values())
+        counts = {counter: amount / frames for counter, amount in self._counts.items()}
+        first, warm = self._frames + 1, self._frames < self._warmup
+        self._times, self._counts, self._frames = {}, {}, self._frames + frames
+        self._summary.add(times, counts, frames, warm)
+        return [Row(first + number, warm, times, counts) for number in range(frames)]
+
+    def _charge(self) -> None:
+        torch = sys.modules.get("torch")
+        if torch is not None and torch.cuda.is_initialized() and str(self._device or "cuda").startswith("cuda"):
+            torch.cuda.synchronize(self._device)  # a launch returns at once; the work belongs to the stage
+        now, stage = self._clock(), self._open[-1]
+        if self._last is not None:
+            self._times[stage] = self._times.get(stage, 0.0) + now - self._last
+        self._last = now
