@@ -3,6 +3,9 @@
 Objects on screen together are different, so they tell for free what strangers look like here. Their mean vector is what
 everything in the scene shares (the light, the background, dark winter coats), and is taken out before comparing. Their
 spread says how high a stranger's score may go. Until a scene has shown enough, the encoder's own prior stands in.
+
+A track's views tell in turn what the same object scores. Where that is low, the encoder says little about this scene, and
+its say is turned down: a weak encoder must not do worse than none.
 """
 
 from __future__ import annotations
@@ -21,6 +24,7 @@ USUAL_SPREAD = 0.16  # of strangers' centred cosines, for which the thresholds a
 SPREAD_POWER = 0.35
 SAME_SCENE = 0.2  # share of the way to 1 by which one scene's people are more alike than the samples
 SAME_KIND = 0.35  # the same for other classes, which most encoders tell apart less well
+USELESS, USUAL = 0.2, 0.5  # scores of a view against its own track, at which an encoder has no say and its full say
 BEST_VIEW = 0.34  # weight of an identity's most similar view, against that of its mean
 
 
@@ -50,7 +54,18 @@ class Calibration:
         self._stranger, self._variance = prior.stranger, prior.spread**2
         self._centre: Floats | None = None
         self._crowd = 0.0
-        self._views = 0
+        self._views = self._repeats = 0
+        self._same = USUAL
+
+    @property
+    def reliability(self) -> float:
+        """From 0 to 1."""
+        return min(max((self._same - USELESS) / (USUAL - USELESS), 0.0), 1.0)
+
+    def learn_repeat(self, score: float) -> None:
+        """Take in what a clean view scored against the earlier views of its track."""
+        self._repeats += 1
+        self._same += (score - self._same) / min(self._repeats + 3, WINDOW / 5)
 
     def learn(self, own: Floats, others: Floats) -> None:
         """Take in the appearance of an object and of the others that are on screen with it."""

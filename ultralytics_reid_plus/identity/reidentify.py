@@ -30,6 +30,7 @@ NEAR_RADIUS, NEAR_SPEED = 0.52, 0.33  # what is near, in box sizes, and how it w
 TOP_SPEED = 2.9  # box sizes a second
 RIVAL = 0.29  # how much of a second candidate's gain is taken off the first
 MANY = 0.012  # the threshold rises with the logarithm of the number of candidates
+UNRELIABLE = 0.4  # and by this much for an encoder that tells nothing apart
 SAME_TIME = 0.21  # seconds for which one object may have had two tracks
 _FORBIDDEN = -10.0
 
@@ -70,6 +71,8 @@ def _gains(tracklets: list[Tracklet], candidates: list[Candidate], rules: Rules)
     means = np.array([appearance.mean for appearance in appearances])
     remembered = np.array([sum(appearance.weights) for appearance in appearances])
     threshold = rules.threshold + MANY * math.log1p(rules.population)
+    reliability = rules.calibration.reliability
+    threshold += UNRELIABLE * (1 - reliability)
     for row, tracklet in enumerate(tracklets):
         query, weight = tracklet.evidence(rules.now)
         own = columns.get(tracklet)
@@ -86,8 +89,8 @@ def _gains(tracklets: list[Tracklet], candidates: list[Candidate], rules: Rules)
         if len(candidates) > 1:
             gains[row] -= RIVAL * max(float(np.partition(gains[row], -2)[-2]), 0.0)
         if own is not None:
-            gains[row, own] = looks[own] + STAY
-            tracklet.agreement = float(scores[own]) if query is not None else math.inf
+            gains[row, own] = reliability * looks[own] + STAY
+            tracklet.agreement = float(scores[own]) + 1 - reliability if query is not None else math.inf
     return gains, [columns.get(tracklet) for tracklet in tracklets]
 
 

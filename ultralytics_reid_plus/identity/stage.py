@@ -18,6 +18,7 @@ from .tracklet import Tracklet
 SHORTLIST = 5  # identities looked at closely for each view
 DISAGREE = 0.27  # pending views that score less against their identity are dropped rather than remembered
 SURPRISE = 0.1  # a clean view that scores less against its own track puts the track in question
+APART_SECONDS = 0.4  # views closer in time are alike whatever the encoder
 ENOUGH = 1.5  # weight of views after which a new track is shown though nobody matched
 
 
@@ -74,8 +75,7 @@ class IdentityStage:
     def identify(self, views: dict[Tracklet, View], tracklets: list[Tracklet]) -> None:
         """Take in this frame's views, and move identities to where they belong."""
         for tracklet, view in views.items():
-            if self._surprises(view, tracklet):
-                self.question(tracklet)
+            self._compare_with_past(view, tracklet)
             tracklet.see(view, self._now, self._settings.smoothing)
         for space in dict.fromkeys(tracklet.identity.space for tracklet in views):
             peers = [tracklet for tracklet in tracklets if tracklet.identity.space == space]
@@ -112,12 +112,16 @@ class IdentityStage:
             self.registry.put(identity, self._now)
             self.outcome.retired.append(identity.id)
 
-    def _surprises(self, view: View, tracklet: Tracklet) -> bool:
-        """Whether a track that nothing had put in question no longer looks like itself."""
-        if not view.clean or tracklet.embedding is None or tracklet.open(self._now):
-            return False
-        scores = self.calibration(tracklet.identity.space).scores(view.vector[None], tracklet.embedding[None])
-        return bool(scores[0, 0] < SURPRISE)
+    def _compare_with_past(self, view: View, tracklet: Tracklet) -> None:
+        """Learn what the same object scores, and question a track that no longer looks like itself."""
+        if not view.clean or not tracklet.clean or tracklet.embedding is None:
+            return
+        calibration = self.calibration(tracklet.identity.space)
+        score = float(calibration.scores(view.vector[None], tracklet.embedding[None])[0, 0])
+        if self._now - tracklet.viewed > APART_SECONDS:
+            calibration.learn_repeat(score)
+        if score < SURPRISE and not tracklet.open(self._now):
+            self.question(tracklet)
 
     def _learn(self, space: Space, viewed: list[Tracklet], peers: list[Tracklet]) -> None:
         clean = [t for t in peers if t.visible and t.clean and t.identity.id]

@@ -96,7 +96,9 @@ def add_appearance(
         known = {row: t for row, t in known.items() if t.embedding is not None and t.identity.space == space}
         if known:
             embeddings = np.array([tracklet.embedding for tracklet in known.values()])
-            evidence = stage.calibration(space).scores(vector[None], embeddings)[0] - NEUTRAL
+            calibration = stage.calibration(space)
+            say = calibration.reliability
+            evidence = (calibration.scores(vector[None], embeddings)[0] - NEUTRAL * say) * say
             evidence[(evidence > 0) & (embeddings @ vector < 2 * settings.appearance_thresh - 1)] = 0
             costs.added[list(known), column] -= LOOKS * weight * evidence
 
