@@ -1,6 +1,7 @@
 import logging
 import os
 import tempfile
+import uuid
 from pathlib import Path
 
 # Before Ultralytics and the hub client read them: no test reaches the network or the user's own caches.
@@ -48,6 +49,36 @@ def data():
         return path
 
     return find
+
+
+@pytest.fixture
+def postgres():
+    """The URL of a new, empty database."""
+    if not (server := os.environ.get("REIDPLUS_TEST_POSTGRES")):
+        pytest.skip("needs a PostgreSQL server with pgvector: set REIDPLUS_TEST_POSTGRES to its URL")
+    import psycopg
+
+    name = f"reidplus_{uuid.uuid4().hex}"
+    with psycopg.connect(server, autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name}")
+    yield f"{server.rpartition('/')[0]}/{name}"
+    end_hubs()
+    with psycopg.connect(server, autocommit=True) as connection:
+        connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def address(request, tmp_path):
+    """A gallery of each kind that doesn't exist yet."""
+    yield str(tmp_path / "home.db") if request.param == "sqlite" else request.getfixturevalue("postgres")
+    end_hubs()
+
+
+def end_hubs():
+    from ultralytics_reid_plus.identity.gallery import hub
+
+    for one in list(hub._hubs.values()):
+        one._leave_all()
 
 
 @pytest.fixture(scope="session")

@@ -8,14 +8,16 @@ from .plugin.activation import activate as _activate
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .appearance.encoder import ReIDPlus
+    from .gallery import Gallery
     from .profiling.profiler import PipelineProfiler
     from .tracking.assignment import match_batch
     from .tracking.tracker import BOTSORTReIDPlus
 
-__all__ = ["BOTSORTReIDPlus", "PipelineProfiler", "ReIDPlus", "match_batch"]
+__all__ = ["BOTSORTReIDPlus", "Gallery", "PipelineProfiler", "ReIDPlus", "match_batch"]
 
 _HOMES = {
     "BOTSORTReIDPlus": "tracking.tracker",
+    "Gallery": "gallery",
     "PipelineProfiler": "profiling.profiler",
     "ReIDPlus": "appearance.encoder",
     "match_batch": "tracking.assignment",

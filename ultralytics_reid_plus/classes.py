@@ -35,12 +35,12 @@ class Classes:
     """Names by class number; COCO's where no detector is there to ask."""
 
     def __init__(self, names: Mapping[int, str] | None = None) -> None:
-        self._names = dict(_coco_names() if names is None else names)
+        self.names = dict(_coco_names() if names is None else names)
         self._known = {family: -1 - code for code, family in enumerate(_FAMILIES)}
-        self._codes = {n: self._known.get(family_of(name), n) for n, name in self._names.items()}
+        self._codes = {n: self._known.get(family_of(name), n) for n, name in self.names.items()}
 
     def name(self, number: int) -> str:
-        return self._names.get(number, str(number))
+        return self.names.get(number, str(number))
 
     def family(self, number: int) -> str:
         return family_of(self.name(number))
@@ -49,7 +49,7 @@ class Classes:
         """The class that the user means by `key` in `setting`."""
         if isinstance(key, int):
             return key
-        numbers = {name.lower(): number for number, name in self._names.items()}
+        numbers = {name.lower(): number for number, name in self.names.items()}
         if key.lower() not in numbers:
             hint = suggestion(key, list(numbers)) or f" Its classes are: {', '.join(numbers)}."
             raise ValueError(f"'{setting}' has '{key}', which is not a class of the detector.{hint}")

@@ -130,6 +130,13 @@ class Settings(_Overrides):
 
     frame_rate: Literal["auto", "live"] | Positive | None = Field(description="auto, live or a number over 0")
 
+    gallery: Text | None = Field(description="a file, memory, a postgresql:// URL, or null")
+    name_thresh: Share
+    gallery_hours: Positive
+    gallery_size: Count
+    retention_days: Positive | None = Field(description="a number over 0, or null")
+    thumbnails: Switch
+
     camera: Name | tuple[Name, ...] | None = Field(description="a name, a list with one per stream, or null")
     profile: Switch
     dev: Switch
@@ -190,7 +197,10 @@ def read_settings(args: object) -> Settings:
     """Validate a namespace or mapping of the user's keys, laid over the defaults."""
     given = dict(args) if isinstance(args, Mapping) else vars(args)
     settings = _validate(Settings, defaults() | given)
-    _ = settings.models
+    if DETECTOR in [choice.model for choice in settings.models.values()] and settings.gallery:
+        raise ValueError("A gallery can't keep the detector's features, which change with it. Use another 'model'.")
+    if settings.gallery and not settings.with_reid:
+        raise ValueError("A gallery needs re-identification. Set 'with_reid: True', or remove 'gallery'.")
     _warn_of_what_is_off(settings)
     return settings
 
@@ -229,6 +239,12 @@ def read_tracker_spec(spec: str) -> dict[str, Any]:
     return keys
 
 
+def model_of_tracker(name: str) -> dict[int | str, dict[str, Any]]:
+    """A tracker file's `model`, with its preprocessing keys folded in."""
+    models = read_settings(read_tracker_file(name)).models
+    return {cls: {"model": choice.model, **choice.overrides} for cls, choice in models.items()}
+
+
 def packaged(file: Any) -> Any:
     """The installed defaults if `file` is their name and the user's folder has no such file; else `file`."""
     return str(DEFAULTS_FILE) if str(file) == DEFAULTS_FILE.name and not Path(file).exists() else file
@@ -244,13 +260,14 @@ def _validate(kind: type[Keys], values: Mapping[str, Any]) -> Keys:
 
 def suggestion(word: str, choices: list[str]) -> str:
     """A sentence that offers the choice nearest to a misspelt word, or nothing where none is near."""
-    nearest = difflib.get_close_matches(word.lower(), choices, n=1, cutoff=0.5)
-    return f" Did you mean '{nearest[0]}'?" if nearest else ""
+    nearest = difflib.get_close_matches(word.lower(), spelt := {choice.lower(): choice for choice in choices}, 1, 0.5)
+    return f" Did you mean '{spelt[nearest[0]]}'?" if nearest else ""
 
 
 def _explain(kind: type[_Keys], key: str, values: Mapping[str, Any]) -> str:
     if key in kind.model_fields:
-        return f"'{key}' is {reprlib.repr(values.get(key))}, but must be {kind.model_fields[key].description}."
+        value = "wrong" if key == "gallery" else reprlib.repr(values.get(key))  # it may hold a password
+        return f"'{key}' is {value}, but must be {kind.model_fields[key].description}."
     return f"There is no key '{key}'." + (
         suggestion(key, list(kind.model_fields)) or f" The keys are in {DEFAULTS_FILE}."
     )

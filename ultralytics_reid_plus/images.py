@@ -33,4 +33,4 @@ def read_image(path: Path) -> Pixels:
         reason = (
             error.strerror if isinstance(error, OSError) and error.strerror else "it is damaged, or of another kind"
         )
-        raise ValueError(f"{path} can't be read as an image: {reason}. Save it as JPEG or PNG.") from error
+        raise ValueError(f"{path} can't be read as an image: {reason}. Use a JPEG or PNG file.") from error

@@ -71,3 +71,14 @@ def cut(image: Pixels, region: Sequence[float]) -> Pixels | None:
     return cv2.warpAffine(
         image, np.column_stack([turn, corner]), (width, height), flags=flags, borderMode=cv2.BORDER_REPLICATE
     )
+
+
+def shrunk(crop: Pixels, longest: int = 128) -> Pixels:
+    """A copy with no side over `longest`."""
+    height, width = crop.shape[:2]
+    scale = min(longest / max(height, width), 1)
+    return cv2.resize(crop, (max(1, round(width * scale)), max(1, round(height * scale))))
+
+
+def jpeg(image: Pixels) -> bytes:
+    return cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import torch
 from PIL import Image
 from ultralytics.trackers.utils.reid import ReID
 
+from .. import log
 from ..arrays import Floats, Pixels
 from ..config import defaults, read_choice
 from . import loading
@@ -47,6 +49,9 @@ class ReIDPlus(ReID):
             raise ValueError(f"'batch' is {batch!r}, but must be a whole number, 1 or more.")
         self.device = loading.choose_device(device)
         self._loaded = loading.load(read_choice(os.fspath(model), preprocessing), self.device, fp16)
+        if reason := self._loaded.stands_in:
+            log.warn_once(f"{reason} Until then a colour descriptor is used, which confuses more objects.", "auto")
+        self._name = Path(model).name
         self.model = self._loaded.runtime
         self.imgsz = self._loaded.preprocessing.input_size
         self.fp16 = self._loaded.runtime.half

@@ -34,11 +34,17 @@ def choose_device(device: str | int | torch.device | None) -> torch.device:
 
 
 def load(choice: ModelChoice, device: torch.device, fp16: bool) -> Model:
-    """The model, loaded once per process. `auto` falls back to the colour descriptor, with a warning."""
+    """The model, loaded once per process. `auto` falls back to the colour descriptor, and says why in `stands_in`."""
     path = Path(choice.model).expanduser()
     version = (path.absolute(), path.stat().st_mtime_ns) if os.access(path, os.F_OK) else None
     with _lock:
         return _load(choice, device, fp16 and device.type == "cuda", (version, os.getpid()))
+
+
+def require(choice: ModelChoice, device: str | int | torch.device | None, fp16: bool) -> None:
+    """Refuse a fallback, for a gallery: its vectors would be of no use once the real model is there."""
+    if reason := load(choice, choose_device(device), fp16).stands_in:
+        raise ModelError(f"{reason} With a gallery, 'auto' doesn't fall back to the colour descriptor.")
 
 
 @lru_cache(maxsize=16)
@@ -61,7 +67,6 @@ def _load(choice: ModelChoice, device: torch.device, half: bool, version: object
     except ModelError as error:
         if choice.model != "auto":
             raise
-        log.warn_once(f"{error} Until then a colour descriptor is used, which confuses more objects.", topic="auto")
         fallback = colour.load()
         fallback.stands_in = str(error)
         return fallback

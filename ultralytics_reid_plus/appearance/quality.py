@@ -7,6 +7,7 @@ import numpy as np
 
 from ..arrays import Bools, Floats, Pixels
 from ..config import Settings
+from .crops import shrunk
 
 SHARPNESS_SIDE = 128  # larger crops are shrunk to this, so that the measure doesn't depend on the resolution
 OCCLUSION_POWER = 1.3
@@ -36,8 +37,6 @@ def judge_boxes(
 
 def sharpness(crop: Pixels) -> float:
     """The variance of the Laplacian."""
-    height, width = crop.shape[:2]
-    if (scale := SHARPNESS_SIDE / max(height, width)) < 1:
-        crop = cv2.resize(crop, (max(1, round(width * scale)), max(1, round(height * scale))))
-    deviation = cv2.meanStdDev(cv2.Laplacian(cv2.cvtColor(crop, cv2.COLOR_BGR2GRAY), cv2.CV_16S))[1]
+    grey = cv2.cvtColor(shrunk(crop, SHARPNESS_SIDE), cv2.COLOR_BGR2GRAY)
+    deviation = cv2.meanStdDev(cv2.Laplacian(grey, cv2.CV_16S))[1]
     return float(deviation[0, 0]) ** 2

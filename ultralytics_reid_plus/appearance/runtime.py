@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -14,7 +15,7 @@ from ..arrays import Floats, Pixels
 from . import samples
 from .preprocessing import Preprocessing
 
-WIDEST = 16384
+WIDEST = 16000  # also the most that pgvector stores
 
 
 class ModelError(ValueError):
@@ -72,6 +73,11 @@ class Model:
         if self.width > WIDEST:
             raise ValueError(f"it gives {self.width} values a crop, which is no embedding. Is it a detector's export?")
         self.stranger_cosine = float((vectors @ vectors.T)[np.triu_indices(len(vectors), 1)].mean())
+
+    @cached_property
+    def signature(self) -> Floats:
+        """What a gallery knows this model by."""
+        return self.embed(samples.patterns())
 
     def embed(self, crops: Sequence[Pixels]) -> Floats:
         """For checks. Six crops go as five and one, which shows up a graph that is wrong at another batch size."""

@@ -27,3 +27,12 @@ def people() -> list[Pixels]:
     """Six crops of six different people."""
     photos = {name: photo(name) for name in _PEOPLE}
     return [np.array(photos[name][y1:y2, x1:x2]) for name, boxes in _PEOPLE.items() for x1, y1, x2, y2 in boxes]
+
+
+def patterns() -> list[Pixels]:
+    """Four smooth colour patterns. Galleries store their vectors to know an encoder by, so they must never change."""
+    down, across = np.mgrid[0:1:256j, 0:1:128j]
+    waves = [
+        [np.sin((3 + 4 * n + 2 * c) * down + (n - c) * 3 * across + n + 2 * c) for c in range(3)] for n in range(4)
+    ]
+    return [(127.5 + 120 * np.stack(channels, axis=-1)).astype(np.uint8) for channels in waves]

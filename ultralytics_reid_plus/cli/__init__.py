@@ -10,12 +10,13 @@ from contextlib import contextmanager
 import typer
 
 from ..log import redacted
-from . import demo, doctor, evaluate, export, profile
+from . import demo, doctor, evaluate, export, gallery, profile
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (demo.demo, doctor.doctor, export.export, profile.profile):
     app.command()(command)
 app.add_typer(evaluate.app, name="eval")
+app.add_typer(gallery.app, name="gallery")
 
 
 @app.callback()

@@ -4,8 +4,8 @@ Objects on screen together are different, so they tell for free what strangers l
 everything in the scene shares (the light, the background, dark winter coats), and is taken out before comparing. Their
 spread says how high a stranger's score may go. Until a scene has shown enough, the encoder's own prior stands in.
 
-A track's views tell in turn what the same object scores. Where that is low, the encoder says little about this scene, and
-its say is turned down: a weak encoder must not do worse than none.
+A track's views tell in turn what the same object scores. Where that is low, the encoder says little about this scene,
+and its say is turned down: a weak encoder must not do worse than none.
 """
 
 from __future__ import annotations

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -25,6 +26,14 @@ class View(NamedTuple):
     vector: Floats
     weight: float
     clean: bool  # it passed the quality filter
+    picture: Callable[[], bytes] | None = None  # makes its thumbnail
+
+
+class Name(NamedTuple):
+    id: int  # of the named identity
+    text: str
+    similarity: float
+    score: float
 
 
 class Place(NamedTuple):
@@ -38,13 +47,30 @@ class Place(NamedTuple):
 
 
 class Appearance:
-    """A bounded set of varied views. Poor views stand in until a clean one comes, and are then forgotten."""
+    """A bounded set of varied views. Poor views stand in until a clean one comes, and are then forgotten.
+
+    Its arrays are replaced and never changed, so a shallow copy is independent.
+    """
 
     def __init__(self) -> None:
         self.vectors: Floats = np.empty((0, 0), np.float32)
         self.weights: list[float] = []
         self.mean: Floats | None = None
         self.clean = False
+
+    @classmethod
+    def of(cls, vectors: Floats, weights: list[float], clean: bool) -> Appearance:
+        made = cls()
+        made.vectors, made.weights, made.clean = vectors, weights, clean
+        made.mean = unit(np.array(weights, np.float32) @ vectors)
+        return made
+
+    def views(self) -> list[View]:
+        return [View(vector, weight, self.clean) for vector, weight in zip(self.vectors, self.weights, strict=True)]
+
+    def absorb(self, other: Appearance) -> None:
+        for view in other.views():
+            self.add(view)
 
     def add(self, view: View) -> None:
         if self.clean and not view.clean:
@@ -76,3 +102,5 @@ class Identity:
     id: int = 0  # 0 until it is first shown
     appearance: Appearance = field(default_factory=Appearance)
     place: Place | None = None  # where it was last seen, once no track holds it
+    name: Name | None = None
+    strikes: int = 0  # checks in a row that spoke against the name

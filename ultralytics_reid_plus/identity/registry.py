@@ -22,6 +22,9 @@ class Registry:
     def __len__(self) -> int:
         return len(self._entries)
 
+    def __contains__(self, id: int) -> bool:
+        return id in self._entries
+
     def __iter__(self) -> Iterator[int]:
         return iter(self._entries)
 

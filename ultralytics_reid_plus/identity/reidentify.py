@@ -40,6 +40,7 @@ class Candidate:
     identity: Identity
     place: Place | None  # where it was last known to be
     holder: Tracklet | None = None
+    crowd: int = 0  # if it comes from a gallery: how many identities that has
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ def _gains(tracklets: list[Tracklet], candidates: list[Candidate], rules: Rules)
     appearances = [candidate.identity.appearance for candidate in candidates]
     means = np.array([appearance.mean for appearance in appearances])
     remembered = np.array([sum(appearance.weights) for appearance in appearances])
-    threshold = rules.threshold + MANY * math.log1p(rules.population)
+    threshold = rules.threshold + MANY * np.log1p([max(rules.population, c.crowd) for c in candidates])
     reliability = rules.calibration.reliability
     threshold += UNRELIABLE * (1 - reliability)
     for row, tracklet in enumerate(tracklets):
@@ -99,7 +100,7 @@ def _circumstance(tracklet: Tracklet, candidate: Candidate, seen: bool) -> float
     gain = -CHANGE if tracklet.identity.id else 0.0
     there, here = candidate.place, tracklet.origin
     if there is None:
-        return gain
+        return gain - RETURN - UNCLEAN * (not candidate.identity.appearance.clean)
     held = candidate.holder is not None and candidate.holder.visible
     gap = here.time - there.time
     if gap < -SAME_TIME and not held:

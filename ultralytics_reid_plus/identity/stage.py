@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from ..config import Settings
 from .calibration import Calibration, Prior
+from .gallery.link import Link
+from .gallery.records import LAST_ID
 from .memory import Appearance, Identity, Place, Space, View
 from .registry import Registry
 from .reidentify import Candidate, Rules, decide
-from .tracklet import Tracklet
+from .tracklet import DISAGREE, Tracklet
 
 SHORTLIST = 5  # identities looked at closely for each view
-DISAGREE = 0.27  # pending views that score less against their identity are dropped rather than remembered
 SURPRISE = 0.1  # a clean view that scores less against its own track puts the track in question
 APART_SECONDS = 0.4  # views closer in time are alike whatever the encoder
 ENOUGH = 1.5  # weight of views after which a new track is shown though nobody matched
@@ -34,8 +35,8 @@ class Outcome:
 
 
 class IdentityStage:
-    def __init__(self, settings: Settings, prior: Callable[[Space], Prior]) -> None:
-        self._settings, self._prior = settings, prior
+    def __init__(self, settings: Settings, prior: Callable[[Space], Prior], link: Link | None = None) -> None:
+        self._settings, self._prior, self.link = settings, prior, link
         self._calibrations: dict[Space, Calibration] = {}
         self._ids = itertools.count(1)
         self.registry = Registry(settings.max_tracks, settings.max_age)
@@ -48,11 +49,12 @@ class IdentityStage:
 
     def calibration(self, space: Space) -> Calibration:
         if space not in self._calibrations:
-            self._calibrations[space] = Calibration(self._prior(space))
+            prior, names = self._prior(space), self.link and self.link.names(space)
+            self._calibrations[space] = Calibration(names.prior(prior) if names else prior)
         return self._calibrations[space]
 
-    def start(self, space: Space, place: Place) -> Tracklet:
-        return Tracklet(Identity(space), place, place, born=place.time)
+    def start(self, space: Space, cls: str, place: Place) -> Tracklet:
+        return Tracklet(Identity(space), place, place, cls, born=place.time)
 
     def question(self, tracklet: Tracklet) -> None:
         """Note that the track may have changed objects on this frame."""
@@ -64,13 +66,14 @@ class IdentityStage:
             tracklet.commit()
         tracklet.origin, tracklet.checked = tracklet.place, 0.0
 
-    def reclassify(self, tracklet: Tracklet, space: Space) -> None:
+    def reclassify(self, tracklet: Tracklet, space: Space, cls: str) -> None:
         """Move a track whose majority class changed. It keeps its id, but not the vectors of another encoder."""
         identity = tracklet.identity
         if space.encoder != identity.space.encoder:
             identity.appearance = Appearance()
             tracklet.pending, tracklet.embedding, tracklet.clean = [], None, False
-        identity.space = space
+            tracklet.unreported.clear()
+        identity.space, tracklet.cls = space, cls
 
     def identify(self, views: dict[Tracklet, View], tracklets: list[Tracklet]) -> None:
         """Take in this frame's views, and move identities to where they belong."""
@@ -83,7 +86,33 @@ class IdentityStage:
             self._learn(space, viewed, peers)
             doubtful = [t for t in viewed if t.open(self._now) or t.young(self._now)]
             if doubtful:
-                self._reidentify(space, doubtful, peers)
+                self._reidentify(space, doubtful, peers, tracklets)
+
+    def follow_gallery(self, tracklets: list[Tracklet]) -> None:
+        """Take in the merges and deletions made elsewhere, and give stored ids to tracks that have temporary ones."""
+        if self.link is None:
+            return
+        for gone, into in self.link.news():
+            self.registry.take(gone)
+            if (holder := next((t for t in tracklets if t.identity.id == gone), None)) is None:
+                continue
+            if into is None or any(t.identity.id == into for t in tracklets):  # an id is never on two tracks
+                self.outcome.retired.append(gone)
+                holder.pending = []
+                holder.become(Identity(holder.identity.space), self._now)
+                self.show(holder)
+            else:
+                self.registry.take(into)
+                self._renumber(holder.identity, into)
+        for tracklet in tracklets:
+            if tracklet.identity.id > LAST_ID and (id := self.link.hub.next_id()):
+                self._renumber(tracklet.identity, id)
+
+    def tell_gallery(self, viewed: Collection[Tracklet], tracklets: list[Tracklet]) -> None:
+        """Settle the names, and report what this frame showed."""
+        if self.link is not None:
+            self.link.name(viewed, tracklets, self.calibration)
+            self.link.report(tracklets, self.outcome.merged, self._now)
 
     def undecided(self, tracklet: Tracklet, tracklets: list[Tracklet]) -> bool:
         """Whether more views might yet show a new track to be someone known."""
@@ -91,10 +120,10 @@ class IdentityStage:
         if not space.encoder or tracklet.checked >= ENOUGH:
             return False
         hidden = (t for t in tracklets if not t.visible and t.identity.id and t.identity.space == space)
-        return self.registry.count(space) > 0 or any(hidden)
+        return self.registry.count(space) > 0 or any(hidden) or bool(self.link and self.link.count(space))
 
     def show(self, tracklet: Tracklet) -> None:
-        tracklet.identity.id = next(self._ids)
+        tracklet.identity.id = next(self._ids) if self.link is None else self.link.next_id()
 
     def hide(self, tracklet: Tracklet) -> None:
         tracklet.visible = False
@@ -105,6 +134,15 @@ class IdentityStage:
         if tracklet.visible:
             self.hide(tracklet)
         self._release(tracklet.identity, tracklet.place)
+
+    def _renumber(self, identity: Identity, id: int) -> None:
+        self._note_merge(identity.id, id)
+        identity.id = id
+
+    def _note_merge(self, gone: int, into: int) -> None:
+        merged = self.outcome.merged
+        merged.update({old: into for old, new in merged.items() if new == gone} | {gone: into})
+        self.outcome.retired.append(gone)
 
     def _release(self, identity: Identity, place: Place) -> None:
         if identity.id:
@@ -130,13 +168,17 @@ class IdentityStage:
             others = np.array([t.embedding for t in clean if t is not teacher])
             self.calibration(space).learn(teacher.embedding, others)
 
-    def _reidentify(self, space: Space, doubtful: list[Tracklet], peers: list[Tracklet]) -> None:
+    def _reidentify(
+        self, space: Space, doubtful: list[Tracklet], peers: list[Tracklet], everyone: list[Tracklet]
+    ) -> None:
         now = self._now
         holders = [t for t in peers if t.identity.id and t.identity.appearance.mean is not None]
         holders = [t for t in holders if not t.visible or not t.young(now)]
         loose = [t for t in holders if not t.visible or t.open(now)]
         shortlist = {t.identity: t for t in doubtful if t in holders}
         absent: dict[Identity, None] = {}
+        elsewhere: dict[int, Identity] = {}
+        held = {tracklet.identity.id for tracklet in everyone} if self.link else set()
         means = np.array([t.identity.appearance.mean for t in loose])
         for tracklet in doubtful:
             query, _ = tracklet.evidence(now)
@@ -144,8 +186,13 @@ class IdentityStage:
                 nearest = np.argsort(-(means @ query), kind="stable")[:SHORTLIST].tolist() if loose else []
                 shortlist |= {loose[row].identity: loose[row] for row in nearest}
                 absent |= dict.fromkeys(self.registry.nearest(space, query, SHORTLIST))
+                if self.link is not None:
+                    found = self.link.nearest(tracklet, query, SHORTLIST, lambda id: id in held or id in self.registry)
+                    elsewhere |= {identity.id: identity for identity in found}
         candidates = [Candidate(i, t.origin if t.visible else t.place, t) for i, t in shortlist.items()]
         candidates += [Candidate(identity, identity.place) for identity in absent]
+        if self.link is not None:
+            candidates += [Candidate(identity, None, crowd=self.link.count(space)) for identity in elsewhere.values()]
         if candidates:
             rows = list(dict.fromkeys([*doubtful, *(t for t in shortlist.values() if t.visible)]))
             population = self.registry.count(space) + sum(not t.visible for t in holders)
@@ -165,8 +212,7 @@ class IdentityStage:
                 if tracklet.young(self._now) or old.appearance.mean is None:
                     tracklet.merge_into(candidate.identity)
                     if old.id:
-                        self.outcome.merged[old.id] = candidate.identity.id
-                        self.outcome.retired.append(old.id)
+                        self._note_merge(old.id, candidate.identity.id)
                     continue
                 tracklet.become(candidate.identity, self._now)
             if old not in taken:

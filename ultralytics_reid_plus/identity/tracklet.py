@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import math
+from collections import deque
 from dataclasses import dataclass, field
+
+import numpy as np
 
 from ..arrays import Floats
 from .memory import Identity, Place, View
 from .vectors import smooth, unit
 
 PENDING_VIEWS = 3
+DISAGREE = 0.27  # pending views that score less against their identity are dropped rather than remembered
 YOUNG_SECONDS = 2.8  # in which a new track may still turn out to be someone known
 OPEN_SECONDS = 2.6  # for which a track's identity is in question after it may have changed objects
 
@@ -19,12 +23,14 @@ class Tracklet:
     identity: Identity
     place: Place
     origin: Place  # where it began, or last may have changed objects
+    cls: str  # the name of the class that most of its boxes had
     visible: bool = True
     fresh: bool = True  # its identity began with it
     born: float = 0.0
     embedding: Floats | None = None
     clean: bool = False  # the embedding is made of clean views
     pending: list[View] = field(default_factory=list)  # its latest views, not yet in the identity's memory
+    unreported: deque[View] = field(default_factory=lambda: deque(maxlen=6))  # those that a gallery hasn't had yet
     viewed: float = -math.inf  # when it last had a view
     checked: float = 0.0  # weight of its views since `origin`
     agreement: float = math.inf  # how the pending views scored against the identity, when last compared
@@ -42,6 +48,7 @@ class Tracklet:
         self.viewed, self.agreement = now, math.inf
         self.checked += view.weight
         self.pending.append(view)
+        self.unreported.append(view)
         while len(self.pending) > PENDING_VIEWS:
             self.identity.appearance.add(self.pending.pop(0))
 
@@ -52,8 +59,7 @@ class Tracklet:
 
     def merge_into(self, identity: Identity) -> None:
         """Turn out to have been `identity` all along. The views stay pending, so that this can still be undone."""
-        own = self.identity.appearance
-        self.pending[:0] = [View(*view, own.clean) for view in zip(own.vectors, own.weights, strict=True)]
+        self.pending[:0] = self.identity.appearance.views()
         self.identity, self.fresh, self.agreement = identity, False, math.inf
 
     def become(self, identity: Identity, now: float) -> None:
@@ -64,11 +70,15 @@ class Tracklet:
 
     def evidence(self, now: float) -> tuple[Floats | None, float]:
         """What the object on this track looks like now, and the weight of the views that say so."""
-        weighted = [(view.vector, view.weight) for view in self.pending]
-        own = self.identity.appearance
-        if self.young(now):
-            weighted += zip(own.vectors, own.weights, strict=True)
-        if not weighted:
-            return None, 0.0
-        total = sum((weight * vector for vector, weight in weighted[1:]), weighted[0][1] * weighted[0][0])
-        return unit(total), sum(weight for _, weight in weighted)
+        return self.portrait() if self.young(now) else _blend(self.pending)
+
+    def portrait(self) -> tuple[Floats | None, float]:
+        """The same from all the views of its identity."""
+        return _blend(self.pending + self.identity.appearance.views())
+
+
+def _blend(views: list[View]) -> tuple[Floats | None, float]:
+    if not views:
+        return None, 0.0
+    weights = np.array([view.weight for view in views], np.float32)
+    return unit(weights @ np.array([view.vector for view in views])), float(weights.sum())

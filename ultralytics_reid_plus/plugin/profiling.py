@@ -80,7 +80,7 @@ def _then(first: Callable[[], None], second: Callable[[], None]) -> Callable[[],
 
 
 def _time_stock(tracker: Any, run: Run) -> None:
-    profile, update = run.profiler.profile, tracker.update
+    profile, update, encoder = run.profiler.profile, tracker.update, getattr(tracker, "encoder", None)
 
     def timed(function: Callable[..., Any], stage: str) -> Callable[..., Any]:
         def call(*args: Any, **kwargs: Any) -> Any:
@@ -93,11 +93,15 @@ def _time_stock(tracker: Any, run: Run) -> None:
         run.profiler.count("boxes", len(boxes))
         return update(boxes, *args, **kwargs)
 
+    def encoded(image: Any, boxes: Any) -> Any:
+        run.profiler.count("crops_encoded", len(boxes))
+        return encoder and encoder(image, boxes)
+
     tracker.update = timed(counted, "association")
     if hasattr(tracker, "gmc"):
         tracker.gmc.apply = timed(tracker.gmc.apply, "camera_motion")
-    if getattr(tracker, "encoder", None) is not None:
-        tracker.encoder = timed(tracker.encoder, "extractor")
+    if encoder is not None:
+        tracker.encoder = timed(encoded, "extractor")
 
 
 def _begin_detection(predictor: Any) -> None:

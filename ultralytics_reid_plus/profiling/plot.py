@@ -31,7 +31,7 @@ def draw(runs: Mapping[str, Times], path: Path) -> None:
         for row, (name, times) in enumerate(runs.items()):
             axes = figure.add_subplot(grid[row, :], sharey=first)
             first = first or axes
-            _over_frames(axes, name, times, colours)
+            _over_frames(axes, f"{row + 1}. {name}", times, colours)
         _side_by_side(figure.add_subplot(grid[-1, 0]), "Whole frame", runs, colours)
         if own := {s: colour for s, colour in colours.items() if s in STAGES and s not in _AROUND_THE_TRACKER}:
             _side_by_side(figure.add_subplot(grid[-1, 1]), "The tracker alone", runs, own)
@@ -57,7 +57,7 @@ def _side_by_side(axes: Any, title: str, runs: Mapping[str, Times], colours: Map
     for stage, colour in colours.items():
         means = [np.mean(times.get(stage, [0])) for times in runs.values()]
         bars = axes.barh(
-            [name if len(name) < 36 else f"{n + 1}. ...{name[-30:]}" for n, name in enumerate(runs)],
+            [f"{number + 1}." for number in range(len(runs))],
             means,
             left=left,
             color=colour,

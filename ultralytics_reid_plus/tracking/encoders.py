@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
 from .. import log
-from ..appearance import detector_features
-from ..appearance.crops import cut
+from ..appearance import detector_features, loading
+from ..appearance.crops import cut, jpeg, shrunk
 from ..appearance.encoder import ReIDPlus
 from ..appearance.quality import SMALL_OR_BLURRED, sharpness
 from ..appearance.runtime import unit_rows
@@ -17,6 +18,7 @@ from ..arrays import Floats, Pixels
 from ..classes import Classes
 from ..config import DETECTOR, OTHER_CLASSES, ModelChoice, Settings
 from ..identity.calibration import Prior, prior_for
+from ..identity.gallery.records import Encoder, check_encoder
 from ..identity.memory import Space, View
 from ..profiling.meter import Meter
 from .engine import Plan
@@ -32,6 +34,11 @@ class Frame:
     views: dict[int, View] = field(default_factory=dict)  # by column of the plan's detections
 
 
+def describe(encoder: ReIDPlus) -> Encoder:
+    """The encoder as a gallery records it."""
+    return Encoder.of(encoder._name, encoder._loaded.signature)
+
+
 class Encoders:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -40,7 +47,7 @@ class Encoders:
         self._classes: Classes | None = None
         self._by_class: dict[int, ModelChoice] = {}
         self._wanted: set[int] | None = None
-        self._spaces: dict[int, Space] = {}
+        self._spaces: dict[int, tuple[Space, str]] = {}
         self.needs_features = DETECTOR in self._choices
         for name in self._choices:
             # Beside models for named classes, `auto` waits until a class needs it, which may be never.
@@ -50,6 +57,8 @@ class Encoders:
     def encoder(self, name: str) -> ReIDPlus:
         if name not in self._loaded:
             settings, choice = self._settings, self._choices[name]
+            if settings.gallery:
+                loading.require(choice, settings.device, settings.fp16)
             self._loaded[name] = ReIDPlus(
                 choice.model, device=settings.device, fp16=settings.fp16, batch=settings.batch, **choice.overrides
             )
@@ -63,19 +72,31 @@ class Encoders:
             self._by_class = {classes.number(key, "model"): models[key] for key in models if key != OTHER_CLASSES}
             self._classes, self._spaces = classes, {}
 
-    def space_of(self, cls: int) -> Space:
-        """Where a class's vectors lie. Its encoder is "" if it gets no appearance."""
+    def kind_of(self, cls: int) -> tuple[Space, str]:
+        """Where a class's vectors lie, and its name. The space's encoder is "" if the class gets no appearance."""
         if cls not in self._spaces:
             assert self._classes is not None
             wanted = self._settings.with_reid and (self._wanted is None or cls in self._wanted)
             choice = self._by_class.get(cls, self._settings.models[OTHER_CLASSES])
-            self._spaces[cls] = Space(str(choice) if wanted else "", self._classes.family(cls))
+            self._spaces[cls] = Space(str(choice) if wanted else "", self._classes.family(cls)), self._classes.name(cls)
         return self._spaces[cls]
 
     def prior(self, space: Space) -> Prior:
         if space.encoder == DETECTOR:
             return prior_for(detector_features.STRANGER_COSINE, space.family)
         return prior_for(self.encoder(space.encoder)._loaded.stranger_cosine, space.family)
+
+    def for_gallery(self, space: Space) -> Encoder:
+        return describe(self.encoder(space.encoder))
+
+    def check_gallery(self, stored: Mapping[str, Encoder]) -> None:
+        """Refuse a gallery that has another encoder's vectors for a class that this tracker would encode."""
+        assert self._classes is not None
+        for space, name in map(self.kind_of, self._classes.names):
+            if space.encoder:
+                encoder = self.encoder(space.encoder)  # loaded now, so that missing weights stop the run at its start
+                if name in stored:
+                    check_encoder(name, stored[name], describe(encoder))
 
     def smallest_chunk(self) -> int:
         """How many crops any forward pass costs: a fixed batch on a CPU is paid for whether it is full or not."""
@@ -119,4 +140,5 @@ class Encoders:
             return
         sharp = sharpness(crop) >= self._settings.min_sharpness
         weight = float(frame.plan.weights[column]) * (1 if sharp else SMALL_OR_BLURRED)
-        frame.views[column] = View(vector.copy(), weight, sharp and bool(frame.plan.clean[column]))
+        picture = partial(jpeg, shrunk(crop)) if self._settings.gallery and self._settings.thumbnails else None
+        frame.views[column] = View(vector.copy(), weight, sharp and bool(frame.plan.clean[column]), picture)

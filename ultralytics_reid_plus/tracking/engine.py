@@ -48,9 +48,9 @@ class Shown:
 
 class Engine:
     def __init__(
-        self, settings: Settings, stage: IdentityStage, space_of: Callable[[int], Space], chunk: int = 1
+        self, settings: Settings, stage: IdentityStage, kind_of: Callable[[int], tuple[Space, str]], chunk: int = 1
     ) -> None:
-        self._settings, self._space_of = settings, space_of
+        self._settings, self._kind_of = settings, kind_of
         self._budget = budget.CropBudget(settings, chunk)
         self.stage = stage
         self.tracks = Tracks()
@@ -85,7 +85,7 @@ class Engine:
         urgency = budget.urgencies(tracks, matches, margins, new, weights, clean, self._now)
         cls = found.cls.copy()
         cls[matches[:, 1]] = tracks.cls[matches[:, 0]]
-        spaces = [self._space_of(number) for number in cls.tolist()]
+        spaces = [self._kind_of(number)[0] for number in cls.tolist()]
         encodable = np.array([bool(space.encoder) for space in spaces], dtype=bool)
         objects = int(encodable[matches[:, 1]].sum())
         chosen = self._budget.spend(urgency * encodable, objects, self._step).tolist()
@@ -104,9 +104,11 @@ class Engine:
         tracklets = self.tracks.tracklets
         owners = {column: tracklets[row] for row, column in matches.tolist() if column in views}
         seen = {t: views[column] for column, t in owners.items() if t.identity.space == plan.wanted[column]}
+        self.stage.follow_gallery(tracklets)
         self.stage.identify(seen, tracklets)
         shown = self._show(plan.found, matches)
         self._retire()
+        self.stage.tell_gallery(seen, self.tracks.tracklets)
         return shown
 
     def _match(self, found: Detections, costs: association.Costs) -> association.Verdict:
@@ -137,12 +139,12 @@ class Engine:
         for row in np.flatnonzero(tracks.misses == 1).tolist():
             self.stage.hide(tracks.tracklets[row])
         for row in tracks.vote(rows, found.cls[cols], found.family[cols]):
-            self.stage.reclassify(tracks.tracklets[row], self._space_of(int(tracks.cls[row])))
+            self.stage.reclassify(tracks.tracklets[row], *self._kind_of(int(tracks.cls[row])))
 
     def _start_tracks(self, plan: Plan, new: Ints) -> Ints:
         found, first = plan.found, len(self.tracks)
-        spaces = map(self._space_of, found.cls[new].tolist())
-        tracklets = list(map(self.stage.start, spaces, self._places(found.xywh[new])))
+        starts = zip(found.cls[new].tolist(), self._places(found.xywh[new]), strict=True)
+        tracklets = [self.stage.start(*self._kind_of(cls), place) for cls, place in starts]
         states = motion.first_states(found.xywh[new], plan.variance[new])
         self.tracks.add(states, found.score[new], found.cls[new], found.family[new], tracklets)
         return np.column_stack([first + np.arange(len(new)), new])
@@ -163,8 +165,10 @@ class Engine:
 
     def _ready(self, row: int) -> bool:
         tracklet = self.tracks.tracklets[row]
-        if self._frames == 1 or self._now + self._step - tracklet.born > self._settings.hold + 1e-6:
+        if self._now + self._step - tracklet.born > self._settings.hold + 1e-6:
             return True
+        if self._frames == 1:  # it may be the only frame, so only a track that a gallery has yet to see waits
+            return tracklet.embedding is not None or not self.stage.undecided(tracklet, [])
         confirmed = self.tracks.hits[row] > 1 or self.tracks.score[row] >= SURE_SCORE
         return bool(confirmed) and not self.stage.undecided(tracklet, self.tracks.tracklets) and not self._usurps(row)
 

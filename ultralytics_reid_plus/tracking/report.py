@@ -23,7 +23,9 @@ class Report:
     @classmethod
     def of(cls, tracklets: Sequence[Tracklet], merged: dict[int, int]) -> Report:
         embeddings = [None if t.embedding is None else t.embedding.copy() for t in tracklets]
-        return cls([None] * len(tracklets), np.full(len(tracklets), np.nan, np.float32), embeddings, merged)
+        names = [tracklet.identity.name for tracklet in tracklets]
+        similarity = np.array([name.similarity if name else np.nan for name in names], np.float32)
+        return cls([name.text if name else None for name in names], similarity, embeddings, merged)
 
     @classmethod
     def blank(cls, rows: int, merged: dict[int, int]) -> Report:

@@ -15,6 +15,7 @@ from ..appearance.quality import judge_boxes
 from ..arrays import Floats, Pixels
 from ..classes import Classes
 from ..config import read_settings
+from ..identity.gallery.link import Link
 from ..identity.stage import IdentityStage
 from ..profiling.meter import OFF, OTHER, Meter
 from ..profiling.run import Run
@@ -40,6 +41,7 @@ class Ticket:
     names: Mapping[int, str]
     rate: Rate
     run: Run | None = None
+    camera: str = ""
     features: Floats | None = None
     frame: Frame | None = None  # if it was prepared and encoded ahead, together with other streams' frames
     report: Report | None = None
@@ -67,7 +69,14 @@ class BOTSORTReIDPlus(BOTSORT):
         self._classes = Classes()
         self._ahead: Frame | None = None
         self._run: Run | None = None
+        self._link: Link | None = None
+        self._checked: Classes | None = None
+        self.frame_id = 0
         self.reset()
+        if self._settings.gallery:
+            self._connect()
+            if isinstance(self._settings.model, str) and self._settings.reid_classes is None:
+                self._use_classes()  # nothing depends on the detector's names, so a refusal needn't wait for a frame
 
     def update(  # type: ignore[override]
         self, boxes: Any, image: Pixels | None = None, timestamp: float | None = None, **extras: Any
@@ -96,17 +105,23 @@ class BOTSORTReIDPlus(BOTSORT):
         return shown.rows
 
     def reset(self) -> None:
-        """Forget every track and identity, and count ids from 1 again."""
+        """Forget every track and identity, and count ids from 1 again. What a gallery has stays, and its ids go on."""
         if self._ahead is not None and self.frame_id == 0:
             return  # Ultralytics resets a new tracker between the two halves of its first frame
         self.frame_id, self._ahead = 0, None
         self._clock.restart()
         self._camera.reset()
-        stage = IdentityStage(self._settings, self._encoders.prior)
-        self._engine = Engine(self._settings, stage, self._encoders.space_of, self._encoders.smallest_chunk())
+        if self._link is not None:
+            self._link.restart()
+        stage = IdentityStage(self._settings, self._encoders.prior, self._link)
+        self._engine = Engine(self._settings, stage, self._encoders.kind_of, self._encoders.smallest_chunk())
 
     def close(self) -> None:
-        """End the run: print its profile and let go of its tracks. The tracker starts afresh if it is used again."""
+        """End the run: store what the gallery is owed, and print the profile. Used again, the tracker starts afresh."""
+        link, self._link, self._checked = self._link, None, None
+        if link is not None:
+            link.report_all()
+            link.hub.leave(link)
         if self._run is not None:
             self._run.finish()
         self.reset()
@@ -139,6 +154,30 @@ class BOTSORTReIDPlus(BOTSORT):
 
         return callbacks.issue_tickets(predictor)
 
+    def _connect(self) -> Link:
+        settings = self._settings
+        self._link = self._engine.stage.link = link = Link(str(settings.gallery), settings, self._encoders.for_gallery)
+        link.camera = settings.camera if isinstance(settings.camera, str) else (settings.camera or ["frames"])[0]
+        return link
+
+    def _use_classes(self) -> None:
+        if self._checked is not self._classes:
+            self._encoders.use(self._classes)
+            if self._settings.gallery:
+                hub = (self._link or self._connect()).hub
+                try:
+                    self._encoders.check_gallery(hub.mirror.encoders)
+                    hub.start()
+                except ValueError:
+                    self.close()
+                    raise
+            self._checked = self._classes
+
+    def _flush(self) -> None:
+        if self._link is not None:
+            self._link.report_all()
+            self._link.hub.flush()
+
     def _begin(self, ticket: Ticket | None) -> Meter:
         """What to report this frame's times to. Without a predictor, the tracker keeps a run of its own."""
         if ticket is not None:
@@ -159,7 +198,9 @@ class BOTSORTReIDPlus(BOTSORT):
             self._clock.source_rate, features = ticket.rate, ticket.features
             if ticket.names != self._names:
                 self._names, self._classes = dict(ticket.names), Classes(ticket.names)
-        self._encoders.use(self._classes)
+        self._use_classes()
+        if self._link is not None and ticket is not None and ticket.camera:
+            self._link.camera = ticket.camera
         self._clock.tick(timestamp)
         with meter.profile("association"):
             found = read_detections(

@@ -1,0 +1,1 @@
+"""Identities that outlive a tracker: the stores, and their mirror in a running process."""
