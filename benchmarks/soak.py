@@ -19,7 +19,7 @@ from ultralytics_reid_plus import BOTSORTReIDPlus
 
 ENCODER = """<ir_version: 8, opset_import: ["" : 17]>
 pixels (float[batch, 3, 8, 4] images) => (float[batch, 96] vectors) { vectors = Flatten(images) }"""
-LANES, STAY, RATE = 3, 20, 10  # an object enters every 10 frames, and stays for 20
+LANES, STAY, RATE = 3, 12, 10  # an object enters every 10 frames, and stays for 12
 
 
 def scene(frames):
@@ -46,7 +46,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         onnx.save(onnx.parser.parse_model(ENCODER), model := Path(folder, "pixels.onnx"))
         keys = {"gallery": options.gallery, "gallery_size": options.gallery_size, "profile": True, "frame_rate": RATE}
-        tracker = BOTSORTReIDPlus({"model": model, "device": "cpu"} | keys)
+        tracker = BOTSORTReIDPlus({"model": model, "device": "cpu", "crop_rate": 2} | keys)
     tenth, start, highest = options.frames // 10, time.process_time(), 0
     for number, (boxes, image) in enumerate(scene(options.frames), 1):
         highest = max([highest, *tracker.update(boxes, image)[:, 4].tolist()])

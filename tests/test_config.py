@@ -43,7 +43,8 @@ def test_a_misspelt_key_gets_the_nearest(wrong, right):
     [
         ("reid_thresh", 1.5, "from 0 to 1"),
         ("reid_thresh", "0,5", "from 0 to 1"),
-        ("max_tracks", 0, "1 or more"),
+        ("max_tracks", 0, "from 1 to"),
+        ("batch", 10**9, "from 1 to 1024"),
         ("max_tracks", True, "whole number"),
         ("max_age", float("nan"), "over 0"),
         ("frame_rate", "fast", "auto, live or a number over 0"),

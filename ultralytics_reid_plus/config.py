@@ -13,7 +13,7 @@ from typing import Annotated, Any, Literal, TypeVar
 import yaml
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from . import log
+from . import limits, log
 
 TRACKER_TYPE = "botsort_reidplus"
 COLOUR, DETECTOR = "colour", "detector"  # models that need no weights
@@ -50,10 +50,13 @@ _NUMBER = BeforeValidator(_no_bool)
 Share = Annotated[float, _NUMBER, Field(ge=0, le=1, description="a number from 0 to 1")]
 Amount = Annotated[float, _NUMBER, Field(ge=0, description="a number, 0 or more")]
 Positive = Annotated[float, _NUMBER, Field(gt=0, description="a number over 0")]
-Count = Annotated[int, _NUMBER, Field(ge=1, description="a whole number, 1 or more")]
+Crops = Annotated[int, _NUMBER, Field(ge=1, le=limits.CROPS, description=f"a whole number from 1 to {limits.CROPS}")]
+Count = Annotated[
+    int, _NUMBER, Field(ge=1, le=limits.REMEMBERED, description=f"a whole number from 1 to {limits.REMEMBERED}")
+]
 Switch = Annotated[bool, Field(description="true or false")]
-Text = Annotated[str, BeforeValidator(_path_as_text), Field(min_length=1)]
-Name = Annotated[str, BeforeValidator(_number_as_text), Field(min_length=1, max_length=200)]
+Text = Annotated[str, BeforeValidator(_path_as_text), Field(min_length=1, max_length=limits.TEXT)]
+Name = Annotated[str, BeforeValidator(_number_as_text), Field(min_length=1, max_length=limits.NAME)]
 ClassKey = Annotated[int, _NUMBER, Field(ge=0)] | Text
 
 
@@ -110,11 +113,11 @@ class Settings(_Overrides):
         description="auto, colour, another model's name or path, or a mapping from classes to those"
     )
     fp16: Switch
-    batch: Count
+    batch: Crops
     reid_classes: Annotated[tuple[ClassKey, ...] | None, BeforeValidator(_listed)] = Field(
         description="a list of class names or numbers, or null"
     )
-    crop_budget: Count
+    crop_budget: Crops
     crop_rate: Positive
     smoothing: Share
 
@@ -137,7 +140,9 @@ class Settings(_Overrides):
     retention_days: Positive | None = Field(description="a number over 0, or null")
     thumbnails: Switch
 
-    camera: Name | tuple[Name, ...] | None = Field(description="a name, a list with one per stream, or null")
+    camera: Name | tuple[Name, ...] | None = Field(
+        description=f"a name of up to {limits.NAME} characters, a list with one per stream, or null"
+    )
     profile: Switch
     dev: Switch
     results_dir: Text = Field(description="a folder's path")
@@ -251,6 +256,9 @@ def packaged(file: Any) -> Any:
 
 
 def _validate(kind: type[Keys], values: Mapping[str, Any]) -> Keys:
+    for key, value in values.items():
+        if isinstance(value, (list, dict)) and len(value) > limits.ENTRIES:
+            raise ValueError(f"'{key}' has {len(value)} entries, but may have {limits.ENTRIES} at most.")
     try:
         return kind.model_validate(values)
     except ValidationError as error:

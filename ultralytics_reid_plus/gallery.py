@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from . import log, photos
+from . import limits, log, photos
 from .appearance.crops import jpeg, shrunk
 from .arrays import Floats
 from .classes import Classes
@@ -70,7 +70,7 @@ class Gallery:
     def enroll(self, name: str, photos: Photo | Iterable[Photo], cls: str = "person") -> Enrolment:
         """Add photos to a name: a folder, paths, BGR arrays or PIL images. Each one skipped is also a warning."""
         name, (space, cls) = editing.clean_name(name), self._kind(cls)
-        vectors, thumbnail, skipped = self._embed(photos, space, cls, editing.MOST_PHOTOS)
+        vectors, thumbnail, skipped = self._embed(photos, space, cls, limits.PHOTOS)
         added: list[bool] = []
         if vectors:
             table, encoder = np.array(list(vectors.values())), self._encoders.for_gallery(space)

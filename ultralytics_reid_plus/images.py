@@ -30,6 +30,8 @@ def read_image(path: Path) -> Pixels:
         with path.open("rb") as file, Image.open(file) as image:
             return upright(image)
     except Exception as error:
+        if isinstance(error, Image.DecompressionBombError):
+            raise ValueError(f"{path} has too many pixels. Shrink it. {error}") from error
         reason = (
             error.strerror if isinstance(error, OSError) and error.strerror else "it is damaged, or of another kind"
         )

@@ -1,12 +1,15 @@
+from importlib.metadata import requires
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from processes import python, run
-from scenes import RETURN, config, write_video
+from scenes import RETURN, config, scripted_model, write_video
 from ultralytics.trackers import track
 
 from ultralytics_reid_plus import BOTSORTReIDPlus
 from ultralytics_reid_plus.config import DEFAULTS_FILE
+from ultralytics_reid_plus.plugin.registration import OLDEST, register
 
 IS_ACTIVE = "from ultralytics.trackers.track import TRACKER_MAP; print('active:', 'botsort_reidplus' in TRACKER_MAP)"
 
@@ -88,3 +91,26 @@ def test_yolo_track_finds_the_tracker_by_name_and_warns_once_without_weights():
     output = run("yolo", "track", "model=yolo11n.yaml", f"source={video}", "imgsz=32", "tracker=botsort_reidplus.yaml")
     assert "frame 3/3" in output
     assert output.count("a colour descriptor is used") == 1
+
+
+def test_the_users_file_without_a_tracker_type_says_what_to_add():
+    Path("botsort_reidplus.yaml").write_text("max_age: 60\n")
+    with pytest.raises(ValueError, match="Add the line 'tracker_type: botsort_reidplus'"):
+        track.check_yaml("botsort_reidplus.yaml")
+
+
+def test_an_ultralytics_without_the_hooks_gets_a_clear_message(monkeypatch):
+    monkeypatch.setattr("ultralytics.__version__", "8.3.0")
+    old = SimpleNamespace(TRACKER_MAP={}, check_yaml=str)
+    register(old)
+    assert old.check_yaml("botsort.yaml") == "botsort.yaml"
+    for use in (lambda: old.check_yaml("botsort_reidplus.yaml"), lambda: old.TRACKER_MAP["botsort_reidplus"](args={})):
+        with pytest.raises(RuntimeError, match=f"8.3.0 lacks hooks.*{OLDEST} or later"):
+            use()
+    assert f"ultralytics>={OLDEST}" in requires("ultralytics-reid-plus")
+
+
+def test_an_ultralytics_that_drops_a_hook_warns_and_tracks(monkeypatch, said):
+    monkeypatch.delattr(BOTSORTReIDPlus, "compute_frame_extras")
+    assert scripted_model(RETURN).track(write_video(RETURN[:2]), tracker=config())[-1].boxes.id.tolist() == [1]
+    assert "doesn't pass on compute_frame_extras" in said[0]

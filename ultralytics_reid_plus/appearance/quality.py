@@ -10,6 +10,7 @@ from ..config import Settings
 from .crops import shrunk
 
 SHARPNESS_SIDE = 128  # larger crops are shrunk to this, so that the measure doesn't depend on the resolution
+GREY_LEVELS = 2  # between the channels of a pixel that counts as grey
 OCCLUSION_POWER = 1.3
 SCORE_POWER = 0.49
 FULL_DETAIL, DETAIL_POWER = 128, 0.47  # a crop with a shorter long side says less
@@ -40,3 +41,9 @@ def sharpness(crop: Pixels) -> float:
     grey = cv2.cvtColor(shrunk(crop, SHARPNESS_SIDE), cv2.COLOR_BGR2GRAY)
     deviation = cv2.meanStdDev(cv2.Laplacian(grey, cv2.CV_16S))[1]
     return float(deviation[0, 0]) ** 2
+
+
+def is_grey(crop: Pixels) -> bool:
+    """Even grey clothes have some colour in a colour picture, so this tells night vision and the like."""
+    sample = crop[:: max(len(crop) // 12, 1), :: max(crop.shape[1] // 6, 1)]
+    return bool(np.ptp(sample, axis=2).max() <= GREY_LEVELS)

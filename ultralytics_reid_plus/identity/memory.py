@@ -26,6 +26,7 @@ class View(NamedTuple):
     vector: Floats
     weight: float
     clean: bool  # it passed the quality filter
+    grey: bool = False  # it has no colour, as under a camera's night vision
     picture: Callable[[], bytes] | None = None  # makes its thumbnail
 
 
@@ -67,6 +68,10 @@ class Appearance:
 
     def views(self) -> list[View]:
         return [View(vector, weight, self.clean) for vector, weight in zip(self.vectors, self.weights, strict=True)]
+
+    def fade(self) -> None:
+        """Keep the views, but let the next few outweigh them."""
+        self.weights = [weight / max(sum(self.weights), 1) for weight in self.weights]
 
     def absorb(self, other: Appearance) -> None:
         for view in other.views():

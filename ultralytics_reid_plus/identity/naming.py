@@ -11,7 +11,7 @@ from .calibration import Calibration, Prior
 from .memory import Appearance, Identity, Name
 
 LEAST_WEIGHT = 1.0  # of a track's views before it gets a name
-KEEP = 0.1  # a name stays until the score is this far under the threshold
+KEEP = 0.07  # a name stays until the score is this far under the threshold
 STRIKES = 2  # on so many checks in a row
 MARGIN = 0.04  # over the next name, and over another track that has this one
 SINGLE_PHOTO = 0.85  # one crop is noisier than a track's many, and scores lower against everyone

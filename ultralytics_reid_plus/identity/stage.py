@@ -152,7 +152,7 @@ class IdentityStage:
 
     def _compare_with_past(self, view: View, tracklet: Tracklet) -> None:
         """Learn what the same object scores, and question a track that no longer looks like itself."""
-        if not view.clean or not tracklet.clean or tracklet.embedding is None:
+        if not view.clean or not tracklet.clean or tracklet.embedding is None or not tracklet.comparable(view):
             return
         calibration = self.calibration(tracklet.identity.space)
         score = float(calibration.scores(view.vector[None], tracklet.embedding[None])[0, 0])

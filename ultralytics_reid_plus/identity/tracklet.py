@@ -29,6 +29,7 @@ class Tracklet:
     born: float = 0.0
     embedding: Floats | None = None
     clean: bool = False  # the embedding is made of clean views
+    grey: bool = False  # its last view was
     pending: list[View] = field(default_factory=list)  # its latest views, not yet in the identity's memory
     unreported: deque[View] = field(default_factory=lambda: deque(maxlen=6))  # those that a gallery hasn't had yet
     viewed: float = -math.inf  # when it last had a view
@@ -41,7 +42,16 @@ class Tracklet:
     def open(self, now: float) -> bool:
         return now - self.origin.time <= OPEN_SECONDS
 
+    def comparable(self, view: View) -> bool:
+        return self.embedding is not None and view.grey == self.grey
+
     def see(self, view: View, now: float, past_weight: float) -> None:
+        if self.embedding is not None and view.grey != self.grey:  # the camera changed, not the object
+            self.commit()
+            self.identity.appearance.fade()
+            self.identity.appearance.add(view)
+            self.embedding, self.clean, self.checked = None, False, 0.0
+        self.grey = view.grey
         if view.clean or not self.clean:
             self.embedding = smooth(self.embedding if view.clean == self.clean else None, view.vector, past_weight)
             self.clean = view.clean

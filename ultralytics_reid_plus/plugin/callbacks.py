@@ -16,6 +16,7 @@ _TICKETS = "_reidplus_tickets"
 
 def install(predictor: Any) -> None:
     first = predictor.trackers[0]
+    first._expects_tickets = True
     first._settings.cameras(len(predictor.trackers))
     if first._encoders.needs_features:
         features.tap(predictor)
@@ -52,7 +53,10 @@ def _flush_gallery(predictor: Any) -> None:
 
 def _attach_reports(predictor: Any) -> None:
     """With a stock tracker or plain `predict` no tickets were issued, and this does nothing."""
-    for ticket, result in zip(vars(predictor).pop(_TICKETS, ()), predictor.results, strict=False):
+    for index, ticket in enumerate(vars(predictor).pop(_TICKETS, ())):
         if (report := ticket.report) is not None:
-            # With no rows, Ultralytics lets the detector's own boxes through.
+            # With no rows, Ultralytics lets the detector's own boxes through; older ones even while a box is held back.
+            if ticket.holding and not report.names:
+                predictor.results[index] = predictor.results[index][:0]
+            result = predictor.results[index]
             with_report(result, report if report.names else Report.blank(len(result), report.merged))

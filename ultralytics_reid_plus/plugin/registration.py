@@ -5,22 +5,32 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import wraps
 from importlib.metadata import entry_points
+from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NoReturn
+
+import ultralytics
+from ultralytics.utils import YAML
+from ultralytics.utils.checks import parse_version
 
 from .. import log
-from ..config import TRACKER_TYPE, packaged
-from ..tracking.tracker import BOTSORTReIDPlus
+from ..config import DEFAULTS_FILE, TRACKER_TYPE, packaged
 
 GROUP = "ultralytics.trackers"
+OLDEST = "8.4.100"  # as in pyproject.toml
 
 
 def register(track: ModuleType) -> None:
     """Extend `ultralytics.trackers.track`. A name that is already taken is left alone."""
     if TRACKER_TYPE in track.TRACKER_MAP:
         return
-    track.check_yaml = _finding_ours(track.check_yaml)  # type: ignore[attr-defined]
-    track.TRACKER_MAP[TRACKER_TYPE] = BOTSORTReIDPlus  # also where the package is on the path but not installed
+    if too_old := parse_version(ultralytics.__version__) < parse_version(OLDEST):
+        track.TRACKER_MAP[TRACKER_TYPE] = _refuse
+    else:
+        from ..tracking.tracker import BOTSORTReIDPlus
+
+        track.TRACKER_MAP[TRACKER_TYPE] = BOTSORTReIDPlus  # also where the package is on the path but not installed
+    track.check_yaml = _finding_ours(track.check_yaml, too_old)  # type: ignore[attr-defined]
     for entry in entry_points(group=GROUP):
         if entry.name not in track.TRACKER_MAP:
             try:
@@ -29,9 +39,22 @@ def register(track: ModuleType) -> None:
                 log.warn(f"the tracker '{entry.name}' ({entry.value}) could not be loaded: {error!r}")
 
 
-def _finding_ours(check_yaml: Callable[..., Any]) -> Callable[..., Any]:
+def _refuse(*args: Any, **kwargs: Any) -> NoReturn:
+    raise RuntimeError(
+        f"Ultralytics {ultralytics.__version__} lacks hooks that the tracker {TRACKER_TYPE} needs. Upgrade it to "
+        f"{OLDEST} or later: pip install --upgrade ultralytics"
+    )
+
+
+def _finding_ours(check_yaml: Callable[..., Any], too_old: bool) -> Callable[..., Any]:
     @wraps(check_yaml)
     def check(file: Any, *args: Any, **kwargs: Any) -> Any:
-        return check_yaml(packaged(file), *args, **kwargs)
+        found = check_yaml(packaged(file), *args, **kwargs)
+        if found and Path(str(file)).name == DEFAULTS_FILE.name:
+            if too_old:
+                _refuse()
+            if "tracker_type" not in YAML.load(found):
+                raise ValueError(f"{found} has no 'tracker_type'. Add the line 'tracker_type: {TRACKER_TYPE}'.")
+        return found
 
     return check

@@ -10,7 +10,7 @@ import numpy as np
 from ..arrays import Bools, Floats, Ints
 from ..classes import never_alike
 from ..config import Settings
-from ..identity.memory import Space
+from ..identity.memory import Space, View
 from ..identity.stage import IdentityStage
 from . import motion
 from .assignment import iou
@@ -85,15 +85,16 @@ def motion_costs(tracks: Tracks, found: Detections, variance: Floats, now: float
 def add_appearance(
     costs: Costs,
     tracks: Tracks,
-    looks: dict[int, tuple[Space, Floats, float]],
+    looks: dict[int, tuple[Space, View]],
     stage: IdentityStage,
     settings: Settings,
 ) -> None:
     """Make the encoded boxes cheaper for the tracks that they resemble, and dearer for the others."""
-    for column, (space, vector, weight) in looks.items():
+    for column, (space, view) in looks.items():
+        vector, weight = view.vector, view.weight
         possible = np.isfinite(costs.added[:, column]) & (costs.overlap[:, column] >= settings.proximity_thresh)
         known = {row: tracks.tracklets[row] for row in np.flatnonzero(possible).tolist()}
-        known = {row: t for row, t in known.items() if t.embedding is not None and t.identity.space == space}
+        known = {row: t for row, t in known.items() if t.identity.space == space and t.comparable(view)}
         if known:
             embeddings = np.array([tracklet.embedding for tracklet in known.values()])
             calibration = stage.calibration(space)

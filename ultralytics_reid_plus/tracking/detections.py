@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from ultralytics.utils.metrics import batch_probiou
 
-from .. import log
+from .. import limits, log
 from ..arrays import Bools, Floats, Ints
 from ..classes import Classes
 from .assignment import areas, corners, intersections
@@ -43,6 +43,8 @@ class Detections:
 
 def read_detections(boxes: Any, shape: tuple[int, ...] | None, classes: Classes, min_score: float) -> Detections:
     """Read Ultralytics' `Boxes` or `OBB`, leaving out those that are too weak or can't be real."""
+    if not hasattr(boxes, "conf"):
+        raise TypeError(f"update() takes Ultralytics' Boxes or OBB, not {type(boxes).__name__}. See docs/api.md.")
     boxes = boxes.cpu().numpy() if hasattr(boxes, "cpu") else boxes
     oriented = hasattr(boxes, "xywhr")
     with np.errstate(invalid="ignore", over="ignore"):
@@ -56,6 +58,9 @@ def read_detections(boxes: Any, shape: tuple[int, ...] | None, classes: Classes,
     if not sound.all():
         log.warn_once("boxes that have no area, are not finite or lie outside the frame are ignored.")
     index = np.flatnonzero(sound & (table[:, -2] >= min_score))
+    if len(index) > limits.BOXES:
+        log.warn_once(f"a frame has over {limits.BOXES} boxes. Only the most confident {limits.BOXES} are tracked.")
+        index = np.sort(index[np.argsort(-table[index, -2], kind="stable")[: limits.BOXES]])
     table, xywh, xyxy = table[index], xywh[index], xyxy[index]
     score, cls = table[:, -2], table[:, -1].astype(np.int64)
     rotated = table[:, :5] if oriented else None

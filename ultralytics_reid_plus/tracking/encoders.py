@@ -12,7 +12,7 @@ from .. import log
 from ..appearance import detector_features, loading
 from ..appearance.crops import cut, jpeg, shrunk
 from ..appearance.encoder import ReIDPlus
-from ..appearance.quality import SMALL_OR_BLURRED, sharpness
+from ..appearance.quality import SMALL_OR_BLURRED, is_grey, sharpness
 from ..appearance.runtime import unit_rows
 from ..arrays import Floats, Pixels
 from ..classes import Classes
@@ -141,4 +141,5 @@ class Encoders:
         sharp = sharpness(crop) >= self._settings.min_sharpness
         weight = float(frame.plan.weights[column]) * (1 if sharp else SMALL_OR_BLURRED)
         picture = partial(jpeg, shrunk(crop)) if self._settings.gallery and self._settings.thumbnails else None
-        frame.views[column] = View(vector.copy(), weight, sharp and bool(frame.plan.clean[column]), picture)
+        clean = sharp and bool(frame.plan.clean[column])
+        frame.views[column] = View(vector.copy(), weight, clean, is_grey(crop), picture)

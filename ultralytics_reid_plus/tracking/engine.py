@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .. import limits
 from ..arrays import Bools, Floats, Ints
 from ..config import Settings
 from ..identity.memory import Place, Space, View
@@ -93,7 +94,7 @@ class Engine:
 
     def associate(self, plan: Plan, views: dict[int, View]) -> Ints:
         """Give the boxes to tracks, new ones included. Returns `[track, detection]` pairs."""
-        looks = {column: (plan.wanted[column], view.vector, view.weight) for column, view in views.items()}
+        looks = {column: (plan.wanted[column], view) for column, view in views.items()}
         association.add_appearance(plan.costs, self.tracks, looks, self.stage, self._settings)
         matches, margins, new = self._match(plan.found, plan.costs) if looks else plan.trial
         self._continue_tracks(plan, matches, margins)
@@ -184,6 +185,8 @@ class Engine:
         shown = np.array([tracklet.identity.id > 0 for tracklet in tracks.tracklets], dtype=bool)
         patience = np.minimum(self._settings.track_buffer / 30, np.where(tracks.at_edge, EXIT_SECONDS, np.inf))
         overdue = (tracks.misses > 1) & (self._now - tracks.seen > patience)
+        if len(tracks) > limits.TRACKS:
+            overdue[np.argsort(tracks.seen, kind="stable")[: -limits.TRACKS]] = True
         self._end(overdue | ((tracks.misses > 0) & ~shown))
 
     def _end(self, ended: Bools) -> None:

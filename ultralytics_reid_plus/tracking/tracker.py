@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from ultralytics.trackers.bot_sort import BOTSORT
 
-from .. import log
+from .. import limits, log
 from ..appearance.crops import as_bgr
 from ..appearance.quality import judge_boxes
 from ..arrays import Floats, Pixels
@@ -45,6 +45,7 @@ class Ticket:
     features: Floats | None = None
     frame: Frame | None = None  # if it was prepared and encoded ahead, together with other streams' frames
     report: Report | None = None
+    holding: bool = False  # a box was held back
 
     @property
     def meter(self) -> Meter:
@@ -71,6 +72,7 @@ class BOTSORTReIDPlus(BOTSORT):
         self._run: Run | None = None
         self._link: Link | None = None
         self._checked: Classes | None = None
+        self._expects_tickets = False
         self.frame_id = 0
         self.reset()
         if self._settings.gallery:
@@ -180,6 +182,11 @@ class BOTSORTReIDPlus(BOTSORT):
 
     def _begin(self, ticket: Ticket | None) -> Meter:
         """What to report this frame's times to. Without a predictor, the tracker keeps a run of its own."""
+        if ticket is None and self._expects_tickets:
+            log.warn_once(
+                "this Ultralytics doesn't pass on compute_frame_extras, so class names, the source's rate and "
+                "result.reid are missing. Upgrade ultralytics-reid-plus, or go back to an earlier Ultralytics."
+            )
         if ticket is not None:
             self._run = ticket.run
         elif self._settings.profiled:
@@ -222,6 +229,7 @@ class BOTSORTReIDPlus(BOTSORT):
         self.frame_id += 1
         if ticket is not None:
             ticket.report = Report.of(shown.tracklets, stage.outcome.merged)
+            ticket.holding = any(not tracklet.identity.id for tracklet in self._engine.tracks.tracklets)
         if self._run is None:
             return
         meter.count("boxes", boxes)
@@ -255,6 +263,9 @@ def new_run(tracker: object) -> Run | None:
 def _usable(image: Pixels | None) -> Pixels | None:
     if image is None:
         log.warn_once("update() was given no image, so motion alone decides such frames.")
+        return None
+    if max(getattr(image, "shape", ()), default=0) > limits.FRAME_SIDE:
+        log.warn_once(f"motion alone decides frames with a side over {limits.FRAME_SIDE} pixels. Shrink them.")
         return None
     try:
         return as_bgr(image)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ... import limits
 from ...arrays import Floats
 from ...classes import family_of
 from ...config import suggestion
@@ -14,15 +15,12 @@ from ..memory import Appearance
 from .records import LAST_ID, Encoder, GalleryError, Listing, Sighting, check_encoder
 from .store import Row, Store
 
-LONGEST_NAME = 200
-MOST_PHOTOS = 1000
-
 
 def clean_name(name: str) -> str:
     """In one Unicode form, since macOS spells a folder's accents differently from a keyboard."""
     cleaned = unicodedata.normalize("NFC", name).strip() if isinstance(name, str) else ""
-    if not 0 < len(cleaned) <= LONGEST_NAME or any(unicodedata.category(c) in ("Cc", "Cs") for c in cleaned):
-        raise GalleryError(f"The name is {name!r:.60}, but must be one line of 1 to {LONGEST_NAME} characters.")
+    if not 0 < len(cleaned) <= limits.NAME or any(unicodedata.category(c) in ("Cc", "Cs") for c in cleaned):
+        raise GalleryError(f"The name is {name!r:.60}, but must be one line of 1 to {limits.NAME} characters.")
     return cleaned
 
 
@@ -43,8 +41,10 @@ def enroll(
         for vector in vectors:
             added.append(bool(np.linalg.norm(kept - vector, axis=1).min(initial=1) > 0.005))
             kept = np.vstack([kept, vector]) if added[-1] else kept
-        if len(kept) > MOST_PHOTOS:
-            raise GalleryError(f"'{name}' would have {len(kept)} photos, but may have {MOST_PHOTOS}. A dozen will do.")
+        if len(kept) > limits.PHOTOS:
+            raise GalleryError(
+                f"'{name}' would have {len(kept)} photos, but may have {limits.PHOTOS}. A dozen will do."
+            )
         row.enrolled, row.thumbnail = kept, thumbnail or row.thumbnail
         store.write(row, revision)
     return row.id, added

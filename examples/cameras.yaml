@@ -1,0 +1,3 @@
+tracker_type: botsort_reidplus
+gallery: memory
+camera: [first, second]
