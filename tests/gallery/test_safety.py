@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from commands import reidplus
 from galleries import enroll, eventually, listed, outage, sql
 from models import write_onnx
 from processes import python
@@ -139,8 +140,6 @@ def test_each_class_may_have_its_own_encoder(address):
 
 
 def test_the_same_weights_in_any_form_are_one_encoder(data, osnet):
-    from commands import reidplus
-
     reidplus("export", osnet, "--fp16", "--output", "half.onnx")
     ours = describe(ReIDPlus(osnet))
     assert ours.same_as(describe(ReIDPlus("half.onnx")))

@@ -1,3 +1,6 @@
+import gc
+import itertools
+
 import cv2
 import numpy as np
 import pytest
@@ -22,6 +25,9 @@ from scenes import (
 )
 from ultralytics.engine.results import Boxes
 from ultralytics.trackers import BOTSORT
+
+from ultralytics_reid_plus import ReIDPlus
+from ultralytics_reid_plus.identity.memory import Identity
 
 
 def test_it_is_a_botsort_and_returns_its_rows():
@@ -102,10 +108,6 @@ def test_eviction_never_changes_an_id_on_screen():
 
 
 def test_nothing_of_an_id_outlives_the_registry():
-    import gc
-
-    from ultralytics_reid_plus.identity.memory import Identity
-
     def alive():
         gc.collect()
         return sum(type(thing) is Identity for thing in gc.get_objects())
@@ -113,6 +115,15 @@ def test_nothing_of_an_id_outlives_the_registry():
     before, ours = alive(), tracker(max_tracks=2)
     play([frame for who in range(7) for frame in walk(who, 100, 120, 1) + empty(4)], ours)
     assert alive() - before == 2
+
+
+def test_ids_stay_exact_in_float32_by_starting_over(said):
+    ours = tracker()
+    play(walk(0, 100, 120, 1) + empty(4) + walk(1, 50, 50, 1), ours)
+    ours._engine.stage._ids = itertools.count(2**24 - 1)
+    script = together(walk(1, 50, 50, 1), walk(2, 200, 200, 1), walk(3, 400, 400, 1))
+    assert play(script, ours) == {1: [2], 2: [2**24], 3: [3]}
+    assert "count from 1 again" in said[0]
 
 
 def test_reset_starts_again():
@@ -185,8 +196,6 @@ def test_poor_crops_stay_out_of_memory_but_stand_in_for_none(spoiled, paint):
 
 
 def test_few_boxes_are_encoded_and_never_more_than_the_budget(monkeypatch):
-    from ultralytics_reid_plus import ReIDPlus
-
     counts, predict = [], ReIDPlus.predict_batch
     monkeypatch.setattr(
         ReIDPlus, "predict_batch", lambda self, crops: counts.append(len(crops)) or predict(self, crops)

@@ -8,10 +8,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from .. import log
 from ..config import Settings
 from .calibration import Calibration, Prior
 from .gallery.link import Link
-from .gallery.records import LAST_ID
+from .gallery.records import EXACT_IDS, LAST_ID
 from .memory import Appearance, Identity, Place, Space, View
 from .registry import Registry
 from .reidentify import Candidate, Rules, decide
@@ -38,7 +39,8 @@ class IdentityStage:
     def __init__(self, settings: Settings, prior: Callable[[Space], Prior], link: Link | None = None) -> None:
         self._settings, self._prior, self.link = settings, prior, link
         self._calibrations: dict[Space, Calibration] = {}
-        self._ids = itertools.count(1)
+        self._ids = itertools.count()
+        self._tracklets: list[Tracklet] = []
         self.registry = Registry(settings.max_tracks, settings.max_age)
         self.outcome = Outcome()
         self._now = 0.0
@@ -77,6 +79,7 @@ class IdentityStage:
 
     def identify(self, views: dict[Tracklet, View], tracklets: list[Tracklet]) -> None:
         """Take in this frame's views, and move identities to where they belong."""
+        self._tracklets = tracklets
         for tracklet, view in views.items():
             self._compare_with_past(view, tracklet)
             tracklet.see(view, self._now, self._settings.smoothing)
@@ -86,7 +89,7 @@ class IdentityStage:
             self._learn(space, viewed, peers)
             doubtful = [t for t in viewed if t.open(self._now) or t.young(self._now)]
             if doubtful:
-                self._reidentify(space, doubtful, peers, tracklets)
+                self._reidentify(space, doubtful, peers)
 
     def follow_gallery(self, tracklets: list[Tracklet]) -> None:
         """Take in the merges and deletions made elsewhere, and give stored ids to tracks that have temporary ones."""
@@ -123,7 +126,16 @@ class IdentityStage:
         return self.registry.count(space) > 0 or any(hidden) or bool(self.link and self.link.count(space))
 
     def show(self, tracklet: Tracklet) -> None:
-        tracklet.identity.id = next(self._ids) if self.link is None else self.link.next_id()
+        tracklet.identity.id = self._next_id() if self.link is None else self.link.next_id()
+
+    def _next_id(self) -> int:
+        while True:
+            laps, id = divmod(next(self._ids), EXACT_IDS)
+            if not laps:
+                return id + 1
+            log.warn_once(f"{EXACT_IDS} ids are used up, so they count from 1 again, without those still in use.")
+            if id + 1 not in self.registry and all(t.identity.id != id + 1 for t in self._tracklets):
+                return id + 1
 
     def hide(self, tracklet: Tracklet) -> None:
         tracklet.visible = False
@@ -168,9 +180,7 @@ class IdentityStage:
             others = np.array([t.embedding for t in clean if t is not teacher])
             self.calibration(space).learn(teacher.embedding, others)
 
-    def _reidentify(
-        self, space: Space, doubtful: list[Tracklet], peers: list[Tracklet], everyone: list[Tracklet]
-    ) -> None:
+    def _reidentify(self, space: Space, doubtful: list[Tracklet], peers: list[Tracklet]) -> None:
         now = self._now
         holders = [t for t in peers if t.identity.id and t.identity.appearance.mean is not None]
         holders = [t for t in holders if not t.visible or not t.young(now)]
@@ -178,7 +188,7 @@ class IdentityStage:
         shortlist = {t.identity: t for t in doubtful if t in holders}
         absent: dict[Identity, None] = {}
         elsewhere: dict[int, Identity] = {}
-        held = {tracklet.identity.id for tracklet in everyone} if self.link else set()
+        held = {tracklet.identity.id for tracklet in self._tracklets} if self.link else set()
         means = np.array([t.identity.appearance.mean for t in loose])
         for tracklet in doubtful:
             query, _ = tracklet.evidence(now)

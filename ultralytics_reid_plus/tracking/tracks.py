@@ -57,7 +57,7 @@ class Tracks:
     def keep(self, kept: Bools) -> None:
         for name in ("states", "seen", "sure", "misses", "hits", "score", "at_edge", "cls", "family"):
             setattr(self, name, getattr(self, name)[kept])
-        self.tracklets = list(compress(self.tracklets, kept))
+        self.tracklets[:] = list(compress(self.tracklets, kept))
         self._votes = list(compress(self._votes, kept))
 
     def vote(self, rows: Ints, cls: Ints, family: Ints) -> list[int]:

@@ -9,12 +9,13 @@ import threading
 import time
 from collections import deque
 from pathlib import Path
+from typing import Protocol
 from weakref import WeakSet
 
 from ... import log
 from ...config import Settings
 from .mirror import DETAILED, Mirror
-from .records import LAST_ID, Changes, GalleryError, Merge, Visit
+from .records import EXACT_IDS, LAST_ID, Changes, GalleryError, Merge, Visit
 from .store import MEMORY, Store, locate
 
 RESERVE = 2000  # ids taken at a time; more are taken when half are left
@@ -26,9 +27,17 @@ RETENTION_PERIOD = 600.0
 
 _hubs: dict[object, Hub] = {}
 _hubs_lock = threading.Lock()
+if hasattr(os, "register_at_fork"):  # a child must not begin with the lock held by a thread that it doesn't have
+    os.register_at_fork(
+        before=_hubs_lock.acquire, after_in_parent=_hubs_lock.release, after_in_child=_hubs_lock.release
+    )
 
 
-def connect(address: str, settings: Settings, user: object) -> Hub:
+class User(Protocol):
+    def report_all(self) -> None: ...
+
+
+def connect(address: str, settings: Settings, user: User) -> Hub:
     """The gallery's hub. It lives while any of its users does, and until their writes are stored."""
     address = locate(address)
 
@@ -49,7 +58,7 @@ class Hub:
         self._store, self._settings = store, settings
         snapshot = store.snapshot(self._oldest_matched(), settings.gallery_size, DETAILED)
         self.mirror, self._revision = Mirror(snapshot, settings.gallery_size), snapshot.revision
-        self.users: WeakSet[object] = WeakSet()
+        self.users: WeakSet[User] = WeakSet()
         self._state = threading.Condition()  # guards all below
         self._blocks: deque[range] = deque()
         self._visits: dict[tuple[int, str, float], Visit] = {}
@@ -84,7 +93,7 @@ class Hub:
     def temporary_id(self) -> int:
         reason = f"has used all its {LAST_ID} ids; start a new one" if self._spent else "can't reserve more ids now"
         log.warn_once(f"the gallery {reason}. New objects get temporary ids over {LAST_ID}, which aren't stored.")
-        return LAST_ID + 1 + next(self._temporary) % (2**24 - LAST_ID)
+        return LAST_ID + 1 + next(self._temporary) % (EXACT_IDS - LAST_ID)
 
     def report(self, visit: Visit) -> None:
         self.mirror.see(visit)
@@ -107,9 +116,10 @@ class Hub:
                     f"{self._waiting()} sightings aren't in the gallery yet, and are lost if the program ends now."
                 )
 
-    def leave(self, user: object) -> None:
+    def leave(self, user: User | None) -> None:
         self.flush()
-        self.users.discard(user)
+        if user is not None:
+            self.users.discard(user)
         if not self.users and not self._failing:
             with self._state:
                 self._state.notify_all()
@@ -117,9 +127,9 @@ class Hub:
 
     def _leave_all(self) -> None:
         for user in list(self.users):
-            getattr(user, "report_all", lambda: None)()
+            user.report_all()
         self.users.clear()
-        self.leave(self)
+        self.leave(None)
 
     def _waiting(self) -> int:
         return len(self._visits) + len(self._merges) + self._in_flight

@@ -11,7 +11,8 @@ import numpy as np
 from ...arrays import Floats
 from ..memory import Appearance
 
-LAST_ID = 16_000_000  # the rest, up to the 2**24 that a float32 row holds exactly, are temporary ids
+EXACT_IDS = 2**24  # as many as a float32 row holds exactly
+LAST_ID = 16_000_000  # the rest are temporary ids
 SAME_ENCODER = 0.995  # half precision and other runtimes stay above it; other weights fall far below
 
 

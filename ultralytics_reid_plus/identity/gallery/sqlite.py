@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import sqlite3
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from weakref import WeakSet
 
 import numpy as np
 
@@ -15,6 +17,8 @@ from .database import Database
 from .records import GalleryError, pack
 
 WAIT_SECONDS = 5.0  # for another process's lock
+_open: WeakSet[SqliteDatabase] = WeakSet()
+_paused: list[SqliteDatabase] = []
 
 
 class SqliteDatabase(Database):
@@ -27,6 +31,7 @@ class SqliteDatabase(Database):
         self.types = {"blob": "BLOB", "vector": "BLOB"}
         self._path = path
         self._logged_ahead = False
+        _open.add(self)
 
     def prepare(self, create: bool) -> None:
         if self._path is not None and not self._path.exists():
@@ -58,6 +63,7 @@ class SqliteDatabase(Database):
     def scrub(self) -> None:
         # secure_delete has zeroed the pages, but the write-ahead log still has them as they were.
         with self._lock:
+            self._connection = self._connection or self._connect()
             if self.one("PRAGMA wal_checkpoint(TRUNCATE)")[0]:
                 log.warn(f"another program is reading {self.label}, so deleted data stays in its -wal file until then.")
 
@@ -94,3 +100,20 @@ class SqliteDatabase(Database):
         if "not a database" in str(error):
             return "it is not a gallery. Choose another file."
         return f"{error}. Check the path, its permissions, the free space, and what else has it open."
+
+
+def _pause() -> None:
+    """A connection that crosses a fork makes SQLite believe in locks that the child doesn't hold, and loses writes."""
+    for database in list(_open):
+        database._lock.acquire()
+        _paused.append(database)
+        database.close()
+
+
+def _resume() -> None:
+    while _paused:
+        _paused.pop()._lock.release()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_pause, after_in_parent=_resume, after_in_child=_resume)
