@@ -116,6 +116,8 @@ def scripted_model(script, architecture="yolo11n.yaml"):
     model.overrides.update(imgsz=32, verbose=False)
     model.model.names = YAML.load(ROOT / "cfg/datasets/coco.yaml")["names"]
 
+    model.model.kpt_shape = [17, 3]
+
     def detect(predictor):
         for result in predictor.results:
             rows = [f.row if isinstance(f, Figure) else f for f in next(frames, [])]

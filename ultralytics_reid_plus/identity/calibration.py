@@ -24,7 +24,7 @@ USUAL_SPREAD = 0.16  # of strangers' centred cosines, for which the thresholds a
 SPREAD_POWER = 0.35
 SAME_SCENE = 0.2  # share of the way to 1 by which one scene's people are more alike than the samples
 SAME_KIND = 0.35  # the same for other classes, which most encoders tell apart less well
-USELESS, USUAL = 0.2, 0.5  # scores of a view against its own track, at which an encoder has no say and its full say
+USELESS, USUAL = 0.2, 0.42  # scores of a view against its own track, at which an encoder has no say and its full say
 BEST_VIEW = 0.34  # weight of an identity's most similar view, against that of its mean
 
 
@@ -55,7 +55,7 @@ class Calibration:
         self._centre: Floats | None = None
         self._crowd = 0.0
         self._views = self._repeats = 0
-        self._same = USUAL
+        self._same = 0.6
 
     @property
     def reliability(self) -> float:
@@ -65,7 +65,7 @@ class Calibration:
     def learn_repeat(self, score: float) -> None:
         """Take in what a clean view scored against the earlier views of its track."""
         self._repeats += 1
-        self._same += (score - self._same) / min(self._repeats + 3, WINDOW / 5)
+        self._same += (score - self._same) / min(self._repeats + 5, WINDOW / 5)
 
     def learn(self, own: Floats, others: Floats) -> None:
         """Take in the appearance of an object and of the others that are on screen with it."""

@@ -17,7 +17,7 @@ from .. import log
 from ..config import DEFAULTS_FILE, TRACKER_TYPE, packaged
 
 GROUP = "ultralytics.trackers"
-OLDEST = "8.4.117"  # as in pyproject.toml
+OLDEST = "8.4.164"  # as in pyproject.toml
 
 
 def register(track: ModuleType) -> None:

@@ -110,9 +110,10 @@ class Store:
 
     def snapshot(self, since: float, most: int, detailed: int) -> Changes:
         """The named identities, and the `most` latest seen `since`. Only the `detailed` latest have their views."""
-        latest = "WHERE name ISNULL AND last_seen >= ? ORDER BY last_seen DESC, id DESC LIMIT ? OFFSET ?"
+        # The conditions on `name` are spelt so that SQLite walks the right index, and sorts nothing.
+        latest = "WHERE COALESCE(name, '') = '' AND last_seen >= ? ORDER BY last_seen DESC, id DESC LIMIT ? OFFSET ?"
         with self.database.transaction():
-            entries = self._entries("WHERE name NOTNULL") + self._entries(latest, since, min(most, detailed), 0)
+            entries = self._entries("WHERE name > ''") + self._entries(latest, since, min(most, detailed), 0)
             brief = (
                 f"SELECT id, class, first_seen, last_seen, {self.database.mean_out} FROM reidplus_identities {latest}"
             )
