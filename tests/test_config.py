@@ -77,6 +77,13 @@ def test_other_classes_do_not_use_up_the_crop_budget():
     assert [vector is not None for vector in result.reid.embeddings] == [False] * 6 + [True]
 
 
+@pytest.mark.parametrize(
+    ("typed", "meant"), [("none", None), (False, None), ("Memory", "memory"), ("Home.db", "Home.db")]
+)
+def test_a_word_for_no_file_makes_no_file(typed, meant):
+    assert read_settings({"gallery": typed}).gallery == meant
+
+
 def test_an_unknown_class_gets_the_nearest():
     with pytest.raises(ValueError, match=r"'reid_classes' has 'persons'.*Did you mean 'person'"):
         tracker(reid_classes=["persons"]).update(boxes([]), draw([]))

@@ -42,6 +42,12 @@ def _number_as_text(value: object) -> object:
     return str(value) if type(value) is int else value
 
 
+def _gallery_word(value: object) -> object:
+    """So that `none` or `Memory` doesn't become a file of that name."""
+    word = str(value).lower()
+    return None if word in ("none", "false") else word if word == "memory" else value
+
+
 def _repeated(times: int) -> BeforeValidator:
     return BeforeValidator(lambda value: [value] * times if isinstance(value, (int, float)) else value)
 
@@ -133,7 +139,9 @@ class Settings(_Overrides):
 
     frame_rate: Literal["auto", "live"] | Positive | None = Field(description="auto, live or a number over 0")
 
-    gallery: Text | None = Field(description="a file, memory, a postgresql:// URL, or null")
+    gallery: Annotated[Text | None, BeforeValidator(_gallery_word)] = Field(
+        description="a file, memory, a postgresql:// URL, or null"
+    )
     name_thresh: Share
     gallery_hours: Positive
     gallery_size: Count

@@ -38,7 +38,7 @@ def test_stock_and_ours_side_by_side_and_a_saved_csv():
 
 
 def test_a_csv_as_a_spreadsheet_or_a_killed_run_leaves_it(said):
-    Path("a.csv").write_bytes("\ufeffframe;warmup;x_ms;total_ms\r\n1;1;9;9\r\n\r\n2;0;1,5;1,5\r\n3;0".encode())
+    Path("a.csv").write_bytes("\ufeffframe;warmup;x_ms;total_ms;notes\r\n1;1;9;9\r\n\r\n2;0;1,5;1,5\r\n3;0".encode())
     assert read_times(Path("a.csv")) == {"x": [1.5]}
     assert "line 5" in said[0]
 

@@ -26,6 +26,7 @@ RETURN = 0.036  # cost of any return from out of sight: it takes more than one p
 UNCLEAN = 0.02  # and of one to an identity that was never seen cleanly
 NEAR = 0.1  # gain of appearing where an identity was lost, at once
 NEAR_SECONDS = 6.2  # over which that gain fades
+JUST_NOW, JUST_SECONDS = 0.1, 0.6  # a further gain after a moment's occlusion, when crops are at their worst
 NEAR_RADIUS, NEAR_SPEED = 0.52, 0.33  # what is near, in box sizes, and how it widens each second
 TOP_SPEED = 2.9  # box sizes a second
 RIVAL = 0.29  # how much of a second candidate's gain is taken off the first
@@ -115,4 +116,5 @@ def _circumstance(tracklet: Tracklet, candidate: Candidate, seen: bool) -> float
     gain -= RETURN + UNCLEAN * (not candidate.identity.appearance.clean)
     radius = NEAR_RADIUS + NEAR_SPEED * min(gap, NEAR_SECONDS)
     apart = (distance / radius) ** 2 + (2 * math.log(here.size / there.size) / radius) ** 2
-    return gain + NEAR * math.exp(-apart / 2 - gap / NEAR_SECONDS) / (1 + shake / 4)
+    near = NEAR * math.exp(-gap / NEAR_SECONDS) + JUST_NOW * math.exp(-gap / JUST_SECONDS)
+    return gain + near * math.exp(-apart / 2) / (1 + shake / 4)

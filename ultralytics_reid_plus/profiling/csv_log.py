@@ -100,11 +100,12 @@ def read_times(path: Path) -> dict[str, list[float]]:
     if start is None:
         raise ValueError(f"{path} has no '{TOTAL}_ms' column. Give a CSV that was written with 'dev: true'.")
     header, body = [cell.lower() for cell in lines[start].cells], lines[start + 1 :]
-    if body and len(body[-1].cells) < len(header):
+    width = max(place + 1 for place, name in enumerate(header) if name.endswith("_ms") or name == "warmup")
+    if body and len(body[-1].cells) < width:
         log.warn(f"{path}, line {body.pop().number}: the last row is cut short, and is left out.")
     times: dict[str, list[float]] = {n[:-3]: [] for n in header if n.endswith("_ms") and n != f"{TOTAL}_ms"}
     for line in body:
-        if len(line.cells) != len(header):
+        if not width <= len(line.cells) <= len(header):
             raise ValueError(f"{path}, line {line.number}: {len(line.cells)} values under {len(header)} headings.")
         if "warmup" not in header or not to_number(line, header.index("warmup")):
             for stage, values in times.items():
