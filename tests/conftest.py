@@ -7,6 +7,7 @@ from pathlib import Path
 # Before Ultralytics and the hub client read them: no test reaches the network or the user's own caches.
 _HOME = tempfile.TemporaryDirectory(prefix="reidplus-tests-")
 os.environ.update(YOLO_OFFLINE="1", YOLO_AUTOINSTALL="false", HF_HUB_OFFLINE="1", HF_HUB_DISABLE_TELEMETRY="1")
+os.environ.update(OMP_NUM_THREADS="1")  # two test workers with spinning threads each would starve one another
 os.environ.update(CI="true")  # turns off OpenVINO's telemetry
 os.environ.update(REIDPLUS_CACHE=f"{_HOME.name}/cache", HF_HOME=f"{_HOME.name}/hub", YOLO_CONFIG_DIR=_HOME.name)
 

@@ -9,7 +9,7 @@ model: auto # auto (OSNet x0.25), colour, detector, timm:<name>, a file, or one 
 fp16: true # half precision on CUDA; a CPU always runs in single precision
 batch: 32 # most crops per forward pass; a model with a fixed batch size uses its own
 reid_classes: null # classes that get appearance, as names or numbers, such as [person, cat]; null is all
-crop_budget: 4 # most crops encoded for one frame; raise for better ids in crowds and slower worst frames
+crop_budget: 6 # most crops encoded for one frame; raise for better ids in crowds and slower worst frames
 crop_rate: 20 # crops a second, on average, and one more for each object in view; raise for better ids and more work
 smoothing: 0.8 # weight of the past in a track's moving average; raise for a steadier, slower embedding
 
@@ -28,7 +28,7 @@ max_occlusion: 0.32 # share of the box that others may cover; raise to accept mo
 border_margin: 2 # a box within this many pixels of the frame's edge counts as cut; null accepts cut boxes
 
 # Identity
-reid_thresh: 0.39 # score needed for an old id (strangers are near 0); raise for fewer wrong ids and fewer restored
+reid_thresh: 0.38 # score needed for an old id (strangers are near 0); raise for fewer wrong ids and fewer restored
 hold: 0.2 # seconds that a new box may stay hidden while its id is decided; 0 shows it at once
 max_tracks: 1000 # most identities remembered off screen; the one unseen for longest goes first
 max_age: 1800 # seconds for which an identity is remembered off screen
@@ -53,8 +53,8 @@ results_dir: results # the folder for those CSV files
 # Keys of botsort.yaml
 track_high_thresh: 0.4 # boxes under this score can carry a track for a second, and no longer
 track_low_thresh: 0.1 # boxes under this score are ignored
-new_track_thresh: 0.55 # score needed to start a track; raise for fewer false tracks and more missed objects
-track_buffer: 75 # how long motion follows a hidden object, in thirtieths of a second; appearance takes over then
+new_track_thresh: 0.6 # score needed to start a track; raise for fewer false tracks and more missed objects
+track_buffer: 90 # how long motion follows a hidden object, in thirtieths of a second; appearance takes over then
 match_thresh: 0.8 # highest cost of a match between a track and a box; raise to accept looser matches
 fuse_score: true # prefer confident boxes when matching
 gmc_method: sparseOptFlow # camera motion: sparseOptFlow (nearly free on a fixed camera), orb, sift, ecc or none

@@ -25,7 +25,7 @@ SPREAD_POWER = 0.35
 SAME_SCENE = 0.2  # share of the way to 1 by which one scene's people are more alike than the samples
 SAME_KIND = 0.35  # the same for other classes, which most encoders tell apart less well
 USELESS, USUAL = 0.2, 0.42  # scores of a view against its own track, at which an encoder has no say and its full say
-BEST_VIEW = 0.34  # weight of an identity's most similar view, against that of its mean
+BEST_VIEW = 0.45  # weight of an identity's most similar view, against that of its mean
 
 
 class Prior(NamedTuple):

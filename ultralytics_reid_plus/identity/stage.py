@@ -21,7 +21,7 @@ from .tracklet import DISAGREE, Tracklet
 SHORTLIST = 5  # identities looked at closely for each view
 SURPRISE = 0.1  # a clean view that scores less against its own track puts the track in question
 APART_SECONDS = 0.4  # views closer in time are alike whatever the encoder
-ENOUGH = 1.5  # weight of views after which a new track is shown though nobody matched
+ENOUGH = 2.2  # weight of views after which a new track is shown though nobody matched
 
 
 @dataclass

@@ -14,7 +14,7 @@ from .vectors import smooth, unit
 
 PENDING_VIEWS = 3
 DISAGREE = 0.27  # pending views that score less against their identity are dropped rather than remembered
-YOUNG_SECONDS = 2.8  # in which a new track may still turn out to be someone known
+YOUNG_SECONDS = 4.0  # in which a new track may still turn out to be someone known
 OPEN_SECONDS = 2.6  # for which a track's identity is in question after it may have changed objects
 
 

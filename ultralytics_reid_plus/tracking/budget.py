@@ -18,12 +18,12 @@ UNCHECKED = 1.6
 REFRESH = 0.52
 RETURN_SECONDS = 0.26  # a track hidden for longer has to show that it is the same object
 REFRESH_SECONDS = 0.66
-SETTLING = 2.0  # a track that has long been out of question is refreshed this much less often
+SETTLING = 1.0  # a track that has long been out of question is refreshed this much less often
 REPEAT_SECONDS = 0.14  # two crops closer in time say the same
 CHECKED = 2.3  # weight of views after which a track counts as checked
 LEAST = 0.34  # urgency under which a crop is never worth it
 RESERVE = 0.85  # the urgency needed rises by this much as the savings run out
-SAVINGS_SECONDS = 0.5
+SAVINGS_SECONDS = 1.0
 
 
 class CropBudget:

@@ -24,7 +24,7 @@ SURE_SCORE = 0.66  # a weaker box has to be seen twice before it is shown
 FILTERED = 0.5  # share of the filter in a box that is shown; the rest is the detector's, which doesn't lag
 DOUBT = 0.19  # a match won by less than this leaves the track's identity in question
 CONTACT = 0.7  # and so does this IoU with another track's box
-EXIT_SECONDS = 1.0  # a track last seen at the frame's edge has more likely left than hidden, and ends sooner
+EXIT_SECONDS = 1.4  # a track last seen at the frame's edge has more likely left than hidden, and ends sooner
 _CUT_TRAVEL = 1e6  # pixels that the camera counts as having moved at a cut
 
 
