@@ -219,7 +219,8 @@ class IdentityStage:
                 self.show(tracklet)
             else:
                 self._claim(candidate)
-                if tracklet.young(self._now) or old.appearance.mean is None:
+                whole = tracklet.fresh and tracklet.unbroken and old not in taken  # the old id was never anyone else
+                if whole or tracklet.young(self._now) or old.appearance.mean is None:
                     tracklet.merge_into(candidate.identity)
                     if old.id:
                         self._note_merge(old.id, candidate.identity.id)

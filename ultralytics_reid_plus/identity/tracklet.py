@@ -26,6 +26,7 @@ class Tracklet:
     cls: str  # the name of the class that most of its boxes had
     visible: bool = True
     fresh: bool = True  # its identity began with it
+    unbroken: bool = True  # motion never left a doubt that it follows one object
     born: float = 0.0
     embedding: Floats | None = None
     clean: bool = False  # the embedding is made of clean views

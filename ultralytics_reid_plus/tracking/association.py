@@ -31,6 +31,7 @@ OTHER_CLASS = 0.05
 FLICKER_IOU = 0.6  # needed where a box's class is not even of the track's family
 LOOKS = 1.1  # weight of appearance
 NEUTRAL = 0.31  # the score at which appearance says nothing
+WORST_LOOK = 0.7  # the most it says against a match: one view must not break a track that motion is sure of
 REACH = 4.0  # box sizes; no match is farther
 CONTEST = 0.22  # a match is in doubt when another costs less than this much more
 DUPLICATE_IOU, DUPLICATE_INSIDE = 0.42, 0.89  # a box so far on top of a tracked one starts no track
@@ -100,6 +101,7 @@ def add_appearance(
             calibration = stage.calibration(space)
             say = calibration.reliability
             evidence = (calibration.scores(vector[None], embeddings)[0] - NEUTRAL * say) * say
+            evidence = np.maximum(evidence, -WORST_LOOK)
             evidence[(evidence > 0) & (embeddings @ vector < 2 * settings.appearance_thresh - 1)] = 0
             costs.added[list(known), column] -= LOOKS * weight * evidence
 

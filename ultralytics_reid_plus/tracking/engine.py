@@ -136,6 +136,7 @@ class Engine:
             tracklet = tracks.tracklets[row]
             tracklet.place, tracklet.visible = place, True
             if doubt:
+                tracklet.unbroken = False
                 self.stage.question(tracklet)
         for row in np.flatnonzero(tracks.misses == 1).tolist():
             self.stage.hide(tracks.tracklets[row])
