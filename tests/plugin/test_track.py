@@ -134,13 +134,13 @@ def test_a_held_box_is_hidden_and_weak_boxes_pass_through_as_with_stock():
 
 
 def test_a_late_correction_is_reported_in_merged():
-    def paint(figures):  # the figure returns behind a wall, which hides all but its top
+    def paint(figures):  # the figure returns at the frame's edge, behind a wall that hides all but its top
         image = draw(figures)
-        if figures and 300 <= figures[0].x < 306:
+        if figures and figures[0].x < 18:
             image[95:] = background()[95:]
         return image
 
-    script = walk(0, 100, 200, 2) + empty(5) + walk(0, 300, 400, 5)
+    script = walk(0, 100, 200, 2) + empty(5) + walk(0, 10, 110, 5)
     results = scripted_model(script).track(write_video(script, paint=paint), tracker=config())
     assert ids_of(results, script) == {0: [1, 2, 1]}
     (corrected,) = (result for result in results if result.reid.merged)
