@@ -38,7 +38,7 @@ frame_rate: auto # auto (a file's rate, a stream's real time, else 30), live (re
 
 # Gallery: names, and ids that last across runs and cameras
 gallery: null # a SQLite file such as home.db, a postgresql:// URL, or memory to share ids between streams with no file
-name_thresh: 0.4 # score needed for a name; raise for fewer named strangers and more unnamed friends
+name_thresh: 0.43 # score needed for a name; raise for fewer named strangers and more unnamed friends
 gallery_hours: 24 # for which an unnamed identity is matched; raise to know people for longer, with more wrong matches
 gallery_size: 100000 # most unnamed identities that are matched, the latest seen; each takes about 1.7 kB of memory
 retention_days: null # delete sightings and unnamed identities older than this; null deletes nothing
