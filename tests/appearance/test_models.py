@@ -134,6 +134,12 @@ def test_a_yolo_checkpoint_gives_yolos_own_embedding(classifier):
     assert encoder.predict_batch([square])[0] @ (theirs / theirs.norm()).numpy() > 0.9999
 
 
+def test_a_second_yolo_checkpoint_loads_after_the_first(classifier):
+    first = ReIDPlus(classifier, device="cpu")
+    torch.save(torch.load(classifier, weights_only=False) | {"train_args": {"imgsz": 32}}, "second.pt")
+    assert (first.imgsz, ReIDPlus("second.pt", device="cpu").imgsz) == ((64, 64), (32, 32))
+
+
 def test_code_in_a_yolo_checkpoint_is_never_run(classifier):
     class Touches:
         def __reduce__(self):

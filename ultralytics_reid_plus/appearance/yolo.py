@@ -20,7 +20,9 @@ def is_checkpoint(path: Path) -> bool:
     """Whether a file pickles one of Ultralytics' models, judged from the names in it without loading it."""
     if path.suffix != ".pt" or not zipfile.is_zipfile(path):
         return False
-    return any(name.startswith("ultralytics.") for name in torch.serialization.get_unsafe_globals_in_checkpoint(path))
+    # Not PyTorch's list of a file's unsafe names: that leaves out Ultralytics' once one checkpoint has been loaded.
+    with zipfile.ZipFile(path) as file:
+        return any(b"ultralytics.nn." in file.read(name) for name in file.namelist() if name.endswith("data.pkl"))
 
 
 def load_network(path: Path) -> Network:
@@ -49,6 +51,16 @@ class _Pooled(torch.nn.Module):
         return maps[-1].mean(dim=(2, 3))
 
 
+def _keep_single_precision(backend: Any, path: Path) -> None:
+    """OpenVINO drops to bfloat16 on processors that have it, so vectors would differ from one machine to the next."""
+    import openvino
+
+    if backend.ov_compiled_model.get_property("EXECUTION_DEVICES") == ["CPU"]:
+        file = path if path.is_file() else next(path.glob("*.xml"))
+        options = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": "f32"}
+        backend.backend.ov_compiled_model = openvino.Core().compile_model(file, "CPU", options)
+
+
 class BackendRuntime:
     """Any export that `AutoBackend` runs. It turns the channels last itself for the formats that want that."""
 
@@ -56,6 +68,8 @@ class BackendRuntime:
         from ultralytics.nn.autobackend import AutoBackend
 
         self._backend: Any = AutoBackend(str(path), device=device, fp16=fp16 and device.type == "cuda", verbose=False)
+        if hasattr(self._backend, "ov_compiled_model"):
+            _keep_single_precision(self._backend, path)
         self._lock = threading.Lock()  # engines write every answer to the same buffer
         self.half = bool(self._backend.fp16)
         self.on_cpu = torch.device(self._backend.device).type == "cpu"
