@@ -31,6 +31,8 @@ NEAR_RADIUS, NEAR_SPEED = 0.52, 0.33  # what is near, in box sizes, and how it w
 TOP_SPEED = 2.9  # box sizes a second
 RIVAL = 0.29  # how much of a second candidate's gain is taken off the first
 MANY = 0.02  # the threshold rises with the logarithm of the number of candidates
+COMMON = 0.7  # and with how much the track and the candidate resemble others who are in view
+ORDINARY, LOOKALIKES = 0.2, 3  # that counts above this score, for so many of the most alike
 UNRELIABLE = 0.4  # and by this much for an encoder that tells nothing apart
 SAME_TIME = 0.21  # seconds for which one object may have had two tracks
 _FORBIDDEN = -10.0
@@ -51,6 +53,7 @@ class Rules:
     threshold: float
     min_cosine: float
     population: int  # identities that the candidates were drawn from
+    present: list[Tracklet]  # in view and with an appearance, so none of them is an absent candidate
 
 
 def decide(tracklets: list[Tracklet], candidates: list[Candidate], rules: Rules) -> dict[Tracklet, Candidate | None]:
@@ -75,12 +78,16 @@ def _gains(tracklets: list[Tracklet], candidates: list[Candidate], rules: Rules)
     threshold = rules.threshold + MANY * np.log1p([max(rules.population, c.crowd) for c in candidates])
     reliability = rules.calibration.reliability
     threshold += UNRELIABLE * (1 - reliability)
+    absent = np.array([candidate.holder is None or not candidate.holder.visible for candidate in candidates])
+    crowd = _Crowd(rules, means[absent])
     for row, tracklet in enumerate(tracklets):
         query, weight = tracklet.evidence(rules.now)
         own = columns.get(tracklet)
         if query is not None:
             scores = rules.calibration.resemblance(query[None], appearances)[0]
-            looks = (scores - threshold) / (1 + HALF_TRUST / weight + HALF_TRUST / remembered)
+            needed = threshold.copy()
+            needed[absent] += COMMON * crowd.commonness(tracklet, query)
+            looks = (scores - needed) / (1 + HALF_TRUST / weight + HALF_TRUST / remembered)
             possible = means @ query >= rules.min_cosine
         else:  # with no view it can only take over from a track that it has touched
             scores = looks = np.zeros(len(candidates))
@@ -94,6 +101,22 @@ def _gains(tracklets: list[Tracklet], candidates: list[Candidate], rules: Rules)
             gains[row, own] = reliability * looks[own] + STAY
             tracklet.agreement = float(scores[own]) + 1 - reliability if query is not None else math.inf
     return gains, [columns.get(tracklet) for tracklet in tracklets]
+
+
+class _Crowd:
+    """One more dark coat among many is no sign of a return. Those in view show how common a look is here."""
+
+    def __init__(self, rules: Rules, absent: Floats) -> None:
+        self._calibration, self._present = rules.calibration, rules.present if len(absent) else []
+        self._means = np.array([t.identity.appearance.mean for t in self._present]).reshape(-1, absent.shape[1])
+        self._absent = self._calibration.scores(absent, self._means)
+
+    def commonness(self, tracklet: Tracklet, query: Floats) -> Floats:
+        """For each absent candidate: how much it and the track, added up, resemble their lookalikes in view."""
+        others = np.array([other is not tracklet for other in self._present], dtype=bool)
+        scores = np.vstack([self._calibration.scores(query[None], self._means), self._absent])[:, others]
+        excess: Floats = np.maximum((np.sort(scores)[:, -LOOKALIKES:] - ORDINARY).sum(axis=1), 0) / LOOKALIKES
+        return excess[1:] + float(excess[0])
 
 
 def _circumstance(tracklet: Tracklet, candidate: Candidate, seen: bool) -> float:

@@ -207,7 +207,8 @@ class IdentityStage:
             rows = list(dict.fromkeys([*doubtful, *(t for t in shortlist.values() if t.visible)]))
             population = self.registry.count(space) + sum(not t.visible for t in holders)
             floor = 2 * self._settings.appearance_thresh - 1
-            rules = Rules(now, self.calibration(space), self._settings.reid_thresh, floor, population)
+            present = [t for t in peers if t.visible and t.identity.appearance.mean is not None]
+            rules = Rules(now, self.calibration(space), self._settings.reid_thresh, floor, population, present)
             self._apply(decide(rows, candidates, rules))
 
     def _apply(self, changes: dict[Tracklet, Candidate | None]) -> None:

@@ -69,7 +69,8 @@ def motion_costs(tracks: Tracks, found: Detections, variance: Floats, now: float
     own = motion.variances(tracks.states)
     errors = (predicted[rows] - found.xywh[cols]) ** 2 / (own[rows] + variance[cols])
     hidden = tracks.misses > 0
-    per_track = BASE + HIDDEN * hidden + UNSHOWN * np.array([not t.identity.id for t in tracks.tracklets])
+    unshown = np.array([not tracklet.identity.id for tracklet in tracks.tracklets], dtype=bool)
+    per_track = BASE + HIDDEN * hidden + UNSHOWN * unshown
     per_track += VAGUENESS * np.log1p(own[:, 0] / (motion.MEASURED[0] * size[:, 0]) ** 2)
     low = found.score < settings.confident
     cost = per_track[rows] + LOW * low[cols] + OTHER_CLASS * (tracks.cls[rows] != found.cls[cols])
@@ -78,6 +79,8 @@ def motion_costs(tracks: Tracks, found: Detections, variance: Floats, now: float
         score = np.minimum(found.score[cols], 1)  # some detectors' scores have no upper bound
         cost += WEAK * (1 - score) + SCORE_JUMP * np.abs(np.minimum(tracks.score[rows], 1) - score)
     cost[low[cols] & (now - tracks.sure > LOW_SECONDS)[rows]] = np.inf
+    second_guess = low & (found.overlap.max(axis=1, initial=0) > DUPLICATE_IOU)  # it confirms no new track
+    cost[second_guess[cols] & unshown[rows]] = np.inf
     cost[(tracks.family[rows] != found.family[cols]) & (overlap[rows, cols] < FLICKER_IOU)] = np.inf
     added[rows, cols] = cost
     return Costs(overlap, added)

@@ -21,7 +21,8 @@ from .detections import Detections
 from .tracks import Tracks
 
 SURE_SCORE = 0.66  # a weaker box has to be seen twice before it is shown
-FILTERED = 0.5  # share of the filter in a box that is shown; the rest is the detector's, which doesn't lag
+FILTERED = 0.2  # share of the filter in a box that is shown; the rest is the detector's, which doesn't lag
+FILTERED_WEAK = 2.0  # it rises so steeply as the score falls, since a weak box is often a part of its object
 DOUBT = 0.19  # a match won by less than this leaves the track's identity in question
 CONTACT = 0.7  # and so does this IoU with another track's box
 EXIT_SECONDS = 1.4  # a track last seen at the frame's edge has more likely left than hidden, and ends sooner
@@ -159,7 +160,8 @@ class Engine:
         ids = np.array([tracks.tracklets[row].identity.id for row in matches[:, 0].tolist()], dtype=np.int64)
         rows, cols = matches[ids > 0].T
         if found.rotated is None:
-            boxes = FILTERED * tracks.xyxy[rows] + (1 - FILTERED) * found.xyxy[cols]
+            share = np.clip(FILTERED + FILTERED_WEAK * (1 - found.score[cols, None]), FILTERED, 1)
+            boxes = share * tracks.xyxy[rows] + (1 - share) * found.xyxy[cols]
         else:
             boxes = found.rotated[cols]
         table = np.column_stack([boxes, ids[ids > 0], found.score[cols], found.cls[cols], found.index[cols]])
