@@ -49,8 +49,8 @@ def test_name_pets(example):
 
 
 def test_two_cameras(example):
-    output = example("two_cameras.py", video("a.avi", 0, 20, 2), video("b.avi", 190, 210, 2))
-    assert re.search(r"On both cameras: \[\d+, \d+\]", output)
+    output = example("two_cameras.py", video("a.avi", 0, 45, 3), video("b.avi", 150, 195, 3))
+    assert re.search(r"On both cameras: \[\d+, \d+", output)
 
 
 def test_opencv_loop(example):

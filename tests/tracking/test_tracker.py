@@ -99,6 +99,26 @@ def test_a_box_that_comes_twice_makes_one_track():
     assert play(twice) == {0: [1]}
 
 
+def test_a_head_above_a_counter_keeps_its_id():
+    script = walk(0, 100, 200, 2) + walk(0, 205, 250, 1, y=85, height=30) + walk(0, 255, 300, 1)
+    assert play(script, tracker(with_reid=False)) == {0: [1]}
+
+
+def test_a_weak_second_box_on_a_tracked_object_confirms_no_new_track():
+    ours = tracker(with_reid=False)
+    for extra in ([], [], [Figure(1, 120, score=0.62)], [Figure(1, 113, score=0.2)], []):
+        rows = ours.update(boxes([Figure(0, 100), *extra]), draw([]))
+        assert rows[:, 4].tolist() == [1]
+
+
+@pytest.mark.parametrize(("score", "least", "most"), [(0.95, 88, 93), (0.5, 95, 100)])
+def test_a_shrunken_box_is_believed_as_far_as_its_score_goes(score, least, most):
+    ours = tracker()
+    for figure in [Figure(0, 100)] * 20 + [Figure(0, 100, y=114, height=88, score=score)]:
+        (row,) = ours.update(boxes([figure]), draw([figure]))
+    assert least < row[3] - row[1] < most
+
+
 def test_eviction_never_changes_an_id_on_screen():
     visitors = [frame for who in range(3, 7) for frame in walk(who, 400, 420, 1) + empty(4)]
     stayers = together(*(walk(who, 50 + 70 * who, 50 + 70 * who, 20) for who in range(3)))

@@ -12,6 +12,7 @@ from ..classes import never_alike
 from ..config import Settings
 from ..identity.memory import Space, View
 from ..identity.stage import IdentityStage
+from ..solver import solve
 from . import motion
 from .assignment import iou
 from .detections import Detections
@@ -34,6 +35,7 @@ NEUTRAL = 0.31  # the score at which appearance says nothing
 WORST_LOOK = 0.7  # the most it says against a match: one view must not break a track that motion is sure of
 REACH = 4.0  # box sizes; no match is farther
 CONTEST = 0.22  # a match is in doubt when another costs less than this much more
+PART_OFFSET, PART_SECONDS = 0.5, 1.0  # in box widths, over left, top and right; and since the track's last box
 DUPLICATE_IOU, DUPLICATE_INSIDE = 0.42, 0.89  # a box so far on top of a tracked one starts no track
 
 
@@ -134,3 +136,12 @@ def newcomers(found: Detections, matched: Ints, free: Ints, min_score: float) ->
             taken[column] = True
             new.append(column)
     return np.array(sorted(new), dtype=np.int64)
+
+
+def tops(tracks: Tracks, found: Detections, costs: Costs, matched: Ints, new: Ints, now: float) -> Ints:
+    """`[track, detection]` pairs in which a would-be newcomer is the top of an unmatched track, as behind a counter."""
+    rows = np.setdiff1d(np.flatnonzero(now - tracks.seen <= PART_SECONDS), matched)
+    offset = np.abs(tracks.xyxy[rows, None, :3] - found.xyxy[new, :3]).sum(axis=2) / found.xywh[new, 2]
+    offset[np.isinf(costs.added[np.ix_(rows, new)])] = np.inf
+    pairs = solve(offset, PART_OFFSET)
+    return np.column_stack([rows[pairs[:, 0]], new[pairs[:, 1]]])

@@ -117,6 +117,9 @@ class Engine:
         limit = self._settings.match_thresh
         ((matches, _, free),) = match_batch([self.tracks.xyxy], [found.xyxy], max_cost=limit, added_costs=[costs.added])
         new = association.newcomers(found, matches[:, 1], free, self._settings.new_track_thresh)
+        if len(new):
+            tops = association.tops(self.tracks, found, costs, matches[:, 0], new, self._now)
+            matches, new = np.concatenate([matches, tops]), np.setdiff1d(new, tops[:, 1])
         return association.Verdict(matches, association.margins(costs.total, matches, limit), new)
 
     def _places(self, xywh: Floats) -> list[Place]:
