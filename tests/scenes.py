@@ -16,6 +16,7 @@ from ultralytics_reid_plus import BOTSORTReIDPlus
 
 WIDTH, HEIGHT, RATE = 480, 240, 10
 PERSON, CAR, TRUCK, CAT, DOG, COUCH = 0, 2, 7, 15, 16, 57
+TINY = str(Path(__file__).with_name("tiny.yaml"))
 COLOURS = [(30, 30, 220), (30, 190, 30), (220, 60, 30), (20, 220, 230), (200, 40, 200), (20, 20, 20), (235, 235, 235)]
 
 
@@ -108,7 +109,7 @@ def write_video(script, name="clip.avi", paint=draw, rate=RATE):
     return str(name)
 
 
-def scripted_model(script, architecture="yolo11n.yaml"):
+def scripted_model(script, architecture=TINY):
     """A real, untrained Ultralytics model whose detections are replaced by the script's, a frame after another."""
     from ultralytics.utils import ROOT, YAML
 

@@ -3,8 +3,9 @@ from pathlib import Path
 
 import cv2
 import pytest
+from commands import refusal, reidplus
 from processes import run
-from scenes import RETURN, write_video
+from scenes import RETURN, TINY, write_video
 
 
 def id_counts(output):
@@ -20,17 +21,16 @@ def test_with_no_network_it_says_so_and_uses_the_known_boxes():
     assert video.read()[1].shape[1] > 2 * 640
 
 
-def test_with_a_real_detector_and_encoder(data, osnet):
-    output = run("reidplus", "demo", "--model", data("models/yolo11n.pt"), "--reid", osnet)
+def test_with_a_real_detector_and_encoder(data, osnet, monkeypatch):
+    monkeypatch.setattr("ultralytics_reid_plus.demo.clip.RATE", 5)  # a third of the frames to detect in
+    output = reidplus("demo", "--model", data("models/yolo11n.pt"), "--reid", osnet)
     assert id_counts(output)["botsort_reidplus.yaml"] - output.count("turned out") == 3
     assert id_counts(output)["botsort.yaml"] >= 6
 
 
 def test_the_users_own_video_overwrites_nothing():
     Path("out.mp4").write_text("precious")
-    output = run(
-        "reidplus", "demo", "--source", write_video(RETURN[:3]), "--model", "yolo11n.yaml", "--output", "out.mp4"
-    )
+    output = reidplus("demo", "--source", write_video(RETURN[:3]), "--model", TINY, "--output", "out.mp4")
     assert "Video: out-2.mp4" in output
     assert Path("out.mp4").read_text() == "precious"
     assert cv2.VideoCapture("out-2.mp4").get(cv2.CAP_PROP_FRAME_COUNT) == 3
@@ -38,6 +38,4 @@ def test_the_users_own_video_overwrites_nothing():
 
 @pytest.mark.parametrize("option", ["--source", "--model"])
 def test_a_missing_file_is_one_line(option):
-    output = run("reidplus", "demo", option, "nowhere.pt", check=False)
-    assert re.match("reidplus: .*nowhere.pt", output.splitlines()[-1])
-    assert "Traceback" not in output
+    assert re.match("reidplus: .*nowhere.pt", refusal("demo", option, "nowhere.pt"))

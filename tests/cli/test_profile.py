@@ -6,12 +6,12 @@ import typer
 from commands import call, refusal, reidplus
 from PIL import Image
 from processes import serving
-from scenes import RETURN, write_video
+from scenes import RETURN, TINY, write_video
 
 from ultralytics_reid_plus.cli import app
 from ultralytics_reid_plus.profiling.csv_log import read_times
 
-QUICK = ("--model", "yolo11n.yaml", "--imgsz", 32)
+QUICK = ("--model", TINY, "--imgsz", 32)
 
 
 def commands(group=None, path=()):

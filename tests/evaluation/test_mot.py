@@ -5,7 +5,7 @@ import cv2
 import numpy as np
 import pytest
 from commands import refusal, reidplus
-from scenes import RETURN, draw, write_video
+from scenes import RETURN, TINY, draw, write_video
 
 from ultralytics_reid_plus.evaluation.labels import read_labels
 
@@ -51,7 +51,7 @@ def test_a_table_with_a_stock_tracker_and_a_detector_that_finds_nothing():
     assert "Give a detector with --model" in refusal("eval", "mot", "one", "--tracker", OURS)
     Path("one/seqinfo.ini").write_text("[Sequence]\nseqLength=2\n")
     Path("one/gt/gt.txt").write_text(CLEAN)
-    output = reidplus("eval", "mot", "one", "--tracker", OURS, "--model", "yolo11n.yaml", "--class", "0", "--json")
+    output = reidplus("eval", "mot", "one", "--tracker", OURS, "--model", TINY, "--class", "0", "--json")
     assert json.loads(output)[0]["HOTA"] == 0
 
 

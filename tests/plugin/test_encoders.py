@@ -1,3 +1,4 @@
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from pathlib import Path
@@ -11,6 +12,7 @@ from scenes import (
     DOG,
     RATE,
     RETURN,
+    TINY,
     Figure,
     boxes,
     config,
@@ -139,6 +141,6 @@ def test_the_detectors_own_features_tell_people_apart(detector, data):
 
 
 def test_an_exported_detector_has_no_features_to_give():
-    exported = YOLO("yolo11n.yaml").export(format="torchscript", imgsz=32, verbose=False)
+    exported = YOLO(shutil.copy(TINY, ".")).export(format="torchscript", imgsz=32, verbose=False)
     with pytest.raises(ValueError, match="needs a YOLO detector in PyTorch form"):
         YOLO(exported, task="detect").track(draw([]), tracker=config(model="detector"))

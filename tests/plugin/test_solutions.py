@@ -1,5 +1,5 @@
 import pytest
-from scenes import RATE, config, draw, empty, scripted_model, walk
+from scenes import RATE, TINY, config, draw, empty, scripted_model, walk
 from ultralytics.solutions import ObjectCounter
 
 LINE = [(240, 0), (240, 240)]
@@ -7,9 +7,7 @@ POLYGON = [(200, 0), (280, 0), (280, 240), (200, 240)]
 
 
 def count(script, region):
-    counter = ObjectCounter(
-        model="yolo11n.yaml", region=region, tracker=config(frame_rate=RATE), imgsz=32, verbose=False
-    )
+    counter = ObjectCounter(model=TINY, region=region, tracker=config(frame_rate=RATE), imgsz=32, verbose=False)
     counter.model = scripted_model(script)
     ids = set()
     for figures in script:

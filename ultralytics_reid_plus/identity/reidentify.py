@@ -33,6 +33,7 @@ RIVAL = 0.29  # how much of a second candidate's gain is taken off the first
 MANY = 0.02  # the threshold rises with the logarithm of the number of candidates
 COMMON = 0.7  # and with how much the track and the candidate resemble others who are in view
 ORDINARY, LOOKALIKES = 0.2, 3  # that counts above this score, for so many of the most alike
+TWIN = 0.5  # and up to this one: a single twin is not a crowd
 UNRELIABLE = 0.4  # and by this much for an encoder that tells nothing apart
 SAME_TIME = 0.21  # seconds for which one object may have had two tracks
 _FORBIDDEN = -10.0
@@ -115,7 +116,8 @@ class _Crowd:
         """For each absent candidate: how much it and the track, added up, resemble their lookalikes in view."""
         others = np.array([other is not tracklet for other in self._present], dtype=bool)
         scores = np.vstack([self._calibration.scores(query[None], self._means), self._absent])[:, others]
-        excess: Floats = np.maximum((np.sort(scores)[:, -LOOKALIKES:] - ORDINARY).sum(axis=1), 0) / LOOKALIKES
+        lookalikes = np.minimum(np.sort(scores)[:, -LOOKALIKES:], TWIN)
+        excess: Floats = np.maximum((lookalikes - ORDINARY).sum(axis=1), 0) / LOOKALIKES
         return excess[1:] + float(excess[0])
 
 
