@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -12,10 +14,10 @@ def units(count, width):
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
 
-@pytest.mark.parametrize("width", [64, 33])
-def test_packed_search_agrees_with_exact_search(width):
+@pytest.mark.parametrize(("width", "pool"), [(64, None), (33, ThreadPoolExecutor(3))])
+def test_packed_search_agrees_with_exact_search(width, pool):
     vectors = units(6200, width)
-    made = Index(list(range(100, 6100)), vectors[:6000])
+    made = Index(list(range(100, 6100)), vectors[:6000], pool)
     assert made._packed is not None
     best = np.array([made.nearest(query, 1)[0] - 100 for query in vectors[6000:]])
     assert np.mean(best == (vectors[6000:] @ vectors[:6000].T).argmax(axis=1)) >= 0.99

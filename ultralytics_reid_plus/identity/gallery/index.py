@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from concurrent.futures import Executor
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from ..shelf import Shelf
 
 MOST_RECENT = 4000  # vectors that are searched exactly, before they are packed with the rest
 SHORTLIST = 96  # hits of the packed search that are then compared exactly
-_CHUNK = 8192
+_CHUNK = 2048
 
 
 def exact_search(vectors: Floats, query: Floats, count: int) -> list[tuple[int, float]]:
@@ -29,18 +30,21 @@ def exact_search(vectors: Floats, query: Floats, count: int) -> list[tuple[int, 
 class Packed:
     """A frozen set of vectors, scanned at 4 bits for each two values. Unlike a graph, that is built in a second."""
 
-    def __init__(self, ids: list[int], vectors: Floats) -> None:
+    def __init__(self, ids: list[int], vectors: Floats, pool: Executor | None) -> None:
         import faiss
 
         self.ids, self.vectors = np.array(ids), vectors
         self.rows = {id: row for row, id in enumerate(ids)}  # of the vectors that are still valid
         self._width = vectors.shape[1] + vectors.shape[1] % 2
         # Distance orders unit vectors as the cosine does, and is not thrown off by what they all share.
-        self._scan: Any = faiss.IndexPQFastScan(self._width, self._width // 2, 4, faiss.METRIC_L2)
-        self._scan.pq.cp.niter = 5
-        self._scan.train(self._widened(vectors[:: max(len(vectors) // 1000, 1)]))
-        for start in range(0, len(vectors), _CHUNK):
-            self._scan.add(self._widened(vectors[start : start + _CHUNK]))
+        self._codes: Any = faiss.IndexPQ(self._width, self._width // 2, 4, faiss.METRIC_L2)
+        self._codes.pq.cp.niter = 5
+        self._codes.train(self._widened(vectors[:: max(len(vectors) // 1000, 1)]))
+        chunks = (vectors[start : start + _CHUNK] for start in range(0, len(vectors), _CHUNK))
+        for codes in (pool.map if pool else map)(lambda chunk: self._codes.sa_encode(self._widened(chunk)), chunks):
+            self._codes.add_sa_codes(codes)
+        # The scan keeps a pointer into the codes, so those are kept too.
+        self._scan: Any = faiss.IndexPQFastScan(self._codes)  # type: ignore[arg-type]
 
     def nearest(self, query: Floats, count: int) -> list[tuple[int, float]]:
         wanted = min(max(SHORTLIST, count) * len(self.ids) // max(len(self.rows), 1), len(self.ids))
@@ -58,10 +62,10 @@ class Packed:
 
 
 class Index:
-    def __init__(self, ids: list[int], vectors: Floats) -> None:
+    def __init__(self, ids: list[int], vectors: Floats, pool: Executor | None = None) -> None:
         self.width = vectors.shape[1]
         self._recent = Shelf(self.width)
-        self._packed = Packed(ids, np.asarray(vectors, np.float16)) if len(ids) > MOST_RECENT else None
+        self._packed = Packed(ids, np.asarray(vectors, np.float16), pool) if len(ids) > MOST_RECENT else None
         self._touched: set[int] | None = None  # since `contents` was taken
         if self._packed is None:
             for id, vector in zip(ids, vectors, strict=True):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import threading
 from collections import OrderedDict, defaultdict, deque
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from .records import Changes, Encoder, Entry, Merge, Visit
 
 DETAILED = 2000  # identities whose views are kept; the others are matched by their mean
 KEPT_NEWS = 10_000
+OPENING_THREADS = 4  # Python's, since Ultralytics leaves OpenMP one. A later repack takes no core from the detector.
 
 
 class Known(NamedTuple):
@@ -50,9 +52,10 @@ class Mirror:
             self._note(entry, spaces[entry.cls])
             if entry.mean is not None:
                 groups[spaces[entry.cls]][entry.id] = entry.mean
-        self._indexes = {
-            space: Index(list(own), np.array(list(own.values()), np.float16)) for space, own in groups.items()
-        }
+        with ThreadPoolExecutor(OPENING_THREADS) as pool:
+            self._indexes = {
+                space: Index(list(own), np.array(list(own.values()), np.float16), pool) for space, own in groups.items()
+            }
         self._list_names()
 
     def count(self, space: Space) -> int:
