@@ -5,7 +5,7 @@ everything in the scene shares (the light, the background, dark winter coats), a
 spread says how high a stranger's score may go. Until a scene has shown enough, the encoder's own prior stands in.
 
 A track's views tell in turn what the same object scores. Where that is low, the encoder says little about this scene,
-and its say is turned down: a weak encoder must not do worse than none.
+and its say is turned down, which limits the harm that a weak encoder does.
 """
 
 from __future__ import annotations
