@@ -70,8 +70,7 @@ def motion_costs(tracks: Tracks, found: Detections, variance: Floats, now: float
 
     own = motion.variances(tracks.states)
     errors = (predicted[rows] - found.xywh[cols]) ** 2 / (own[rows] + variance[cols])
-    hidden = tracks.misses > 0
-    unshown = np.array([not tracklet.identity.id for tracklet in tracks.tracklets], dtype=bool)
+    hidden, unshown = tracks.misses > 0, tracks.unshown
     per_track = BASE + HIDDEN * hidden + UNSHOWN * unshown
     per_track += VAGUENESS * np.log1p(own[:, 0] / (motion.MEASURED[0] * size[:, 0]) ** 2)
     low = found.score < settings.confident

@@ -188,12 +188,11 @@ class Engine:
         tracks = self.tracks
         if replaced := self.stage.outcome.replaced:
             tracks.keep(np.array([tracklet not in replaced for tracklet in tracks.tracklets]))
-        shown = np.array([tracklet.identity.id > 0 for tracklet in tracks.tracklets], dtype=bool)
         patience = np.minimum(self._settings.track_buffer / 30, np.where(tracks.at_edge, EXIT_SECONDS, np.inf))
         overdue = (tracks.misses > 1) & (self._now - tracks.seen > patience)
         if len(tracks) > limits.TRACKS:
             overdue[np.argsort(tracks.seen, kind="stable")[: -limits.TRACKS]] = True
-        self._end(overdue | ((tracks.misses > 0) & ~shown))
+        self._end(overdue | ((tracks.misses > 0) & tracks.unshown))
 
     def _end(self, ended: Bools) -> None:
         if ended.any():

@@ -229,7 +229,7 @@ class BOTSORTReIDPlus(BOTSORT):
         self.frame_id += 1
         if ticket is not None:
             ticket.report = Report.of(shown.tracklets, stage.outcome.merged)
-            ticket.holding = any(not tracklet.identity.id for tracklet in self._engine.tracks.tracklets)
+            ticket.holding = bool(self._engine.tracks.unshown.any())
         if self._run is None:
             return
         meter.count("boxes", boxes)

@@ -40,6 +40,11 @@ class Tracks:
     def xyxy(self) -> Floats:
         return corners(self.xywh).astype(np.float32)
 
+    @property
+    def unshown(self) -> Bools:
+        """Which tracks are still held back, and so have no id."""
+        return np.array([not tracklet.identity.id for tracklet in self.tracklets], dtype=bool)
+
     def add(self, states: Floats, score: Floats, cls: Ints, family: Ints, tracklets: list[Tracklet]) -> None:
         count = len(tracklets)
         self.states = np.concatenate([self.states, states])
