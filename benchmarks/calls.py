@@ -9,16 +9,16 @@ import sys
 import tempfile
 from pathlib import Path
 
+import cv2
 import psutil
 import yaml
 from ultralytics import YOLO
-
-from ultralytics_reid_plus.appearance.samples import photo
+from ultralytics.utils import ASSETS
 
 if __name__ == "__main__":
     if len(sys.argv) != 3:
         sys.exit(__doc__)
-    model, image, process = YOLO(sys.argv[1]), photo("bus.jpg"), psutil.Process()
+    model, image, process = YOLO(sys.argv[1]), cv2.imread(ASSETS / "bus.jpg"), psutil.Process()
     with tempfile.TemporaryDirectory() as folder:
         keys = {"model": sys.argv[2], "gallery": f"{folder}/home.db", "dev": True, "results_dir": folder}
         file = Path(folder, "ours.yaml")

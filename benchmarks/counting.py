@@ -11,13 +11,12 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from ultralytics.engine.results import Boxes
+from footage import Clip
 from ultralytics.solutions import ObjectCounter
 from ultralytics.trackers import BOTSORT
 from ultralytics.utils import ROOT, YAML, IterableSimpleNamespace
 
 from ultralytics_reid_plus import BOTSORTReIDPlus
-from ultralytics_reid_plus.video import Video
 
 # In shares of the frame's width and height.
 REGIONS = {
@@ -48,13 +47,11 @@ def count(folder, model):
     counters = {
         source: {name: counter(np.array(REGIONS[name]) * size) for name in REGIONS} for source in ["truth", *trackers]
     }
-    truth, detections, last_seen = boxes_by_frame(folder / "gt/gt.txt"), boxes_by_frame(folder / "det/det.txt"), {}
-    for number, image in enumerate(Video(folder / "video.mp4"), 1):
+    truth, last_seen = boxes_by_frame(folder / "gt/gt.txt"), {}
+    for number, image, boxes in Clip(folder):
         rows = truth(number)[:, [2, 3, 4, 5, 1]]
         last_seen |= dict.fromkeys(rows[:, 4], number)
         feed(counters["truth"], rows, [id for id, seen in last_seen.items() if number - seen == 31])
-        found = detections(number)[:, 2:7]
-        boxes = Boxes(np.column_stack([found, np.zeros(len(found))]).astype(np.float32), image.shape[:2])
         for source, tracker in trackers.items():
             rows = tracker.update(boxes, image)
             feed(counters[source], rows, [track.track_id for track in tracker.removed_stracks_frame])

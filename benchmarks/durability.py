@@ -6,8 +6,10 @@ GALLERY must be new. It checks that no id was handed to two objects, that the st
 on screen long enough to be stored, 2 seconds before a kill, is there. It needs `fork`.
 """
 
+import json
 import multiprocessing
 import random
+import sqlite3
 import subprocess
 import sys
 import tempfile
@@ -18,8 +20,6 @@ import numpy as np
 from ultralytics.engine.results import Boxes
 
 from ultralytics_reid_plus import BOTSORTReIDPlus
-from ultralytics_reid_plus.identity.gallery import editing
-from ultralytics_reid_plus.identity.gallery.store import Store
 
 WORKERS, KILLS = 4, 50
 
@@ -72,9 +72,11 @@ def main(address, restart=None):
     lines = [(notes, line.split()) for notes in ends if notes.exists() for line in notes.read_text().splitlines()]
     shown = [int(id) for _, (id, frame, _) in lines if frame == "2"]
     owed = {int(id) for notes, (id, frame, when) in lines if frame == "9" and float(when) < ends[notes] - 2}
-    store = Store(address, create=False)
-    stored = {listing.id for listing in editing.listings(store)}
-    sound = "://" in address or store.database.one("PRAGMA integrity_check")[0] == "ok"
+    listing = subprocess.check_output(
+        [Path(sys.executable).with_name("reidplus"), "gallery", "list", address, "--json"]
+    )
+    stored = {row["id"] for row in json.loads(listing)}
+    sound = "://" in address or sqlite3.connect(address).execute("PRAGMA integrity_check").fetchone() == ("ok",)
     twice, lost = len(shown) - len(set(shown)), len(owed - stored)
     print(f"{len(shown)} ids shown, {twice} twice; {len(owed)} owed, {lost} lost; store sound: {sound}")
     return bool(twice or lost or not sound or not owed)

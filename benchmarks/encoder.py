@@ -12,9 +12,9 @@ import time
 import cv2
 import numpy as np
 from ultralytics.trackers.utils.reid import ReID
+from ultralytics.utils import ASSETS
 
 from ultralytics_reid_plus import ReIDPlus
-from ultralytics_reid_plus.appearance.samples import photo
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
@@ -24,7 +24,7 @@ if __name__ == "__main__":
     parser.add_argument("--crops", type=int, default=8)
     options = parser.parse_args()
 
-    image = cv2.resize(photo("bus.jpg"), (1920, 1080))
+    image = cv2.resize(cv2.imread(ASSETS / "bus.jpg"), (1920, 1080))
     boxes = np.random.default_rng(0).uniform([200, 300, 80, 200], [1700, 800, 160, 400], (options.crops, 4))
     encoders = {
         "ReID": ReID(options.model, device=options.device),

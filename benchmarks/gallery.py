@@ -5,40 +5,35 @@
 DATA has the `models/` and `sequences/` that docs/benchmarks.md lists.
 """
 
+import sqlite3
 import sys
 import tempfile
 import time
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
+from footage import OSNET, Clip, build, play, score
+from ultralytics.utils.metrics import bbox_ioa
 
-from ultralytics_reid_plus import BOTSORTReIDPlus, Gallery, ReIDPlus, match_batch
-from ultralytics_reid_plus.appearance.crops import cut
-from ultralytics_reid_plus.evaluation import mot, scores
-from ultralytics_reid_plus.evaluation.sequences import LabelledSequence
-from ultralytics_reid_plus.identity.gallery.store import Row, Store
-from ultralytics_reid_plus.identity.memory import Appearance, Space
-from ultralytics_reid_plus.tracking.assignment import areas, intersections
-from ultralytics_reid_plus.tracking.encoders import describe
-from ultralytics_reid_plus.tracking.tracker import Ticket
+from ultralytics_reid_plus import Gallery, ReIDPlus, Tracker, match_batch
 
-MODEL = "models/osnet_x0_25_msmt17_combineall.pt"
 CAMERAS = ("terrace-c0", "terrace-c1")
 
 
-def tracker(data, gallery, sequence, **keys):
-    return BOTSORTReIDPlus({"model": data / MODEL, "gallery": gallery, "frame_rate": sequence.rate} | keys)
+def tracker(data, gallery, clip):
+    return build(f"botsort_reidplus.yaml,model={data / OSNET},gallery={gallery},camera={clip.name}", clip.rate)
 
 
 def joined(data, scratch):
     """Both cameras as one sequence, with a new tracker for the second."""
     truth, tracks, start = [], [], 0
-    for sequence in (LabelledSequence(data / "sequences" / name) for name in CAMERAS):
-        (run,) = mot.play({"": tracker(data, scratch / "joined.db", sequence)}, mot.from_file(sequence, 0)).values()
-        truth.append(sequence.truth + np.eye(8)[0] * start)
-        tracks.append(run.tracks + np.eye(7)[0] * start)
-        start += sequence.length
-    print(f"joined: IDF1 {scores.score(np.concatenate(truth), np.concatenate(tracks), start, 'MOT15')['IDF1']:.1f}")
+    for clip in (Clip(data / "sequences" / name) for name in CAMERAS):
+        ((rows, _),) = play([tracker(data, scratch / "joined.db", clip)], clip)
+        truth.append(clip.truth + np.eye(9)[0] * start)
+        tracks.append(rows + np.eye(6)[0] * start)
+        start += clip.length
+    print(f"joined: IDF1 {score(np.concatenate(truth), np.concatenate(tracks), start)['IDF1']:.1f}")
 
 
 def true_ids(sequence, number, xyxy):
@@ -51,33 +46,37 @@ def true_ids(sequence, number, xyxy):
 def clean_crops(sequence):
     """Five crops of each person, spread over time: confident, unoccluded and inside the frame."""
     crops = {}
-    for number, image, boxes in mot.from_file(sequence, 0):
+    for number, image, boxes in sequence:
         xyxy = boxes.xyxy
-        covered = (intersections(xyxy, xyxy) / areas(xyxy)[:, None]).sum(axis=1) - 1
+        covered = bbox_ioa(xyxy, xyxy).sum(axis=0) - 1
         inside = (xyxy[:, :2] > 2).all(axis=1) & (xyxy[:, 2:] < np.array(image.shape[1::-1]) - 2).all(axis=1)
         for row, who in true_ids(sequence, number, xyxy).items():
             if covered[row] < 0.1 and inside[row] and boxes.conf[row] > 0.6:
-                crops.setdefault(who, []).append(cut(image, boxes.xywh[row].tolist()).copy())
+                left, top, right, bottom = xyxy[row].round().astype(int)
+                crops.setdefault(who, []).append(image[top:bottom, left:right].copy())
     return {who: [own[(2 * n + 1) * len(own) // 10] for n in range(5)] for who, own in sorted(crops.items())}
 
 
-def names(data, scratch, cameras=CAMERAS, **keys):
+def names(data, scratch):
     """People enrolled from one camera and tracked on the other: all of them, then with three left out in turn."""
-    first, second = (LabelledSequence(data / "sequences" / name) for name in cameras)
+    first, second = (Clip(data / "sequences" / name) for name in CAMERAS)
     crops = clean_crops(first)
     people = list(crops)
     trials = [(), *(tuple((people * 2)[start : start + 3]) for start in (0, 2, 4))]
     trackers, tallies = {}, {left_out: [] for left_out in trials}
     for place, left_out in enumerate(trials):
-        with Gallery(scratch / f"names{place}.db", data / MODEL) as gallery:
+        with Gallery(scratch / f"names{place}.db", data / OSNET) as gallery:
             for who in sorted(set(people) - set(left_out)):
                 gallery.enroll(f"person {who}", crops[who])
-        trackers[left_out] = tracker(data, scratch / f"names{place}.db", second, **keys)
-    for number, image, boxes in mot.from_file(second, 0):
+        trackers[left_out] = Tracker(
+            {"model": data / OSNET, "gallery": scratch / f"names{place}.db", "frame_rate": second.rate}
+        )
+    for number, image, boxes in second:
         for left_out, ours in trackers.items():
-            rows = ours.update(boxes, image, dets_del=(ticket := Ticket({0: "person"}, None)))
+            result = ours.step(boxes.xyxy, boxes.conf, image=image)
+            shown = np.flatnonzero(result.ids)
             tallies[left_out] += [
-                (who, ticket.report.names[row]) for row, who in true_ids(second, number, rows[:, :4]).items()
+                (who, result.names[shown[n]]) for n, who in true_ids(second, number, result.boxes[shown]).items()
             ]
     for left_out, tally in tallies.items():
         trackers[left_out].close()
@@ -91,38 +90,29 @@ def names(data, scratch, cameras=CAMERAS, **keys):
 
 
 def scale(data, scratch, count=100_000):
-    """Made-up vectors that are spread like OSNet's of real crops. Half the queries are of stored identities."""
-    encoder, real = ReIDPlus(data / MODEL), []
-    for number, image, boxes in mot.from_file(crowd := LabelledSequence(data / "sequences/MOT20-01"), 0):
-        real += [v for v in encoder(image, boxes.xywh) if v is not None] if number % 30 == 1 else []
-    random, centre = np.random.default_rng(0), np.mean(real, axis=0)
-    _, spreads, axes = np.linalg.svd((real - centre) / np.sqrt(len(real)), full_matrices=False)
-
-    def made(base, size, share=1.0):
-        vectors = base + share * random.standard_normal((size, len(spreads)), np.float32) @ (spreads[:, None] * axes)
-        return (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float32)
-
-    vectors, store = made(centre, count), Store(str(scratch / "large.db"))
-    with store.writing() as revision:
-        store.register("person", describe(encoder), {})
-        for id, vector in zip(store.take_ids(count), vectors, strict=True):
-            views = Appearance.of(np.repeat(vector[None], 6, axis=0), [1.0] * 6, True)
-            store.write(
-                Row(id, "person", views, first_seen=time.time(), last_seen=time.time(), thumbnail=bytes(3000)), revision
-            )
-    store.database.close()
+    """A crowd's gallery, filled up with made-up identities that are spread like OSNet's vectors of real crops."""
+    encoder, crowd, file = ReIDPlus(data / OSNET), Clip(data / "sequences/MOT20-01", "lowfps"), scratch / "large.db"
+    real = [
+        v for number, image, boxes in crowd if number % 30 == 1 for v in encoder(image, boxes.xywh) if v is not None
+    ]
+    _, spreads, axes = np.linalg.svd((real - np.mean(real, axis=0)) / np.sqrt(len(real)), full_matrices=False)
+    made = np.mean(real, axis=0) + np.random.default_rng(0).normal(size=(count, len(spreads))) @ (
+        spreads[:, None] * axes
+    )
+    made = (made / np.linalg.norm(made, axis=1, keepdims=True)).astype("<f2")
+    ((_, small),) = play([tracker(data, file, crowd)], crowd)
+    with closing(sqlite3.connect(file)) as database, database:
+        for id, vector in enumerate(made, 10_000):
+            identity = "INSERT INTO reidplus_identities (id, class, first_seen, last_seen, revision, mean)"
+            database.execute(f"{identity} VALUES (?, 'person', ?2, ?2, 0, ?3)", (id, time.time(), vector.tobytes()))
+            views = "INSERT INTO reidplus_views (id, learned, weights, clean, photos, thumbnail)"
+            values = id, vector.tobytes() * 6, np.ones(6, "<f4").tobytes(), bytes(3000)
+            database.execute(f"{views} VALUES (?, ?, ?, 1, 0, ?)", values)
+        database.execute("UPDATE reidplus_counters SET value = ? WHERE name = 'next_id'", (id + 1,))
     start = time.perf_counter()
-    ours = tracker(data, scratch / "large.db", crowd)
-    opened, seconds, hits = time.perf_counter() - start, [], []
-    mirror, space = ours._link.hub.mirror, Space(describe(encoder).key, "person")
-    queries = np.concatenate([made(vectors[:500], 500, 0.7), made(centre, 500)])
-    for query in queries:
-        start = time.perf_counter()
-        hits.append(mirror.nearest(space, query, 10)[0].id - 1)
-        seconds.append(time.perf_counter() - start)
-    agree = np.mean(np.array(hits) == (queries @ vectors.T).argmax(axis=1))
-    print(f"scale: opens in {opened:.1f} s, p99 {1000 * np.percentile(seconds, 99):.2f} ms, top-1 agrees {agree:.1%}")
-    ours.close()
+    ours = tracker(data, file, crowd)
+    opened, ((_, large),) = time.perf_counter() - start, play([ours], crowd)
+    print(f"scale: opens in {opened:.1f} s; {large.mean():.1f} ms a frame, against {small.mean():.1f} when new")
 
 
 if __name__ == "__main__":

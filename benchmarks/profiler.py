@@ -8,29 +8,30 @@ import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
 import psutil
 from ultralytics import YOLO
 
-from ultralytics_reid_plus import PipelineProfiler
-from ultralytics_reid_plus.profiling.meter import COUNTERS, OFF, STAGES
-from ultralytics_reid_plus.profiling.run import Run
+from ultralytics_reid_plus import PipelineProfiler, Tracker
 
 
-def frame(meter):
-    """As many calls as the tracker and the callbacks make for a frame."""
-    for stage in (*STAGES, "association", "quality_filter"):
-        with meter.profile(stage):
-            pass
-    for counter in COUNTERS:
-        meter.count(counter)
-
-
-def cost(meter, commit, frames=20_000):
+def cost(step, frames=20_000):
     start = time.perf_counter()
     for _ in range(frames):
-        frame(meter)
-        commit()
+        step()
     return 1000 * (time.perf_counter() - start) / frames
+
+
+def empty_frame(**keys):
+    image = np.zeros((8, 8, 3), np.uint8)
+    with Tracker({"model": "colour", "frame_rate": 30} | keys) as tracker:
+        return cost(lambda: tracker.step([], [], image=image))
+
+
+def timed_frame(profiler):
+    with profiler.profile("work"):
+        profiler.count("things")
+    profiler.commit_frame()
 
 
 def against_the_wall(detector, video, folder):
@@ -48,13 +49,11 @@ if __name__ == "__main__":
     if len(sys.argv) != 3:
         sys.exit(__doc__)
     with tempfile.TemporaryDirectory() as scratch:
-        plain, written = Run(None), Run(Path(scratch))
-        costs = [cost(OFF, lambda: None), *(cost(r.profiler, lambda r=r: r.commit(["x"])) for r in (plain, written))]
-        print("ms a frame: off {:.4f}, profile {:.4f}, dev {:.4f}".format(*costs))
-        plain.finish(), written.finish()
+        costs = empty_frame(), empty_frame(profile=True), empty_frame(dev=True, results_dir=scratch)
+        print("ms for an empty frame: off {:.3f}, profile {:.3f}, dev {:.3f}".format(*costs))
         alone, sizes = PipelineProfiler(), []
         for frames in (10_000, 990_000):
-            cost(alone, alone.commit_frame, frames)
+            cost(lambda: timed_frame(alone), frames)
             sizes.append(psutil.Process().memory_info().rss / 1e6)
         print(f"memory after a million frames, less that after ten thousand: {sizes[1] - sizes[0]:.2f} MB")
         against_the_wall(*sys.argv[1:], Path(scratch))

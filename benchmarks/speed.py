@@ -13,15 +13,12 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from footage import Clip, build
 from ultralytics import YOLO
 from ultralytics.engine.results import Boxes
-from ultralytics.trackers import BOTSORT
-from ultralytics.utils import IterableSimpleNamespace
+from ultralytics.utils import ASSETS
 
 from ultralytics_reid_plus import BOTSORTReIDPlus
-from ultralytics_reid_plus.appearance.samples import photo
-from ultralytics_reid_plus.config import read_tracker_file
-from ultralytics_reid_plus.video import Video
 
 CHECKPOINT, DYNAMIC, FIXED = (
     f"models/osnet_x0_25_{n}" for n in ("msmt17_combineall.pt", "for_stock.onnx", "batch16.onnx")
@@ -41,14 +38,11 @@ def race(steps, frames):
 
 
 def on_clips(data, frames, *builders):
-    def clip(folder):
-        table, video = np.loadtxt(folder / "det/det.txt", delimiter=",", dtype=np.float32), Video(folder / "video.mp4")
-        table[:, 4:6] += table[:, 2:4]
-        table[:, 7] = 0
-        fed = ((Boxes(table[table[:, 0] == n, 2:8], im.shape[:2]), im) for n, im in enumerate(islice(video, frames), 1))
-        return race([build(video.rate).update for build in builders], fed)
+    def times(clip):
+        fed = ((boxes, image) for _, image, boxes in islice(clip, frames))
+        return race([builder(clip.rate).update for builder in builders], fed)
 
-    return np.mean([clip(data / "sequences" / name) for name in CLIPS], axis=0)
+    return np.mean([times(Clip(data / "sequences" / name)) for name in CLIPS], axis=0)
 
 
 def ours(model):
@@ -56,8 +50,8 @@ def ours(model):
 
 
 def stock_reid(data):
-    keys = read_tracker_file("botsort.yaml") | {"with_reid": True, "model": str(data / DYNAMIC), "device": "cpu"}
-    return on_clips(data, 60, lambda rate: BOTSORT(IterableSimpleNamespace(**keys)), ours(data / DYNAMIC))
+    stock = f"botsort.yaml,with_reid=true,model={data / DYNAMIC}"
+    return on_clips(data, 60, lambda rate: build(stock, rate), ours(data / DYNAMIC))
 
 
 def fixed_batch(data):
@@ -75,7 +69,7 @@ def whole(data):
 
 
 def crowd(data):
-    image, random = cv2.resize(photo("bus.jpg"), (1920, 1080)), np.random.default_rng(0)
+    image, random = cv2.resize(cv2.imread(ASSETS / "bus.jpg"), (1920, 1080)), np.random.default_rng(0)
 
     def stepper(count):
         tracker, places = ours(data / CHECKPOINT)(25), random.uniform([100, 100], [1800, 900], (count, 2))

@@ -8,28 +8,19 @@ import sys
 from itertools import islice
 from pathlib import Path
 
-import numpy as np
 import psutil
-from ultralytics.engine.results import Boxes
+from footage import Clip
 
-from ultralytics_reid_plus import BOTSORTReIDPlus
-from ultralytics_reid_plus.tracking.tracker import Ticket, encode_together
-from ultralytics_reid_plus.video import Video
+from ultralytics_reid_plus import Tracker
 
 
 def megabytes(folder, model, streams):
-    video, table = Video(folder / "video.mp4"), np.loadtxt(folder / "det/det.txt", delimiter=",", dtype=np.float32)
-    table[:, 4:6] += table[:, 2:4]
-    table[:, 7] = 0
-    images = list(islice(video, 100))
+    frames = list(islice(clip := Clip(folder), 100))
     before, peak = psutil.Process().memory_info().rss, 0
-    trackers = [BOTSORTReIDPlus({"model": model, "device": "cpu"}) for _ in range(streams)]
-    for number, image in enumerate(images, 1):
-        boxes = Boxes(table[table[:, 0] == number, 2:8], image.shape[:2])
-        inputs = [(boxes, image, Ticket({0: "person"}, video.rate)) for _ in trackers]
-        encode_together(trackers, inputs)  # as a predictor with several streams does
-        for tracker, (_, _, ticket) in zip(trackers, inputs, strict=True):
-            tracker.update(boxes, image, dets_del=ticket)
+    trackers = [Tracker({"model": model, "device": "cpu", "frame_rate": clip.rate}) for _ in range(streams)]
+    for _, image, boxes in frames:
+        for tracker in trackers:
+            tracker.step(boxes.xyxy, boxes.conf, image=image)
         peak = max(peak, psutil.Process().memory_info().rss)
     return (peak - before) / 1e6
 

@@ -1,4 +1,4 @@
-"""Accuracy and time of trackers on the six benchmark clips, under three conditions.
+"""Accuracy and time of trackers on the benchmark clips, under three conditions.
 
     python benchmarks/tracking.py DATA TRACKER... [--conditions full blackout lowfps]
 
@@ -10,42 +10,29 @@ A tracker is a YAML file, then any `,key=value`; `{clip}` in a value becomes the
 """
 
 import argparse
+import itertools
 from pathlib import Path
 
 import numpy as np
-
-from ultralytics_reid_plus.config import read_tracker_spec
-from ultralytics_reid_plus.evaluation import mot, scores
-from ultralytics_reid_plus.evaluation.sequences import LabelledSequence
-
-CLIPS = ("ETH-Sunnyday", "MOT17-09", "MOT20-01", "PETS09-S2L1", "terrace-c0", "terrace-c1")
-CONDITIONS = ("full", "blackout", "lowfps")
+from footage import CONDITIONS, KINDS, Clip, build, play
 
 
 def measure(folder, specs, condition):
-    clip = LabelledSequence(folder)
-    stride = max(2, round(clip.rate / 5)) if condition == "lowfps" else 1
-    period = max(135, round(6 * clip.rate))
-    index = np.arange(-1, clip.length)  # by frame number
-    fed, lit = index % stride == 0, (index % period < period * 2 // 3) | (condition != "blackout")
-    keys = {spec: read_tracker_spec(spec.replace("{clip}", f"{clip.name}-{condition}")) for spec in specs}
-    trackers = {spec: mot.build(own, clip.rate / stride, "cpu") for spec, own in keys.items()}
-    frames = mot.from_file(clip, 2 if "cars" in clip.name else 0)
-    feed = ((number, image, boxes if lit[number] else boxes[:0]) for number, image, boxes in frames if fed[number])
-    truth = clip.truth[(fed & lit)[clip.truth[:, 0].astype(int)]]
-    for spec, run in mot.play(trackers, feed).items():
-        times = {"ms": run.milliseconds.mean(), "p99": np.percentile(run.milliseconds, 99)}
-        yield (
-            {"tracker": spec, "sequence": clip.name}
-            | scores.score(truth, run.tracks, clip.length, clip.benchmark)
-            | times
+    clip = Clip(folder, condition)
+    trackers = [build(spec.replace("{clip}", f"{clip.name}-{condition}"), clip.rate) for spec in specs]
+    return [clip.score(rows) | {"ms": ms.mean(), "p99": np.percentile(ms, 99)} for rows, ms in play(trackers, clip)]
+
+
+def show(condition, name, specs, rows):
+    for spec, row in zip(specs, rows, strict=True):
+        print(
+            f"{condition:9}{name:14}",
+            *(f"{key} {value:5.1f}" for key, value in row.items()),
+            spec,
+            sep="  ",
+            flush=True,
         )
-
-
-def show(condition, row):
-    figures = (f"{key} {value:5.1f}" for key, value in list(row.items())[2:])
-    print(f"{condition:9}{row['sequence']:13}", *figures, row["tracker"], sep="  ", flush=True)
-    return row
+    return rows
 
 
 if __name__ == "__main__":
@@ -53,10 +40,11 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path)
     parser.add_argument("trackers", nargs="+")
     parser.add_argument("--conditions", nargs="+", choices=CONDITIONS, default=CONDITIONS)
-    parser.add_argument("--clips", nargs="+", default=CLIPS)
+    parser.add_argument("--clips", nargs="+", default=[name for names in KINDS.values() for name in names])
     options = parser.parse_args()
-    for condition in options.conditions:
-        folders = (options.data / "sequences" / name for name in options.clips)
-        rows = [show(condition, row) for folder in folders for row in measure(folder, options.trackers, condition)]
-        for row in mot.means(rows):
-            show(condition, row)
+    for condition, (kind, names) in itertools.product(options.conditions, KINDS.items()):
+        specs, folders = options.trackers, [options.data / "sequences" / n for n in names if n in options.clips]
+        table = [show(condition, folder.name, specs, measure(folder, specs, condition)) for folder in folders]
+        means = [{key: np.mean([row[key] for row in own]) for key in own[0]} for own in zip(*table, strict=True)]
+        if len(table) > 1:
+            show(condition, kind, specs, means)

@@ -14,7 +14,7 @@ os.environ.update(REIDPLUS_CACHE=f"{_HOME.name}/cache", HF_HOME=f"{_HOME.name}/h
 import pytest  # noqa: E402
 from hypothesis import settings  # noqa: E402
 
-from ultralytics_reid_plus import log  # noqa: E402
+from ultralytics_reid_plus.common import log  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
@@ -63,7 +63,7 @@ def postgres():
     with psycopg.connect(server, autocommit=True) as connection:
         connection.execute(f"CREATE DATABASE {name}")
     yield f"{server.rpartition('/')[0]}/{name}"
-    end_hubs()
+    end_syncs()
     with psycopg.connect(server, autocommit=True) as connection:
         connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
@@ -72,13 +72,13 @@ def postgres():
 def address(request, tmp_path):
     """A gallery of each kind that doesn't exist yet."""
     yield str(tmp_path / "home.db") if request.param == "sqlite" else request.getfixturevalue("postgres")
-    end_hubs()
+    end_syncs()
 
 
-def end_hubs():
-    from ultralytics_reid_plus.identity.gallery import hub
+def end_syncs():
+    from ultralytics_reid_plus.gallery import sync
 
-    for one in list(hub._hubs.values()):
+    for one in list(sync._syncs.values()):
         one._leave_all()
 
 

@@ -8,8 +8,8 @@ from contextlib import closing, contextmanager
 from scenes import clothes
 
 from ultralytics_reid_plus import Gallery
-from ultralytics_reid_plus.identity.gallery import editing
-from ultralytics_reid_plus.identity.gallery.store import Store
+from ultralytics_reid_plus.gallery import editing
+from ultralytics_reid_plus.gallery.store import Store
 
 
 def listed(address):

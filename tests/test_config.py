@@ -6,7 +6,7 @@ from scenes import CAT, COUCH, RETURN, Figure, boxes, config, draw, empty, play,
 from ultralytics.utils import ROOT
 
 from ultralytics_reid_plus import BOTSORTReIDPlus
-from ultralytics_reid_plus.config import DEFAULTS_FILE, Settings, defaults, read_settings
+from ultralytics_reid_plus.common.settings import DEFAULTS_FILE, Settings, defaults, read_settings
 
 STOCK = yaml.safe_load((ROOT / "cfg/trackers/botsort.yaml").read_text())
 

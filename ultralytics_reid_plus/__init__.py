@@ -3,24 +3,26 @@
 Python imports this module at every start, through a `.pth` file, so it imports next to nothing, not even `typing`.
 """
 
-from .plugin.activation import activate as _activate
+from .activation import activate as _activate
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .appearance.encoder import ReIDPlus
-    from .gallery import Gallery
+    from .core.assignment import match_batch
+    from .gallery.api import Gallery
+    from .plugin.botsort import BOTSORTReIDPlus
     from .profiling.profiler import PipelineProfiler
-    from .tracking.assignment import match_batch
-    from .tracking.tracker import BOTSORTReIDPlus
+    from .tracker.api import Tracker
 
-__all__ = ["BOTSORTReIDPlus", "Gallery", "PipelineProfiler", "ReIDPlus", "match_batch"]
+__all__ = ["BOTSORTReIDPlus", "Gallery", "PipelineProfiler", "ReIDPlus", "Tracker", "match_batch"]
 
 _HOMES = {
-    "BOTSORTReIDPlus": "tracking.tracker",
-    "Gallery": "gallery",
+    "BOTSORTReIDPlus": "plugin.botsort",
+    "Gallery": "gallery.api",
     "PipelineProfiler": "profiling.profiler",
     "ReIDPlus": "appearance.encoder",
-    "match_batch": "tracking.assignment",
+    "Tracker": "tracker.api",
+    "match_batch": "core.assignment",
 }
 
 

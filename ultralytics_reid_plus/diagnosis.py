@@ -12,9 +12,10 @@ from typing import NamedTuple
 
 import torch
 
+from . import activation
 from .appearance import loading, onnx_runtime
-from .config import DETECTOR, TRACKER_TYPE, ModelChoice, read_settings, read_tracker_file
-from .plugin import activation
+from .common.settings import DETECTOR, TRACKER_TYPE, ModelChoice, read_settings
+from .plugin.specs import read_tracker_file
 
 
 class Finding(NamedTuple):

@@ -21,8 +21,7 @@ from scenes import (
     write_video,
 )
 
-from ultralytics_reid_plus.identity.gallery.records import LAST_ID
-from ultralytics_reid_plus.identity.memory import MOST_VIEWS
+from ultralytics_reid_plus.common.limits import STORED_IDS, VIEWS
 
 
 def run(script, **settings):
@@ -56,7 +55,7 @@ def test_flickers_are_not_stored_and_views_are_bounded(address):
     (only,) = listed(address).values()
     assert (only.id, only.cls, only.sightings) == (1, "cat", 1)
     ((weights, thumbnail),) = sql(address, "SELECT weights, thumbnail FROM reidplus_views")
-    assert len(weights) == 4 * MOST_VIEWS
+    assert len(weights) == 4 * VIEWS
     assert thumbnail.startswith(b"\xff\xd8")
     assert run(walk(2, 100, 200, 1), gallery=address, thumbnails=False) == {2: [3]}  # the flicker's id is not reused
     assert sql(address, "SELECT thumbnail FROM reidplus_views WHERE id = 3") == [(None,)]
@@ -82,13 +81,13 @@ def test_only_the_latest_gallery_size_are_matched(address):
 
 def test_when_ids_run_out_new_objects_get_exact_temporary_ones(address, said):
     run(walk(0, 100, 200, 1), gallery=address)
-    sql(address, "UPDATE reidplus_counters SET value = ? WHERE name = 'next_id'", LAST_ID)
+    sql(address, "UPDATE reidplus_counters SET value = ? WHERE name = 'next_id'", STORED_IDS)
     ours = tracker(gallery=address)
-    ours._link.hub._temporary = iter([2**24 - LAST_ID - 1, 2**24 - LAST_ID])
+    ours.pipeline.session.sync._temporary = iter([2**24 - STORED_IDS - 1, 2**24 - STORED_IDS])
     ids = play(together(*(walk(who, 50 + 100 * who, 50 + 100 * who, 2) for who in range(4))), ours)
     ours.close()
-    assert ids == {0: [1], 1: [LAST_ID], 2: [2**24], 3: [LAST_ID + 1]}
-    assert list(listed(address)) == [1, LAST_ID]
+    assert ids == {0: [1], 1: [STORED_IDS], 2: [2**24], 3: [STORED_IDS + 1]}
+    assert list(listed(address)) == [1, STORED_IDS]
     assert any("temporary ids" in message for message in said)
 
 

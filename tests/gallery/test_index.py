@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ultralytics_reid_plus.identity.gallery import index
-from ultralytics_reid_plus.identity.gallery.index import Index
+from ultralytics_reid_plus.gallery import index
+from ultralytics_reid_plus.gallery.index import Index
 
 
 def units(count, width):

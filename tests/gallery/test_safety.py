@@ -15,11 +15,15 @@ from scenes import RETURN, clothes, empty, play, tracker, walk
 
 from ultralytics_reid_plus import Gallery, ReIDPlus
 from ultralytics_reid_plus.appearance import samples
-from ultralytics_reid_plus.identity.gallery import hub, schema, sqlite
-from ultralytics_reid_plus.identity.gallery.records import LAST_ID
-from ultralytics_reid_plus.tracking.encoders import describe
+from ultralytics_reid_plus.common.limits import STORED_IDS
+from ultralytics_reid_plus.gallery import schema, sqlite, sync
+from ultralytics_reid_plus.gallery.records import Encoder
 
 SCENES = f"import sys; sys.path.insert(0, {str(Path(__file__).parents[1])!r}); from scenes import *\n"
+
+
+def describe(encoder):
+    return Encoder.of("", encoder._loaded.signature)
 
 
 def visitors(*who):
@@ -43,8 +47,8 @@ def test_tracking_goes_on_through_an_outage_and_the_store_catches_up(address, sa
 
 def test_a_full_file_warns_and_catches_up(said):
     ours = tracker(gallery="home.db")
-    database = ours._link.hub._store.database
-    with database._lock:
+    database = ours.pipeline.session.sync._store.database
+    with database.lock:
         database.run("PRAGMA max_page_count = 1")  # no more pages than it has
     assert play(visitors(0, 1, 2), ours) == {0: [1], 1: [2], 2: [3]}
     eventually(lambda: any("disk is full" in message for message in said))
@@ -53,10 +57,10 @@ def test_a_full_file_warns_and_catches_up(said):
 
 
 def test_beyond_the_reserve_ids_are_temporary_until_the_store_is_back(address, monkeypatch, said):
-    monkeypatch.setattr(hub, "RESERVE", 1)
+    monkeypatch.setattr(sync, "RESERVE", 1)
     ours, stay = tracker(gallery=address), walk(1, 300, 300, 1)
     with outage(address):
-        assert play(visitors(0) + stay, ours) == {0: [1], 1: [LAST_ID + 1]}
+        assert play(visitors(0) + stay, ours) == {0: [1], 1: [STORED_IDS + 1]}
     eventually(lambda: play(stay, ours)[1][-1] == 2)
     play(stay, ours)
     ours.close()
@@ -64,12 +68,12 @@ def test_beyond_the_reserve_ids_are_temporary_until_the_store_is_back(address, m
 
 
 def test_the_queue_is_bounded_and_says_so(address, monkeypatch, said):
-    monkeypatch.setattr(hub, "QUEUE", 2)
-    monkeypatch.setattr(hub, "FLUSH_SECONDS", 0.5)
+    monkeypatch.setattr(sync, "QUEUE", 2)
+    monkeypatch.setattr(sync, "FLUSH_SECONDS", 0.5)
     ours = tracker(gallery=address)
     with outage(address):
         play(visitors(0, 1, 2, 3, 4), ours)
-        waiting = ours._link.hub
+        waiting = ours.pipeline.session.sync
         ours.close()
     eventually(lambda: not waiting._thread.is_alive())
     assert len(listed(address)) == 2
@@ -93,7 +97,7 @@ def test_processes_share_ids_and_a_kill_hands_none_out_again(address):
         other.kill()
     ids = play(visitors(2, 1), tracker(gallery=address))
     assert ids[1] == [2]
-    assert ids[2][0] > hub.RESERVE
+    assert ids[2][0] > sync.RESERVE
 
 
 @pytest.mark.parametrize("content", [b"x", b"my notes\n" * 200, "sqlite"], ids=["byte", "text", "database"])

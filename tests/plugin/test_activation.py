@@ -8,7 +8,7 @@ from scenes import RETURN, config, scripted_model, write_video
 from ultralytics.trackers import track
 
 from ultralytics_reid_plus import BOTSORTReIDPlus
-from ultralytics_reid_plus.config import DEFAULTS_FILE
+from ultralytics_reid_plus.common.settings import DEFAULTS_FILE
 from ultralytics_reid_plus.plugin.registration import OLDEST, register
 
 IS_ACTIVE = "from ultralytics.trackers.track import TRACKER_MAP; print('active:', 'botsort_reidplus' in TRACKER_MAP)"
@@ -41,7 +41,9 @@ def test_an_import_activates_it_after_ultralytics_has_loaded():
     assert output.split("active: ")[1:] == ["False\n", "True\n"]
 
 
-@pytest.mark.parametrize("module", ["tracking.tracker", "appearance.encoder"])
+@pytest.mark.parametrize(
+    "module", ["plugin.botsort", "tracker.api", "gallery.api", "core.engine", "appearance.encoder"]
+)
 def test_any_module_may_be_imported_first(module):
     output = python(f"import ultralytics_reid_plus.{module}; {IS_ACTIVE}")
     assert "active: True" in output

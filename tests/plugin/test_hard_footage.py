@@ -34,7 +34,7 @@ from ultralytics import RTDETR, YOLO
 from ultralytics.engine.results import Boxes
 from ultralytics.utils import ASSETS
 
-from ultralytics_reid_plus import limits
+from ultralytics_reid_plus.common import limits
 
 PAIR = together(walk(0, 60, 420, 8), walk(1, 420, 60, 8, y=135))
 BOTH = {0: [1], 1: [2]}
@@ -142,7 +142,7 @@ def test_a_live_stream_stalls_and_then_drops_frames_unevenly(monkeypatch):
     whole = together(walk(0, 40, 440, 20), walk(1, 440, 340, 20, y=170, height=60))
     kept = [*range(30), *np.cumsum([110, 1, 7, 2, 1, 12, 3, 1, 9, 1, 1, 5, 1]).tolist()]
     times = (number / RATE for number in kept)
-    monkeypatch.setattr("ultralytics_reid_plus.tracking.clock.time", SimpleNamespace(monotonic=times.__next__))
+    monkeypatch.setattr("ultralytics_reid_plus.core.clock.time", SimpleNamespace(monotonic=times.__next__))
     assert track([whole[number] for number in kept], frame_rate="live") == BOTH
 
 
@@ -197,7 +197,7 @@ def work(name):
 
 if __name__ == "__main__":
     print("parent", play(RETURN[:20], ours := tracker(model="model.onnx", gallery="home.db")), flush=True)
-    ours._flush()
+    ours.pipeline.session.flush()
     for method in {{"fork", "spawn"}} & set(multiprocessing.get_all_start_methods()):
         worker = multiprocessing.get_context(method).Process(target=work, args=(method,))
         worker.start()

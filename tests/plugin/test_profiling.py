@@ -11,11 +11,12 @@ from ultralytics.engine.predictor import BasePredictor
 from ultralytics.engine.results import Results
 
 from ultralytics_reid_plus import ReIDPlus
-from ultralytics_reid_plus.identity.stage import IdentityStage
+from ultralytics_reid_plus.appearance import encoders
+from ultralytics_reid_plus.appearance.camera import CameraMotion
+from ultralytics_reid_plus.core import association
+from ultralytics_reid_plus.core.identify import Identifier
 from ultralytics_reid_plus.plugin.sources import source_names
 from ultralytics_reid_plus.profiling.meter import STAGES
-from ultralytics_reid_plus.tracking import association, encoders
-from ultralytics_reid_plus.tracking.camera import CameraMotion
 
 SHORT = walk(0, 100, 120, 0.4)
 
@@ -38,7 +39,7 @@ def summaries(capsys):
         ("quality_filter", encoders, "sharpness"),
         ("extractor", ReIDPlus, "predict_batch"),
         ("association", association, "motion_costs"),
-        ("matcher", IdentityStage, "identify"),
+        ("matcher", Identifier, "identify"),
         ("rendering", Results, "plot"),
         ("other", Results, "__getitem__"),
     ],

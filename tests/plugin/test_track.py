@@ -85,13 +85,13 @@ def test_a_stream_that_drops_frames_runs_on_the_monotonic_clock(monkeypatch):
     class Time:
         monotonic = iter(range(0, 100_000, 100)).__next__
 
-    monkeypatch.setattr("ultralytics_reid_plus.tracking.clock.time", Time)
+    monkeypatch.setattr("ultralytics_reid_plus.core.clock.time", Time)
     Path("one.streams").write_text(write_video(walk(0, 100, 100, 200)))
     model = scripted_model([])
     stream = model.track("one.streams", tracker=config(), stream=True)
     next(stream), next(stream)
     stream.close()
-    assert model.predictor.trackers[0]._clock.step == 100
+    assert model.predictor.trackers[0].pipeline._clock.step == 100
 
 
 def test_each_stream_has_its_own_tracker():
@@ -101,7 +101,7 @@ def test_each_stream_has_its_own_tracker():
     results = model.track("two.streams", tracker=config(), stream_buffer=True)
     assert ids_of(results[0::2], scripts[0]) == SAME_IDS
     assert ids_of(results[1::2], scripts[1]) == {2: [1]}
-    assert model.predictor.trackers[1]._clock.step == pytest.approx(1 / RATE)
+    assert model.predictor.trackers[1].pipeline._clock.step == pytest.approx(1 / RATE)
 
 
 def test_the_same_file_gives_the_same_rows_on_a_second_call():

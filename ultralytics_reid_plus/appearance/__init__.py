@@ -1,4 +1,3 @@
-"""From pixels to vectors: crops, their quality, models and runtimes."""
+"""What is measured in pixels: embeddings, the quality of crops, and camera motion."""
 
-# Importing this fires the plugin's hook, which imports the encoder. Done here, it never meets a half-loaded module.
-import ultralytics.trackers  # noqa: F401
+import ultralytics.trackers  # noqa: F401  # fires the plugin's hook before any module here is half loaded

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import Floats
+from ..common.arrays import Floats
 from .preprocessing import PLAIN
 from .runtime import Model
 

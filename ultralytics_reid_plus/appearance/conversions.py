@@ -8,15 +8,15 @@ import uuid
 from collections.abc import Callable
 from pathlib import Path
 
-from .. import log
+from platformdirs import user_cache_dir
+
+from ..common import log
 
 _RECIPE = b"1"  # raise it when the conversion changes
 
 
 def folder() -> Path:
-    if chosen := os.environ.get("REIDPLUS_CACHE"):
-        return Path(chosen).expanduser()
-    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "ultralytics-reid-plus"
+    return Path(os.environ.get("REIDPLUS_CACHE") or user_cache_dir("ultralytics-reid-plus", False)).expanduser()
 
 
 def cached(source: bytes, convert: Callable[[], bytes]) -> bytes:

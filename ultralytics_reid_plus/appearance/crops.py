@@ -1,4 +1,4 @@
-"""Frames and boxes to BGR crops."""
+"""Boxes to crops, and what is measured in those."""
 
 from __future__ import annotations
 
@@ -7,30 +7,12 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
-from PIL import Image
 
-from ..arrays import Pixels
+from ..common.arrays import Pixels
 
 Window = tuple[float, float, int, int, float]
-_TO_BGR = {1: cv2.COLOR_GRAY2BGR, 4: cv2.COLOR_BGRA2BGR}
-
-
-def as_bgr(image: Pixels | Image.Image) -> Pixels:
-    """An 8-bit, 3-channel BGR array from a PIL image or from a grey, BGR or BGRA array."""
-    if isinstance(image, Image.Image):
-        return cv2.cvtColor(np.asarray(image.convert("RGB")), cv2.COLOR_RGB2BGR)
-    shape: tuple[int, ...] = getattr(image, "shape", ())
-    channels = shape[2] if len(shape) == 3 else 1
-    if not isinstance(image, np.ndarray) or image.ndim not in (2, 3) or channels not in (1, 3, 4) or not image.size:
-        raise ValueError(
-            f"An image must be a PIL image or a grey, BGR or BGRA array with pixels in it, not a "
-            f"{type(image).__name__} of shape {tuple(shape)}."
-        )
-    if image.dtype != np.uint8:
-        finite = np.nan_to_num(image.astype(np.float32), posinf=0, neginf=0)
-        white = 65535 if image.dtype == np.uint16 else 1 if image.dtype.kind in "fb" and finite.max() <= 1 else 255
-        image = np.clip(finite * (255 / white), 0, 255).round().astype(np.uint8)
-    return image if channels == 3 else cv2.cvtColor(image, _TO_BGR[channels])
+SHARPNESS_SIDE = 128  # larger crops are shrunk to this, so that the measure doesn't depend on the resolution
+GREY_LEVELS = 2  # between the channels of a pixel that counts as grey
 
 
 def window(region: Sequence[float], shape: tuple[int, ...]) -> Window | None:
@@ -82,3 +64,16 @@ def shrunk(crop: Pixels, longest: int = 128) -> Pixels:
 
 def jpeg(image: Pixels) -> bytes:
     return cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes()
+
+
+def sharpness(crop: Pixels) -> float:
+    """The variance of the Laplacian."""
+    grey = cv2.cvtColor(shrunk(crop, SHARPNESS_SIDE), cv2.COLOR_BGR2GRAY)
+    deviation = cv2.meanStdDev(cv2.Laplacian(grey, cv2.CV_16S))[1]
+    return float(deviation[0, 0]) ** 2
+
+
+def is_grey(crop: Pixels) -> bool:
+    """Even grey clothes have some colour in a colour picture, so this tells night vision and the like."""
+    sample = crop[:: max(len(crop) // 12, 1), :: max(crop.shape[1] // 6, 1)]
+    return bool(np.ptp(sample, axis=2).max() <= GREY_LEVELS)

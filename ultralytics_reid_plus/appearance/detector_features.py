@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import torch
 
-from ..arrays import Floats
+from ..common.arrays import Floats
 
 STRANGER_COSINE = 0.6  # a first guess, since no sample can be encoded; calibration corrects it
 

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from ..arrays import Pixels
+from ..common.arrays import Pixels
 from .crops import Window
 from .preprocessing import LETTERBOX_GREY, Preprocessing
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from .. import log
+from ..common import log
 from .runtime import ModelError
 
 DEFAULT_REPOSITORY = "kaiyangzhou/osnet"

@@ -12,12 +12,13 @@ import torch
 from PIL import Image
 from ultralytics.trackers.utils.reid import ReID
 
-from .. import log
-from ..arrays import Floats, Pixels
-from ..config import defaults, read_choice
+from ..common import log
+from ..common.arrays import Floats, Pixels
+from ..common.images import as_bgr
+from ..common.settings import defaults, read_choice
 from . import loading
-from .crops import as_bgr, cut, window
-from .runtime import Runtime, run_padded, unit_rows
+from .crops import cut, window
+from .runtime import Model, Runtime, run_padded, unit_rows
 from .torch_runtime import TorchRuntime, graph_size
 
 
@@ -99,12 +100,27 @@ class ReIDPlus(ReID):
         rows = iter(vectors)
         return [next(rows) if found else None for own in windows for found in own]
 
-    def _padding(self, count: int) -> int:
+    def _forward(self, batch: Floats) -> Floats:
+        return self.postprocess_batch(run_padded(self.model, batch))
+
+
+class RegionEncoder(ReIDPlus):
+    """What the tracker needs beyond the public interface."""
+
+    def embed_regions(self, requests: Sequence[tuple[Pixels, list[list[float]]]]) -> list[Floats | None]:
+        return self._embed_regions(requests)
+
+    @property
+    def loaded(self) -> Model:
+        return self._loaded
+
+    @property
+    def signature(self) -> tuple[str, Floats]:
+        return self._name, self._loaded.signature
+
+    def padding(self, count: int) -> int:
         """How many places of the forward passes for `count` crops are filled with nothing of use."""
         last = count % self.batch_size
         if last and isinstance(self.model, TorchRuntime) and self.model.fixed_sizes:
             return graph_size(last) - last
         return self.batch_size - last if last and self.model.fixed_batch else 0
-
-    def _forward(self, batch: Floats) -> Floats:
-        return self.postprocess_batch(run_padded(self.model, batch))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import torch
 
-from ..config import ModelChoice
+from ..common.settings import ModelChoice
 from . import onnx_graph, onnx_runtime, sources
 from .onnx_runtime import OnnxRuntime
 from .preprocessing import Preprocessing

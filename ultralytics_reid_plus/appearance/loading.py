@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from .. import log
-from ..config import COLOUR, DETECTOR, ModelChoice
+from ..common import log
+from ..common.settings import COLOUR, DETECTOR, ModelChoice
 from . import colour, conversions, onnx_runtime, sources, yolo
 from .onnx_runtime import OnnxRuntime
 from .preprocessing import Preprocessing

@@ -9,8 +9,8 @@ import numpy as np
 import psutil
 import torch
 
-from .. import log
-from ..arrays import Floats
+from ..common import log
+from ..common.arrays import Floats
 
 MOST_THREADS = 4  # small networks gain nothing from more
 CPU_SLICE = 4  # on a CPU more crops at once are no faster, and the session keeps the memory of its largest run

@@ -11,8 +11,8 @@ import cv2
 import numpy as np
 import yaml
 
-from ..arrays import Floats, Pixels
-from ..config import read_choice
+from ..common.arrays import Floats, Pixels
+from ..common.settings import read_choice
 
 Triple = tuple[float, float, float]
 LETTERBOX_GREY = 114

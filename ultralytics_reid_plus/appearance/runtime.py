@@ -11,7 +11,7 @@ from typing import Protocol
 import numpy as np
 import torch
 
-from ..arrays import Floats, Pixels
+from ..common.arrays import Floats, Pixels
 from . import samples
 from .preprocessing import Preprocessing
 

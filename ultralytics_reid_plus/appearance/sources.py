@@ -9,7 +9,7 @@ from pathlib import Path
 
 import torch
 
-from ..config import COLOUR, DETECTOR, suggestion
+from ..common.settings import COLOUR, DETECTOR, suggestion
 from . import checkpoints, download, yolo
 from .checkpoints import Card, Network
 from .runtime import ModelError

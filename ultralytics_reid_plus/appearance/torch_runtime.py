@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 
 import torch
 
-from .. import log
-from ..arrays import Floats, Pixels
+from ..common import log
+from ..common.arrays import Floats, Pixels
 from . import device_crops
 from .crops import Window
 from .preprocessing import Preprocessing

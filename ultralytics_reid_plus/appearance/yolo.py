@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..arrays import Floats
+from ..common.arrays import Floats
 from .checkpoints import Network
 from .preprocessing import PLAIN, Preprocessing
 

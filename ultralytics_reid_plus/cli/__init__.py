@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 import typer
 
-from ..log import redacted
+from ..common.log import redacted
 from . import demo, doctor, evaluate, export, gallery, profile
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)

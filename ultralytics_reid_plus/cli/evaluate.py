@@ -28,7 +28,7 @@ def mot(
 
     Example: reidplus eval mot MOT17/train --tracker botsort.yaml --tracker botsort_reidplus.yaml
     """
-    from ..config import DEFAULTS_FILE
+    from ..common.settings import DEFAULTS_FILE
     from ..evaluation.mot import evaluate
 
     rows, written = evaluate(folder, tracker or [DEFAULTS_FILE.name], model, cls, frame_rate, device, output)
@@ -58,7 +58,7 @@ def reid(
 
 
 def _print(rows: list[dict[str, Any]], as_json: bool, left: int) -> None:
-    from ..tables import ascii_table
+    from ..common.tables import ascii_table
 
     def cell(key: str, value: object) -> str:
         return f"{value:.{2 if key == 'threshold' else 1}f}" if isinstance(value, float) else str(value)

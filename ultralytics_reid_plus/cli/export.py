@@ -18,7 +18,7 @@ def export(
     Example: reidplus export osnet_x1_0.pth --fp16 --batch 16
     """
     from ..appearance.export import export as write
-    from ..config import read_choice
+    from ..common.settings import read_choice
 
     output = output or Path(Path(model.rpartition(":")[2]).stem + ".onnx")
     preprocessing, cosine = write(read_choice(model, {"input_size": input_size}), output, batch, fp16)

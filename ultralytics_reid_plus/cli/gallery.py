@@ -12,8 +12,8 @@ import typer
 from .options import Device, Json
 
 if TYPE_CHECKING:
-    from ..identity.gallery.records import Listing
-    from ..identity.gallery.store import Store
+    from ..gallery.records import Listing
+    from ..gallery.store import Store
 
 app = typer.Typer(no_args_is_help=True, help="Look at and change a gallery.\n\nExample: reidplus gallery list home.db")
 
@@ -39,9 +39,9 @@ def enroll(
 
     Example: reidplus gallery enroll home.db cats --class cat --detector yolo11n.pt
     """
-    from ..gallery import Gallery
-    from ..photos import folders_by_name
-    from ..progress import progress
+    from ..common.progress import progress
+    from ..gallery.api import Gallery
+    from ..gallery.photos import folders_by_name
 
     sources, failures = {name: folder} if name else folders_by_name(folder), []
     with Gallery(address, _model(model), detector=detector, device=device, thumbnails=thumbnails) as gallery:
@@ -64,7 +64,7 @@ def list_identities(address: Address, as_json: Json = False) -> None:
 
     Example: reidplus gallery list home.db
     """
-    from ..identity.gallery import editing
+    from ..gallery import editing
 
     with _opened(address) as store:
         _print([_fields(listing) for listing in editing.listings(store)], as_json)
@@ -76,7 +76,7 @@ def name_identity(address: Address, who: Who, name: str) -> None:
 
     Example: reidplus gallery name home.db 7 Miso
     """
-    from ..identity.gallery import editing
+    from ..gallery import editing
 
     with _opened(address) as store:
         typer.echo(f"id {editing.rename(store, who, name)} is now {name}")
@@ -88,7 +88,7 @@ def merge(address: Address, who: Who, into: Who) -> None:
 
     Example: reidplus gallery merge home.db 12 Miso
     """
-    from ..identity.gallery import editing
+    from ..gallery import editing
 
     with _opened(address) as store:
         typer.echo("id {} is now part of id {}".format(*editing.merge(store, who, into)))
@@ -100,7 +100,7 @@ def forget(address: Address, whom: Annotated[list[str], typer.Argument(help="Ids
 
     Example: reidplus gallery forget home.db 12 Miso
     """
-    from ..identity.gallery import editing
+    from ..gallery import editing
 
     with _opened(address) as store:
         typer.echo(f"Deleted ids: {', '.join(map(str, editing.forget(store, whom)))}")
@@ -120,11 +120,11 @@ def search(
 
     Example: reidplus gallery search home.db visitor.jpg --detector yolo11n.pt
     """
-    from ..gallery import Gallery
-    from ..identity.gallery import editing
+    from ..gallery import editing
+    from ..gallery.api import Gallery
 
     with _opened(address) as store, Gallery(address, _model(model), detector=detector) as gallery:
-        hits, known = gallery._search(photo, cls, top), {listing.id: listing for listing in editing.listings(store)}
+        hits, known = gallery.search(photo, cls, top), {listing.id: listing for listing in editing.listings(store)}
         _print([_fields(known[id]) | {"similarity": round(cosine, 3)} for id, cosine in hits if id in known], as_json)
 
 
@@ -136,7 +136,7 @@ def export(
 
     Example: reidplus gallery export home.db --output sightings.csv
     """
-    from ..gallery_report import write_sightings
+    from ..gallery.pages import write_sightings
 
     with _opened(address) as store:
         if output is None:
@@ -156,7 +156,7 @@ def report(
 
     Example: reidplus gallery report home.db --output gallery.html
     """
-    from ..gallery_report import page
+    from ..gallery.pages import page
 
     with _opened(address) as store:
         _ending_in(output, ".html").write_text(page(store, most), encoding="utf-8")
@@ -165,7 +165,7 @@ def report(
 
 @contextmanager
 def _opened(address: str) -> Iterator["Store"]:
-    from ..identity.gallery.store import Store
+    from ..gallery.store import Store
 
     store = Store(address, create=False)
     with closing(store.database):
@@ -173,7 +173,7 @@ def _opened(address: str) -> Iterator["Store"]:
 
 
 def _model(text: str) -> Any:
-    from ..config import model_of_tracker
+    from ..plugin.specs import model_of_tracker
 
     return model_of_tracker(text) if text.lower().endswith((".yaml", ".yml")) else text
 
@@ -186,14 +186,14 @@ def _ending_in(path: Path, suffix: str) -> Path:
 
 
 def _fields(listing: "Listing") -> dict[str, Any]:
-    from ..gallery_report import local_time
+    from ..gallery.pages import local_time
 
     times = {key: local_time(getattr(listing, key)) or None for key in ("first_seen", "last_seen")}
     return {"class" if key == "cls" else key: value for key, value in (listing._asdict() | times).items()}
 
 
 def _print(rows: list[dict[str, Any]], as_json: bool) -> None:
-    from ..tables import ascii_table
+    from ..common.tables import ascii_table
 
     if as_json or not rows:
         typer.echo(json.dumps(rows, indent=1) if as_json else "No identities.")

@@ -30,7 +30,7 @@ def profile(
         runs: dict[str, plot.Times] = {source: csv_log.read_times(Path(source))}
         last = Path(source)
     else:
-        from ..config import DEFAULTS_FILE
+        from ..common.settings import DEFAULTS_FILE
         from ..plugin.comparison import profile_trackers
 
         options = {"imgsz": imgsz, "device": device}

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from ..appearance import samples
-from ..arrays import Floats, Pixels
+from ..common.arrays import Floats, Pixels
 
 WIDTH, HEIGHT, RATE, SECONDS = 640, 360, 15, 14
 # Per person: height in pixels, the row of the feet, and the (second, x) corners of the path.

@@ -9,18 +9,18 @@ from typing import Any
 
 import cv2
 import numpy as np
-from ultralytics.engine.results import OBB, Boxes
+from ultralytics.engine.results import Boxes
 from ultralytics.trackers.bot_sort import BOTSORT
 from ultralytics.utils import ROOT, YAML, IterableSimpleNamespace
 from ultralytics.utils.files import increment_path
 from ultralytics.utils.plotting import Annotator, colors
 
-from .. import detector, log
-from ..arrays import Floats, Pixels
-from ..config import DEFAULTS_FILE
-from ..progress import progress
-from ..tracking.tracker import BOTSORTReIDPlus, Ticket
-from ..video import Video
+from ..common import detector, log
+from ..common.arrays import Floats, Pixels
+from ..common.progress import progress
+from ..common.settings import DEFAULTS_FILE
+from ..common.video import Video
+from ..tracker.api import Tracker
 from . import clip
 
 STOCK, OURS = "botsort.yaml", DEFAULTS_FILE.name
@@ -46,18 +46,19 @@ class _Footage:
 def compare(source: Path | None, model: str | None, reid: str, output: Path) -> Comparison:
     footage = _made_footage(model) if source is None else _own_footage(Video(source), model)
     stock = BOTSORT(IterableSimpleNamespace(**YAML.load(str(ROOT / "cfg" / "trackers" / STOCK))))
-    ours = BOTSORTReIDPlus({"model": reid})
+    ours = Tracker({"model": reid, "frame_rate": footage.rate or None}, footage.names)
     output.parent.mkdir(parents=True, exist_ok=True)
     comparison = Comparison(increment_path(output, sep="-"), len(clip.WALKS) if source is None else None)
     used: dict[str, set[int]] = {STOCK: set(), OURS: set()}
     writer = cv2.VideoWriter()
     try:
         for image, boxes in progress(footage.frames, "Tracking", footage.length or None):
-            ticket = Ticket(footage.names, footage.rate)
-            rows = {STOCK: stock.update(boxes, image), OURS: ours.update(boxes, image, dets_del=ticket)}
-            comparison.merged |= ticket.report.merged if ticket.report else {}
+            boxes = Boxes(np.column_stack([boxes.xyxy, boxes.conf, boxes.cls]), image.shape[:2])
+            result = ours.step(boxes.xyxy, boxes.conf, boxes.cls, image=image)
+            rows = {STOCK: stock.update(boxes, image), OURS: np.c_[result.boxes, result.ids][result.ids > 0]}
+            comparison.merged |= result.merged
             for name in used:
-                used[name].update(int(row[-4]) for row in rows[name])
+                used[name].update(int(row[4]) for row in rows[name])
             both = np.hstack([_panel(image, rows[name], f"{name}: {len(used[name])} ids") for name in used])
             if not writer.isOpened():
                 writer.open(str(comparison.video), cv2.VideoWriter.fourcc(*"mp4v"), footage.rate, both.shape[1::-1])
@@ -94,8 +95,7 @@ def _panel(image: Pixels, rows: Floats, title: str) -> Pixels:
     scale = min(1.0, WIDEST_PANEL / image.shape[1])
     annotator = Annotator(cv2.resize(image, None, fx=scale, fy=scale), line_width=2)
     for row in rows:
-        box = row[:4] if len(row) == 8 else OBB(row[None, :-1], image.shape[:2]).xyxyxyxy[0]
-        annotator.box_label(box * scale, f"id {int(row[-4])}", colors(int(row[-4]), True))
+        annotator.box_label(row[:4] * scale, f"id {int(row[4])}", colors(int(row[4]), True))
     panel: Pixels = cv2.copyMakeBorder(annotator.result(), 32, 0, 2, 2, cv2.BORDER_CONSTANT, value=(30, 30, 30))
     cv2.putText(panel, title, (10, 23), cv2.FONT_HERSHEY_SIMPLEX, 0.65, (255, 255, 255), 1, cv2.LINE_AA)
     return panel

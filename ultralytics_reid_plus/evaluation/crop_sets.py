@@ -1,4 +1,7 @@
-"""Labelled crops: Market-1501, MSMT17, or a folder per identity."""
+"""Labelled crops: Market-1501, MSMT17, or a folder per identity.
+
+The loaders of `reid.data` refuse MSMT17's second version, lists with a BOM, and the `._` files of a Mac's copy.
+"""
 
 from __future__ import annotations
 
@@ -6,8 +9,8 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from ..images import image_files
-from ..tables import read_table, to_number
+from ..common.images import image_files
+from ..common.tables import read_table, to_number
 
 
 class Crop(NamedTuple):

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ..arrays import Floats
-from ..tables import Line, read_table, to_number
+from ..common.arrays import Floats
+from ..common.tables import Line, read_table, to_number
 
 _COLUMNS = ("frame", "id", "left", "top", "width", "height")
 _HEADINGS = (r"frame|^f(n|id)?$|time", r"id|track|object|target", r"left|x", r"top|y", r"w", r"height|h$")

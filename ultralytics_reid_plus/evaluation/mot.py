@@ -15,13 +15,14 @@ from ultralytics.utils import IterableSimpleNamespace
 from ultralytics.utils.files import increment_path
 
 from ..appearance.loading import choose_device
-from ..arrays import Floats, Pixels
-from ..classes import Classes
-from ..config import DETECTOR, TRACKER_TYPE, read_tracker_spec
-from ..detector import detect, load_detector
+from ..common.arrays import Floats, Pixels
+from ..common.classes import Classes
+from ..common.detector import coco_names, detect, load_detector
+from ..common.progress import progress
+from ..common.settings import DETECTOR, TRACKER_TYPE
+from ..plugin.specs import read_tracker_spec
 from ..profiling.csv_log import file_name
-from ..progress import progress
-from ..tracking.tracker import BOTSORTReIDPlus, Ticket
+from ..tracker.api import Tracker
 from . import scores
 from .labels import write_tracks
 from .sequences import LabelledSequence, find_sequences
@@ -59,12 +60,13 @@ def evaluate(
     keys = {spec: read_tracker_spec(spec) for spec in specs}
     sequences = find_sequences(folder, rate)
     detector = load_detector(model) if model else None
-    number = Classes(detector and detector.names).number(cls, "--class")
+    names = detector.names if detector else coco_names()
+    number = Classes(names).number(cls, "--class")
     feeds = [from_detector(s, detector, number, device) if detector else from_file(s, number) for s in sequences]
     output, rows = increment_path(output, sep="-"), []
     for sequence, feed in zip(sequences, feeds, strict=True):
-        trackers = {spec: build(own, sequence.rate, device) for spec, own in keys.items()}
-        played = play(trackers, progress(feed, sequence.name, sequence.length), detector and detector.names)
+        trackers = {spec: build(own, sequence.rate, device, names) for spec, own in keys.items()}
+        played = play(trackers, progress(feed, sequence.name, sequence.length))
         for place, (spec, run) in enumerate(played.items(), 1):
             write_tracks(
                 output / f"{place}_{file_name(Path(spec.split(',')[0]).stem)}" / f"{sequence.name}.txt", run.tracks
@@ -84,12 +86,12 @@ def means(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
     ]
 
 
-def build(keys: Mapping[str, Any], rate: float, device: str | None) -> Any:
+def build(keys: Mapping[str, Any], rate: float, device: str | None, names: Mapping[int, str]) -> Any:
     ours = keys["tracker_type"] == TRACKER_TYPE
     if keys.get("model", "auto") == (DETECTOR if ours else "auto") and keys.get("with_reid", ours):
         raise ValueError("A tracker that takes the detector's features can't be scored here. Name a ReID 'model'.")
-    args = IterableSimpleNamespace(**{**keys, "device": choose_device(device), "frame_rate": rate})
-    return BOTSORTReIDPlus(args) if ours else TRACKER_MAP[keys["tracker_type"]](args=args)
+    keys = {**keys, "device": choose_device(device), "frame_rate": rate}
+    return Tracker(keys, names) if ours else TRACKER_MAP[keys["tracker_type"]](args=IterableSimpleNamespace(**keys))
 
 
 def from_file(sequence: LabelledSequence, cls: int) -> Iterator[Fed]:
@@ -109,14 +111,17 @@ def from_detector(sequence: LabelledSequence, detector: Any, cls: int, device: s
         yield number, image, Boxes(np.column_stack([found.xyxy, found.conf, found.cls]), image.shape[:2])
 
 
-def play(trackers: Mapping[str, Any], feed: Iterable[Fed], names: Mapping[int, str] | None = None) -> dict[str, Played]:
+def play(trackers: Mapping[str, Any], feed: Iterable[Fed]) -> dict[str, Played]:
     """Each frame goes to every tracker in turn, so that the machine's noise falls on all alike."""
     played = {spec: Played() for spec in trackers}
     for number, image, boxes in feed:
         for spec, tracker in trackers.items():
-            extras = {"dets_del": Ticket(names, None)} if names and isinstance(tracker, BOTSORTReIDPlus) else {}
             start = time.perf_counter()
-            rows = tracker.update(boxes, image, **extras)
+            if isinstance(tracker, Tracker):
+                result = tracker.step(boxes.xyxy, boxes.conf, boxes.cls, image=image)
+                rows = np.column_stack([result.boxes, result.ids, boxes.conf])[result.ids > 0]
+            else:
+                rows = tracker.update(boxes, image)
             played[spec].seconds.append(time.perf_counter() - start)
             played[spec].rows += [[number, r[4], r[0], r[1], r[2] - r[0], r[3] - r[1], r[5]] for r in rows]
     for tracker in trackers.values():

@@ -11,12 +11,13 @@ from typing import Any
 import numpy as np
 from ultralytics.utils.files import increment_path
 
-from ..appearance.encoder import ReIDPlus
-from ..arrays import Floats
-from ..config import defaults
-from ..identity.calibration import cosine_threshold
-from ..images import read_image
-from ..progress import progress
+from ..appearance.encoder import RegionEncoder
+from ..common.arrays import Floats
+from ..common.images import read_image
+from ..common.progress import progress
+from ..common.settings import defaults
+from ..core.calibration import cosine_threshold
+from ..core.parameters import Parameters
 from .crop_sets import Crop, read_crops
 
 RANKS = (1, 5, 10)
@@ -36,10 +37,10 @@ def evaluate(
     folder: Path, models: Sequence[str], device: str | None, output: Path
 ) -> tuple[list[dict[str, Any]], Path]:
     queries, known = read_crops(folder)
-    encoders = {model: ReIDPlus(model, device=device) for model in models}
+    encoders = {model: RegionEncoder(model, device=device) for model in models}
     rows, results = [], {}
     for model, encoder in encoders.items():
-        name = "colour (auto is missing)" if encoder._loaded.stands_in else model
+        name = "colour (auto is missing)" if encoder.loaded.stands_in else model
         vectors, seconds = _embed(encoder, known, name)
         asked = vectors if queries is known else _embed(encoder, queries, name)[0]
         results[name] = result = retrieve(asked, queries, vectors, known)
@@ -51,7 +52,7 @@ def evaluate(
     return rows, output
 
 
-def _embed(encoder: ReIDPlus, crops: list[Crop], title: str) -> tuple[Floats, float]:
+def _embed(encoder: RegionEncoder, crops: list[Crop], title: str) -> tuple[Floats, float]:
     parts, seconds, size = [], 0.0, encoder.batch_size
     for start in progress(range(0, len(crops), size), title):
         images = [read_image(crop.path) for crop in crops[start : start + size]]
@@ -81,7 +82,7 @@ def retrieve(asked: Floats, queries: list[Crop], vectors: Floats, known: list[Cr
     middles = (BINS[1:] + BINS[:-1]) / 2
     stranger = float(np.average(middles, weights=result.different))
     deviation = float(np.average((middles - stranger) ** 2, weights=result.different) ** 0.5)
-    result.threshold = cosine_threshold(defaults()["reid_thresh"], stranger, deviation)
+    result.threshold = cosine_threshold(defaults()["reid_thresh"], stranger, deviation, Parameters())
     return result
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..arrays import Floats
+from ..common.arrays import Floats
 from .labels import write_tracks
 
 

@@ -10,12 +10,12 @@ from pathlib import Path
 
 from ultralytics.data.utils import VID_FORMATS
 
-from .. import log
-from ..arrays import Floats, Pixels
-from ..images import image_files, read_image
-from ..tables import read_text
-from ..tracking.clock import ASSUMED_RATE
-from ..video import Video
+from ..common import log
+from ..common.arrays import Floats, Pixels
+from ..common.images import image_files, read_image
+from ..common.tables import read_text
+from ..common.video import Video
+from ..core.clock import ASSUMED_RATE
 from .labels import read_labels
 
 

@@ -4,59 +4,74 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..tracking.report import Report
-from ..tracking.tracker import BOTSORTReIDPlus, Ticket, encode_together
+import numpy as np
+
+from ..common.arrays import Floats
+from ..profiling.meter import OFF
+from ..tracker.pipeline import FrameContext, encode_together
+from ..tracker.report import select
 from . import features, profiling
-from .hooks import add_once
+from .hooks import add_once, pipelines
 from .results import with_report
 from .sources import source_names, source_rate
 
-_TICKETS = "_reidplus_tickets"
+_CONTEXTS = "_reidplus_contexts"
 
 
 def install(predictor: Any) -> None:
-    first = predictor.trackers[0]
-    first._expects_tickets = True
-    first._settings.cameras(len(predictor.trackers))
-    if first._encoders.needs_features:
+    first = pipelines(predictor)[0]
+    first.driven = True
+    first.settings.cameras(len(predictor.trackers))
+    if first.encoders.needs_features:
         features.tap(predictor)
-    if first._settings.profiled:
+    if first.settings.profiled:
         profiling.install(predictor.callbacks)
-    if first._settings.gallery:
+    if first.settings.gallery:
         add_once(predictor.callbacks, "on_predict_end", _flush_gallery)
     add_once(predictor.callbacks, "on_predict_postprocess_end", _attach_reports)
 
 
-def issue_tickets(predictor: Any) -> list[Ticket]:
+def make_contexts(predictor: Any) -> list[FrameContext]:
     """One for each frame of the batch."""
-    results, run = predictor.results, profiling.current_run(predictor)
-    cameras = source_names(predictor) if predictor.trackers[0]._settings.gallery else [""] * len(results)
-    tickets = [Ticket(r.names, source_rate(predictor, n), run, cameras[n]) for n, r in enumerate(results)]
-    if predictor.trackers[0]._encoders.needs_features:
-        with tickets[0].meter.profile("extractor"):
-            for index, ticket in enumerate(tickets):
-                ticket.features = features.of_frame(predictor, index)
-    if predictor.dataset.mode == "stream" and len(tickets) > 1:
-        pairs = zip(results, tickets, strict=True)
-        encode_together(predictor.trackers, [(r.boxes if r.obb is None else r.obb, r.orig_img, t) for r, t in pairs])
-    setattr(predictor, _TICKETS, tickets)
-    return tickets
+    results, run, ours = predictor.results, profiling.current_run(predictor), pipelines(predictor)
+    cameras = source_names(predictor) if ours[0].settings.gallery else [""] * len(results)
+    contexts = [FrameContext(r.names, source_rate(predictor, n), run, cameras[n]) for n, r in enumerate(results)]
+    if ours[0].encoders.needs_features:
+        with (run or OFF).profile("extractor"):
+            for index, context in enumerate(contexts):
+                context.features = features.of_frame(predictor, index)
+    if predictor.dataset.mode == "stream" and len(contexts) > 1:
+        frames = zip(ours, results, contexts, strict=False)
+        encode_together([(p, table_of(r.boxes if r.obb is None else r.obb), r.orig_img, c) for p, r, c in frames])
+    setattr(predictor, _CONTEXTS, contexts)
+    return contexts
+
+
+def table_of(boxes: Any) -> Floats:
+    """Ultralytics' `Boxes` or `OBB` as rows of `[xywh or xywhr, score, class]`."""
+    if not hasattr(boxes, "conf"):
+        raise TypeError(
+            f"update() takes Ultralytics' Boxes or OBB, not {type(boxes).__name__}. For arrays, use Tracker."
+        )
+    boxes = boxes.cpu().numpy() if hasattr(boxes, "cpu") else boxes
+    with np.errstate(invalid="ignore", over="ignore"):
+        return np.column_stack([boxes.xywhr if hasattr(boxes, "xywhr") else boxes.xywh, boxes.conf, boxes.cls])
 
 
 def _flush_gallery(predictor: Any) -> None:
     """When `track` returns from a whole source, the gallery has all of it."""
     if predictor.args.mode == "track" and predictor.dataset.mode != "image":
-        for tracker in predictor.trackers:
-            if isinstance(tracker, BOTSORTReIDPlus):
-                tracker._flush()
+        for pipeline in pipelines(predictor):
+            if pipeline.session is not None:
+                pipeline.session.flush()
 
 
 def _attach_reports(predictor: Any) -> None:
-    """With a stock tracker or plain `predict` no tickets were issued, and this does nothing."""
-    for index, ticket in enumerate(vars(predictor).pop(_TICKETS, ())):
-        if (report := ticket.report) is not None:
+    """With a stock tracker or plain `predict` there are no contexts, and this does nothing."""
+    for index, context in enumerate(vars(predictor).pop(_CONTEXTS, ())):
+        if (report := context.report) is not None:
             # With no rows, Ultralytics lets the detector's own boxes through; older ones even while a box is held back.
-            if ticket.holding and not report.names:
+            if context.holding and not report.names:
                 predictor.results[index] = predictor.results[index][:0]
             result = predictor.results[index]
-            with_report(result, report if report.names else Report.blank(len(result), report.merged))
+            with_report(result, report if report.names else select(report, [-1] * len(result)))

@@ -12,12 +12,12 @@ from typing import Any
 import yaml
 from ultralytics.data.utils import VID_FORMATS
 
-from ..config import read_tracker_spec
-from ..detector import load_detector
+from ..common.detector import load_detector
+from ..common.progress import progress
+from ..common.video import Video
 from ..profiling import csv_log, plot
-from ..progress import progress
-from ..video import Video
 from . import profiling
+from .specs import read_tracker_spec
 
 LIVE_FRAMES = 300
 

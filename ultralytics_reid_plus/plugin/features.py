@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from ..appearance import detector_features
-from ..arrays import Floats
+from ..common.arrays import Floats
 
 _TAP = "_reidplus_tap"
 

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from .activation import TARGET
+from ultralytics.trackers import track
+
+from ..tracker.pipeline import Pipeline
 
 
 def add_once(
@@ -21,10 +23,15 @@ def add_once(
         present.insert(len(present) if tracking is None else tracking + (not before_tracking), callback)
 
 
+def pipelines(predictor: Any) -> list[Pipeline]:
+    """One for each stream, or none if the tracker is not ours."""
+    return [t.pipeline for t in predictor.trackers if isinstance(getattr(t, "pipeline", None), Pipeline)]
+
+
 def persists(predictor: Any) -> bool:
     """Whether this call of `track` has `persist=True`."""
     return any(cb.keywords.get("persist") for cb in predictor.callbacks["on_predict_start"] if _is_tracking(cb))
 
 
 def _is_tracking(callback: Any) -> bool:
-    return getattr(getattr(callback, "func", None), "__module__", None) == TARGET
+    return getattr(getattr(callback, "func", None), "__module__", None) == track.__name__

@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from ..profiling.meter import OTHER
-from ..profiling.run import Run
-from ..tracking.tracker import BOTSORTReIDPlus, new_run
-from .hooks import add_once, persists
+from ..profiling.profiler import Run
+from .hooks import add_once, persists, pipelines
 from .sources import source_names
 
 _RUN = "_reidplus_run"
@@ -53,14 +52,14 @@ def _start(predictor: Any) -> None:
         if _is_loop(predictor):
             return
         old.finish()
-    run = getattr(predictor, _FORCED, None) or new_run(predictor.trackers[0])
+    ours = pipelines(predictor)
+    run = getattr(predictor, _FORCED, None) or (ours[0].new_run() if ours else None)
     setattr(predictor, _RUN, run)
     if run is None:
         return
-    for tracker in predictor.trackers:
-        if not isinstance(tracker, BOTSORTReIDPlus):
-            _time_stock(tracker, run)
-    run.profiler._switch("between_frames")
+    for tracker in [] if ours else predictor.trackers:
+        _time_stock(tracker, run)
+    run.switch("between_frames")
     if not _is_loop(predictor) and hasattr(predictor.dataset, "close"):
         # No callback fires after `break`, an exception or Ctrl-C, but the source is closed.
         predictor.dataset.close = _then(predictor.dataset.close, run.finish)
@@ -80,7 +79,7 @@ def _then(first: Callable[[], None], second: Callable[[], None]) -> Callable[[],
 
 
 def _time_stock(tracker: Any, run: Run) -> None:
-    profile, update, encoder = run.profiler.profile, tracker.update, getattr(tracker, "encoder", None)
+    profile, update, encoder = run.profile, tracker.update, getattr(tracker, "encoder", None)
 
     def timed(function: Callable[..., Any], stage: str) -> Callable[..., Any]:
         def call(*args: Any, **kwargs: Any) -> Any:
@@ -90,11 +89,11 @@ def _time_stock(tracker: Any, run: Run) -> None:
         return call
 
     def counted(boxes: Any, *args: Any, **kwargs: Any) -> Any:
-        run.profiler.count("boxes", len(boxes))
+        run.count("boxes", len(boxes))
         return update(boxes, *args, **kwargs)
 
     def encoded(image: Any, boxes: Any) -> Any:
-        run.profiler.count("crops_encoded", len(boxes))
+        run.count("crops_encoded", len(boxes))
         return encoder and encoder(image, boxes)
 
     tracker.update = timed(counted, "association")
@@ -118,14 +117,12 @@ def _begin_rendering(predictor: Any) -> None:
 
 def _switch(predictor: Any, stage: str) -> None:
     if run := current_run(predictor):
-        run.profiler._switch(stage)
+        run.switch(stage)
 
 
 def _commit(predictor: Any) -> None:
     if run := current_run(predictor):
-        run.profiler._switch(OTHER)
-        run.commit(source_names(predictor))
-        run.profiler._switch("between_frames")
+        run.end_frames(source_names(predictor))
 
 
 def _end(predictor: Any) -> None:

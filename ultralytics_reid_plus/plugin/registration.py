@@ -13,8 +13,8 @@ import ultralytics
 from ultralytics.utils import YAML
 from ultralytics.utils.checks import parse_version
 
-from .. import log
-from ..config import DEFAULTS_FILE, TRACKER_TYPE, packaged
+from ..common import log
+from ..common.settings import DEFAULTS_FILE, TRACKER_TYPE, packaged
 
 GROUP = "ultralytics.trackers"
 OLDEST = "8.4.164"  # as in pyproject.toml
@@ -27,7 +27,7 @@ def register(track: ModuleType) -> None:
     if too_old := parse_version(ultralytics.__version__) < parse_version(OLDEST):
         track.TRACKER_MAP[TRACKER_TYPE] = _refuse
     else:
-        from ..tracking.tracker import BOTSORTReIDPlus
+        from .botsort import BOTSORTReIDPlus
 
         track.TRACKER_MAP[TRACKER_TYPE] = BOTSORTReIDPlus  # also where the package is on the path but not installed
     track.check_yaml = _finding_ours(track.check_yaml, too_old)  # type: ignore[attr-defined]

@@ -9,7 +9,7 @@ import torch
 from ultralytics.engine.results import Results
 from ultralytics.utils.plotting import colors
 
-from ..tracking.report import Report
+from ..tracker.report import Report, select
 
 
 class ReIDResults(Results):
@@ -18,7 +18,7 @@ class ReIDResults(Results):
     def __getitem__(self, index: Any) -> ReIDResults:
         picked = index.cpu() if isinstance(index, torch.Tensor) else index
         rows = torch.arange(len(self.reid.names))[picked].reshape(-1).tolist()
-        return with_report(super().__getitem__(index), self.reid._select(rows))
+        return with_report(super().__getitem__(index), select(self.reid, rows))
 
     def plot(self, *args: Any, **kwargs: Any) -> Any:
         """As `Results.plot`, with the gallery's name in place of the class where there is one."""

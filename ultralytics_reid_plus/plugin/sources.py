@@ -6,7 +6,8 @@ import math
 from pathlib import Path
 from typing import Any
 
-from ..tracking.clock import Rate
+from ..core.clock import Rate
+from .hooks import pipelines
 
 
 def source_rate(predictor: Any, index: int) -> Rate:
@@ -20,9 +21,8 @@ def source_rate(predictor: Any, index: int) -> Rate:
 def source_names(predictor: Any) -> list[str]:
     """A name for each frame of the batch. A stream's path is its URL, password included, so that is never used."""
     paths, mode = predictor.batch[0], predictor.dataset.mode
-    settings = getattr(predictor.trackers[0], "_settings", None)
     streams = len(paths) if mode == "stream" else 1
-    if cameras := settings and settings.cameras(streams):
+    if (ours := pipelines(predictor)) and (cameras := ours[0].settings.cameras(streams)):
         return list(cameras if mode == "stream" else cameras * len(paths))
     if mode == "stream":
         return [f"webcam_{path}" if path.isdigit() else f"stream_{index}" for index, path in enumerate(paths)]

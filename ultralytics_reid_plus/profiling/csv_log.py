@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import csv
 import itertools
-import re
 import weakref
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -12,11 +11,11 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
-from .. import log
-from ..tables import as_text, read_table, to_number
-from .meter import OTHER, TOTAL
+from pathvalidate import sanitize_filename
 
-_RESERVED = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)  # on Windows
+from ..common import log
+from ..common.tables import as_text, read_table, to_number
+from .meter import OTHER, TOTAL
 
 
 class Row(NamedTuple):
@@ -30,8 +29,7 @@ def file_name(text: str) -> str:
     """`text` as one harmless part of a path. Of a URL, only the host and path are kept."""
     if "://" in text:
         text = text.partition("://")[2].rpartition("@")[2].partition("?")[0]
-    name = re.sub(r'[\x00-\x1f/\\:*?"<>|]+', "_", text).encode()[:120].decode(errors="ignore").strip(". ")
-    return f"_{name}" if not name or _RESERVED.fullmatch(name) else name
+    return sanitize_filename(text, "_", max_len=120, fs_encoding="utf-8").strip(". ") or "_"
 
 
 def new_file(folder: Path, suffix: str) -> Path:
@@ -51,7 +49,7 @@ class CsvLog:
 
     def __init__(self, folder: Path, source: str, stages: Iterable[str], counters: Iterable[str]) -> None:
         self._stages, self._counters = stages, counters
-        self._frames = 0
+        self.frames = 0
         self._file: TextIO | None = None
         self.path: Path | None = None
         try:
@@ -66,11 +64,11 @@ class CsvLog:
             return
         writer = csv.writer(self._file)
         try:
-            if not self._frames:
+            if not self.frames:
                 self._stages, self._counters = list(self._stages), list(self._counters)
                 names = [*(f"{stage}_ms" for stage in (*self._stages, OTHER, TOTAL)), *self._counters]
                 writer.writerow(["frame", "warmup", *map(as_text, names)])
-            self._frames += 1
+            self.frames += 1
             if late := [stage for stage in row.times if stage not in self._stages and stage not in (OTHER, TOTAL)]:
                 log.warn_once(f"the stage '{late[0]}' began after the CSV's header was written, so it counts as other.")
             other = sum(row.times.get(stage, 0.0) for stage in (OTHER, *late))

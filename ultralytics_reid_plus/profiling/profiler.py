@@ -1,18 +1,19 @@
-"""The public profiler."""
+"""The public profiler, and the kind that a tracker uses."""
 
 from __future__ import annotations
 
 import os
 import sys
 import time
+import weakref
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from .. import log
+from ..common import log
 from .csv_log import CsvLog, Row
-from .meter import OTHER, TOTAL, Meter
+from .meter import COUNTERS, OTHER, STAGES, TOTAL, Meter
 from .statistics import Series
 from .summary import Summary
 
@@ -79,16 +80,6 @@ class PipelineProfiler(Meter):
             self._csv.write(row)
         return self._csv.path
 
-    def _declare(self, stages: tuple[str, ...], counters: tuple[str, ...]) -> None:
-        """Fix the order of stages and counters, and show them even if they never come up."""
-        self._summary.stages = {stage: Series() for stage in stages}
-        self._summary.counts = dict.fromkeys(counters, 0.0)
-
-    def _switch(self, stage: str) -> None:
-        """Give the time outside any block to `stage` from now on: for stages that begin and end in callbacks."""
-        self._charge()
-        self._open[0] = stage
-
     def _commit(self, frames: int) -> list[Row]:
         if frames < 1:
             raise ValueError(f"'frames' is {frames}, but must be 1 or more.")
@@ -109,3 +100,44 @@ class PipelineProfiler(Meter):
         if self._last is not None:
             self._times[stage] = self._times.get(stage, 0.0) + now - self._last
         self._last = now
+
+
+class Run(PipelineProfiler):
+    """One profiled run of a tracker, whose summary is printed exactly once, however it ends."""
+
+    def __init__(self, folder: Path | None, device: object = None, title: str = "") -> None:
+        """With a `folder`, each source's frames also go to a CSV in it."""
+        super().__init__(device=device)
+        self._summary.stages, self._summary.counts = {s: Series() for s in STAGES}, dict.fromkeys(COUNTERS, 0.0)
+        self._folder, self._logs, self.files = folder, dict[str, CsvLog](), list[Path]()
+        self.finish = weakref.finalize(self, _end, self._summary, title, self._logs)  # also runs at exit
+
+    @property
+    def finished(self) -> bool:
+        return not self.finish.alive
+
+    def switch(self, stage: str) -> None:
+        """Give the time outside any block to `stage` from now on: for stages that begin and end in callbacks."""
+        self._charge()
+        self._open[0] = stage
+
+    def end_frames(self, sources: Sequence[str]) -> None:
+        """End a batch that had one frame from each of `sources`."""
+        self.switch(OTHER)
+        rows = self._commit(len(sources))
+        for gone in self._logs.keys() - set(sources):  # the last video of a folder
+            self._logs.pop(gone).close()
+        for source, row in zip(sources, rows, strict=True):
+            if self._folder is not None and source not in self._logs:
+                self._logs[source] = CsvLog(self._folder, source, STAGES, COUNTERS)
+                self.files += filter(None, [self._logs[source].path])
+            if csv := self._logs.get(source):
+                csv.write(row._replace(frame=csv.frames + 1))
+        self.switch("between_frames")
+
+
+def _end(summary: Summary, title: str, logs: dict[str, CsvLog]) -> None:
+    if summary.frames:
+        print(summary.table(title), flush=True)
+    for one in logs.values():
+        one.close()

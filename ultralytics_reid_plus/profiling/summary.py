@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from ..tables import ascii_table
+from ..common.tables import ascii_table
 from .meter import LEVELS, OTHER, TOTAL
 from .statistics import Series
 

@@ -1,0 +1,33 @@
+import numpy as np
+import pytest
+
+from ultralytics_reid_plus.common.classes import Space
+from ultralytics_reid_plus.common.settings import read_settings
+from ultralytics_reid_plus.core.calibration import Calibration
+from ultralytics_reid_plus.core.memory import Identity, Place, View
+from ultralytics_reid_plus.core.parameters import Parameters
+from ultralytics_reid_plus.core.reidentify import Candidate, Scene, decide
+from ultralytics_reid_plus.core.track import Track
+
+SPACE, PLACE = Space("encoder", "person"), Place(0.0, 0.0, 0.0, 100.0, 0.0)
+
+
+def someone(own, coat):
+    """A track whose cosine is 0.7 with those in the same coat, and 0 with all others."""
+    vector = np.zeros(16, np.float32)
+    vector[[own, 10 + coat]] = np.sqrt([0.3, 0.7])
+    track = Track(Parameters(), Identity(SPACE), "person", PLACE, PLACE)
+    track.identity.appearance.add(View(vector, 1.0, True, False, None))
+    return track
+
+
+@pytest.mark.parametrize(
+    ("coats_in_view", "restored"), [([], True), ([0], True), ([1, 1, 1], True), ([0, 0, 0], False)]
+)
+def test_a_likeness_restores_an_id_unless_those_in_view_share_it(coats_in_view, restored):
+    newcomer, absent = someone(0, 0), Candidate(someone(1, 0).identity, None)
+    present = [newcomer, *(someone(2 + n, coat) for n, coat in enumerate(coats_in_view))]
+    scene = Scene(0.0, Calibration(0.0, Parameters()), 1, present)
+    assert decide([newcomer], [absent], scene, read_settings({}), Parameters())[0] == (
+        {newcomer: absent} if restored else {}
+    )

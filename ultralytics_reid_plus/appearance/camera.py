@@ -1,0 +1,116 @@
+"""Camera motion from a thumbnail, with a shortcut that makes a fixed camera nearly free."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+from ultralytics.trackers.utils.gmc import GMC
+
+from ..common import log
+from ..common.arrays import Floats, Pixels
+from ..common.measurements import Movement
+
+WIDTH = 320  # of the thumbnail's longer side
+CORNERS = 80
+FEWEST_CORNERS = 10
+STILL_LEVELS = 7  # grey levels by which a corner of a fixed camera's picture may vary
+RETRY_FRAMES = 10  # how long to wait before looking for corners again in a picture that had too few
+_NEIGHBOURS = np.array([[-1, 0], [1, 0], [0, -1], [0, 1]])
+
+
+class CameraMotion:
+    def __init__(self, method: str | None) -> None:
+        self._method = None if method == "none" else method
+        self.reset()
+
+    def reset(self) -> None:
+        self._stock = GMC(self._method) if self._method in ("orb", "sift", "ecc") else None
+        self._shape: tuple[int, ...] | None = None
+        self._key: Pixels | None = None
+        self._corners: Floats = np.empty((0, 2), np.float32)
+        self._steady = False
+        self._wait = 0
+
+    def measure(self, image: Pixels | None, xyxy: Floats) -> Movement:
+        """How the picture moved since the last frame. `xyxy` are the objects, which move by themselves."""
+        if image is None:
+            return Movement()
+        before, shape = self._shape, image.shape[:2]
+        if before is not None and before != shape:
+            self.reset()
+            self.measure(image, xyxy)
+            return Movement(np.array([[shape[1] / before[1], 0, 0], [0, shape[0] / before[0], 0]]))
+        self._shape = shape
+        try:
+            if self._stock is not None:
+                warp = np.asarray(self._stock.apply(image, xyxy), dtype=np.float64)
+                return Movement(warp if np.isfinite(warp).all() else None)
+            return self._follow_corners(image, xyxy) if self._method else Movement()
+        except Exception as error:
+            log.warn_once(f"camera motion failed on a frame, which counts as still: {error}", topic="camera motion")
+            return Movement()
+
+    def _follow_corners(self, image: Pixels, xyxy: Floats) -> Movement:
+        if self._wait:
+            self._wait -= 1
+            return Movement()
+        scale = min(1.0, WIDTH / max(image.shape[:2]))
+        size = (max(1, round(image.shape[1] * scale)), max(1, round(image.shape[0] * scale)))
+        grey = cv2.cvtColor(cv2.resize(image, size), cv2.COLOR_BGR2GRAY)
+        if self._key is None:
+            self._set_key(grey, _find_corners(grey, xyxy * scale))
+            return Movement()
+        # Against the key frame and not the last one, so that a slow pan adds up until it shows.
+        if (
+            np.count_nonzero(np.abs(grey[self._probes] - self._levels).max(axis=1) < STILL_LEVELS)
+            > len(self._levels) / 2
+        ):
+            self._steady = True
+            return Movement()
+        warp, followed = _estimate(self._key, grey, self._corners)
+        cut = warp is None and self._steady and _unrelated(self._key, grey)
+        self._steady = warp is not None
+        self._set_key(grey, followed if len(followed) >= 0.6 * CORNERS else _find_corners(grey, xyxy * scale))
+        if warp is not None:
+            warp[:, 2] /= scale
+        return Movement(warp, cut)
+
+    def _set_key(self, grey: Pixels, corners: Floats) -> None:
+        size = np.array(grey.shape[::-1])
+        # Corners that are bunched together are more likely an undetected object than the background.
+        if len(corners) < FEWEST_CORNERS or (np.ptp(corners, axis=0) / size).prod() < 0.15:
+            self._key, self._wait, self._steady = None, RETRY_FRAMES, False
+            return
+        x, y = np.clip(corners.round().astype(int)[:, None] + _NEIGHBOURS, 0, size - 1).transpose(2, 0, 1)
+        self._key, self._corners, self._probes = grey, corners, (y, x)
+        self._levels = grey[self._probes].astype(np.int16)
+
+
+def _find_corners(grey: Pixels, xyxy: Floats) -> Floats:
+    background = np.full_like(grey, 255)
+    for left, top, right, bottom in np.maximum(xyxy + np.array([-3, -3, 4, 4]), 0).astype(int).tolist():
+        background[top:bottom, left:right] = 0
+    corners = cv2.goodFeaturesToTrack(grey, CORNERS, 0.01, 12, mask=background)
+    return np.empty((0, 2), np.float32) if corners is None else np.asarray(corners, np.float32).reshape(-1, 2)
+
+
+def _estimate(key: Pixels, grey: Pixels, corners: Floats) -> tuple[Floats | None, Floats]:
+    """The similarity transform between two thumbnails, and where the corners that agree with it are now."""
+    stop = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 0.03)
+    flow, found, _ = cv2.calcOpticalFlowPyrLK(
+        key, grey, corners, corners.copy(), winSize=(13, 13), maxLevel=3, criteria=stop
+    )
+    kept = found.ravel() == 1
+    moved = np.asarray(flow, np.float32).reshape(-1, 2)[kept]
+    if len(moved) >= FEWEST_CORNERS:
+        warp, agree = cv2.estimateAffinePartial2D(corners[kept], moved, ransacReprojThreshold=1.5, maxIters=200)
+        plausible = warp is not None and 0.7 < np.hypot(*warp[:, 0]) < 1.4
+        if plausible and agree.sum() >= max(FEWEST_CORNERS / 2, len(corners) / 4):
+            return np.asarray(warp, np.float64), moved[agree.ravel() == 1]
+    return None, corners[:0]
+
+
+def _unrelated(key: Pixels, grey: Pixels) -> bool:
+    """Whether two pictures show different scenes. A blank frame, or a change of light, is not a different scene."""
+    before, after = (cv2.resize(picture, (32, 24), interpolation=cv2.INTER_AREA).ravel() for picture in (key, grey))
+    return bool(min(before.std(), after.std()) > 5 and np.corrcoef(before, after)[0, 1] < 0.4)

@@ -1,0 +1,127 @@
+"""Which encoder a class uses, and the embeddings of the boxes that were chosen."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from ..common import log
+from ..common.arrays import Floats, Ints, Pixels
+from ..common.classes import Classes, Space
+from ..common.measurements import Embedded
+from ..common.settings import DETECTOR, OTHER_CLASSES, ModelChoice, Settings
+from ..profiling.meter import Meter
+from . import detector_features, loading
+from .crops import cut, is_grey, jpeg, sharpness, shrunk
+from .encoder import RegionEncoder
+from .runtime import unit_rows
+
+
+@dataclass
+class Request:
+    """A frame's boxes, of which the `wanted` ones are to be `embedded`."""
+
+    image: Pixels | None
+    regions: Floats  # xywh or xywhr
+    index: Ints  # their rows in the detector's output
+    wanted: dict[int, Space]
+    features: Floats | None = None  # the detector's own, by row of its output
+    embedded: dict[int, Embedded] = field(default_factory=dict)
+
+
+class Encoders:
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._classes = settings, Classes({})
+        self._choices = {str(choice): choice for choice in settings.models.values()} if settings.with_reid else {}
+        self._loaded: dict[str, RegionEncoder] = {}
+        self._by_class: dict[int, ModelChoice] = {}
+        self._wanted: set[int] | None = None
+        self._spaces: dict[int, tuple[Space, str]] = {}
+        self.needs_features = DETECTOR in self._choices
+        for name in self._choices:
+            # Beside models for named classes, `auto` waits until a class needs it, which may be never.
+            if name != DETECTOR and (name != "auto" or len(self._choices) == 1):
+                self.encoder(name)
+
+    def encoder(self, name: str) -> RegionEncoder:
+        if name not in self._loaded:
+            settings, choice = self._settings, self._choices[name]
+            if settings.gallery:
+                loading.require(choice, settings.device, settings.fp16)
+            self._loaded[name] = RegionEncoder(
+                choice.model, device=settings.device, fp16=settings.fp16, batch=settings.batch, **choice.overrides
+            )
+        return self._loaded[name]
+
+    def use(self, classes: Classes) -> None:
+        """Resolve the class names of the settings against the detector's."""
+        keys, models = self._settings.reid_classes, self._settings.models
+        self._wanted = None if keys is None else {classes.number(key, "reid_classes") for key in keys}
+        self._by_class = {classes.number(key, "model"): models[key] for key in models if key != OTHER_CLASSES}
+        self._classes, self._spaces = classes, {}
+
+    def kind_of(self, cls: int) -> tuple[Space, str]:
+        """Where a class's embeddings lie, and its name. The space's encoder is "" if the class gets no appearance."""
+        if cls not in self._spaces:
+            wanted = self._settings.with_reid and (self._wanted is None or cls in self._wanted)
+            choice = self._by_class.get(cls, self._settings.models[OTHER_CLASSES])
+            self._spaces[cls] = Space(str(choice) if wanted else "", self._classes.family(cls)), self._classes.name(cls)
+        return self._spaces[cls]
+
+    def classes_in_use(self) -> dict[str, Space]:
+        """Those that get appearance. Their encoders are loaded, so that missing weights stop a run at its start."""
+        return {
+            n: space
+            for space, n in map(self.kind_of, self._classes.names)
+            if space.encoder and self.encoder(space.encoder)
+        }
+
+    def sample_cosine(self, space: Space) -> float:
+        if space.encoder == DETECTOR:
+            return detector_features.STRANGER_COSINE
+        return self.encoder(space.encoder).loaded.stranger_cosine
+
+    def signature(self, space: Space) -> tuple[str, Floats]:
+        """The encoder's label, and the vectors that a gallery knows it by."""
+        return self.encoder(space.encoder).signature
+
+    def smallest_chunk(self) -> int:
+        """How many crops any forward pass costs: a fixed batch on a CPU is paid for whether it is full or not."""
+        runtimes = [encoder.model for encoder in self._loaded.values()]
+        return min((runtime.fixed_batch or 1 if runtime.on_cpu else 1 for runtime in runtimes), default=1)
+
+    def encode(self, requests: Sequence[Request], meter: Meter) -> None:
+        """Answer all the requests, with each encoder's crops in one batch."""
+        for name in dict.fromkeys(space.encoder for request in requests for space in request.wanted.values()):
+            jobs = [(r, [column for column, space in r.wanted.items() if space.encoder == name]) for r in requests]
+            try:
+                with meter.profile("extractor"):
+                    vectors = self._features(jobs) if name == DETECTOR else self._embed(name, jobs, meter)
+            except Exception as error:
+                log.warn_once(f"the ReID model failed, so motion alone decides such frames: {error!r}", topic="encode")
+                continue
+            places = ((request, column) for request, columns in jobs for column in columns)
+            with meter.profile("quality_filter"):
+                for (request, column), vector in zip(places, vectors, strict=True):
+                    self._measure(request, column, vector)
+
+    def _embed(self, name: str, jobs: list[tuple[Request, list[int]]], meter: Meter) -> Sequence[Floats | None]:
+        frames = [(r.image, r.regions[columns].tolist()) for r, columns in jobs if r.image is not None]
+        meter.count("padding", self.encoder(name).padding(sum(len(regions) for _, regions in frames)))
+        return self.encoder(name).embed_regions(frames)
+
+    def _features(self, jobs: list[tuple[Request, list[int]]]) -> Sequence[Floats | None]:
+        if any(request.features is None for request, _ in jobs):
+            raise ValueError("'model: detector' needs model.track(), or a vector per box in update(feats=...)")
+        return [vector for r, columns in jobs for vector in unit_rows(np.asarray(r.features)[r.index[columns]])]
+
+    def _measure(self, request: Request, column: int, vector: Floats | None) -> None:
+        crop = None if request.image is None else cut(request.image, request.regions[column].tolist())
+        if vector is not None and not vector.any():
+            log.warn_once("the ReID model gave a vector that is zero or not finite. Such crops are ignored.")
+        elif vector is not None and crop is not None:
+            picture = partial(jpeg, shrunk(crop)) if self._settings.gallery and self._settings.thumbnails else None
+            request.embedded[column] = Embedded(vector.copy(), sharpness(crop), is_grey(crop), picture)

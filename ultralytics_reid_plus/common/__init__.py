@@ -1,0 +1,1 @@
+"""Settings, limits, the log, and the few other things that most parts use."""

@@ -1,0 +1,64 @@
+"""The detector's classes: their names, and which of them one object can be mistaken for."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from .arrays import Bools, Ints
+from .settings import suggestion
+
+# An id never passes between two of these families. Within one, detectors often waver, as between car and truck.
+_FAMILIES = {
+    "person": "person, people, pedestrian",
+    "vehicle": "car, van, truck, bus, train, motorcycle, bicycle, boat, airplane, small vehicle, large vehicle",
+    "animal": "cat, dog, bird, horse, sheep, cow, elephant, bear, zebra, giraffe",
+}
+_FAMILY_OF = {name: family for family, names in _FAMILIES.items() for name in names.split(", ")}
+
+
+def family_of(name: str) -> str:
+    """The family of a class name. A class outside the known families is a family of its own."""
+    return _FAMILY_OF.get(name.lower(), name.lower())
+
+
+class Space(NamedTuple):
+    """Embeddings are compared only within a space: one encoder, one family of classes."""
+
+    encoder: str
+    family: str
+
+
+class Classes:
+    def __init__(self, names: Mapping[int, str]) -> None:
+        self.names = dict(names)
+        self._known = {family: -1 - code for code, family in enumerate(_FAMILIES)}
+        self._codes = {n: self._known.get(family_of(name), n) for n, name in self.names.items()}
+
+    def name(self, number: int) -> str:
+        return self.names.get(number, str(number))
+
+    def family(self, number: int) -> str:
+        return family_of(self.name(number))
+
+    def number(self, key: int | str, setting: str) -> int:
+        """The class that the user means by `key` in `setting`."""
+        if isinstance(key, int):
+            return key
+        numbers = {name.lower(): number for number, name in self.names.items()}
+        if key.lower() not in numbers:
+            hint = suggestion(key, list(numbers)) or f" Its classes are: {', '.join(numbers)}."
+            raise ValueError(f"'{setting}' has '{key}', which is not a class of the detector.{hint}")
+        return numbers[key.lower()]
+
+    def codes(self, numbers: Ints) -> Ints:
+        """A number per class that is equal within a family, and negative for the known families."""
+        return np.array([self._codes.get(number, number) for number in numbers.tolist()], dtype=np.int64)
+
+
+def never_alike(codes: Ints, others: Ints) -> Bools:
+    """For every pair, whether the two are of different known families, such as a person and a car."""
+    apart: Bools = (codes[:, None] != others) & (codes[:, None] < 0) & (others < 0)
+    return apart

@@ -1,0 +1,36 @@
+"""Loading a detector for the commands."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Any
+
+from .arrays import Pixels
+
+DEFAULT = "yolo11n.pt"
+
+
+@cache
+def coco_names() -> dict[int, str]:
+    from ultralytics.utils import ROOT, YAML
+
+    return dict(YAML.load(str(ROOT / "cfg" / "datasets" / "coco.yaml"))["names"])
+
+
+def load_detector(name: str) -> Any:
+    from ultralytics.models import YOLO
+
+    try:
+        return YOLO(name)
+    except Exception as error:
+        reason = str(error).strip().partition("\n")[0]
+        raise ValueError(f"The detector '{name}' can't be loaded or downloaded ({reason}). Give its path.") from error
+
+
+def detect(detector: Any, image: Pixels, conf: float = 0.1, **options: Any) -> Any:
+    """One image's `Boxes` or `OBB`, in NumPy. The default `conf` is that of `model.track`."""
+    (result,) = detector.predict(image, conf=conf, save=False, verbose=False, **options)
+    boxes = result.boxes if result.obb is None else result.obb
+    if boxes is None:
+        raise ValueError(f"The model's task is '{detector.task}', which gives no boxes. Give a detector.")
+    return boxes.cpu().numpy()

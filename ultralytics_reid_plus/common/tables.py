@@ -1,0 +1,79 @@
+"""Text tables: reading those that people save, and printing our own."""
+
+from __future__ import annotations
+
+import csv
+import math
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Line(NamedTuple):
+    path: Path
+    number: int
+    cells: list[str]
+    decimal_comma: bool
+
+    def error(self, problem: str) -> ValueError:
+        return ValueError(f"{self.path}, line {self.number}: {problem}")
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object[: error.start].count(b"\n") + 1
+        raise ValueError(f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from None
+
+
+def read_table(path: Path) -> list[Line]:
+    """The lines that have values, split at semicolons, tabs, commas or else spaces. `#` starts a comment line."""
+    lines = []
+    for number, text in enumerate(read_text(path).split("\n"), 1):
+        text = text.strip()
+        delimiter = next((mark for mark in ";\t," if mark in text), " ")
+        try:
+            cells = [cell.strip() for cell in next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), [])]
+        except csv.Error as error:
+            raise ValueError(f"{path}, line {number}: this is not a row of a table ({error}).") from None
+        while cells and not cells[-1]:
+            cells.pop()
+        if cells and not text.startswith("#"):
+            lines.append(Line(path, number, cells, delimiter == ";"))
+    return lines
+
+
+def to_number(line: Line, column: int) -> float:
+    cell = line.cells[column]
+    try:
+        value = float(cell.replace(",", ".") if line.decimal_comma else cell)
+    except ValueError:
+        value = math.nan
+    if not math.isfinite(value):
+        raise line.error(f"value {column + 1} is '{cell[:40]}', but must be a plain number, such as 1234.5.")
+    return value
+
+
+def as_text(cell: str) -> str:
+    """A CSV cell that a spreadsheet shows, and doesn't run as a formula."""
+    return f"'{cell}" if re.match(r"\s*[=+\-@]|[\t\r]", cell) else cell
+
+
+def ascii_table(header: Sequence[str], rows: Sequence[Sequence[str]], left: int = 1) -> str:
+    """The first `left` columns are text, aligned left; the others are figures."""
+    from rich import box, console, table, text
+
+    made = table.Table(
+        box=box.Box("    \n    \n -  \n" + "    \n" * 5, ascii=True),
+        show_edge=False,
+        pad_edge=False,
+        collapse_padding=True,
+    )
+    for place, title in enumerate(header):
+        made.add_column(text.Text(title), justify="left" if place < left else "right")
+    for row in rows:
+        made.add_row(*map(text.Text, row))
+    lines = console.Console(width=10_000).render_lines(made, pad=False)
+    return "\n".join("".join(part.text for part in line).rstrip() for line in lines)

@@ -1,0 +1,1 @@
+"""The method, on arrays. It imports no Ultralytics, PyTorch or database."""

@@ -1,0 +1,85 @@
+"""Turns an encoder's cosines into scores that mean the same for every encoder and scene.
+
+Objects on screen together are different, so they tell for free what strangers look like here. Their mean vector is what
+everything in the scene shares (the light, the background, dark winter coats), and is taken out before comparing. Their
+spread says how high a stranger's score may go. Until a scene has shown enough, the encoder's own prior stands in.
+
+A track's views tell in turn what the same object scores. Where that is low, the encoder says little about this scene,
+and appearance gets less weight.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..common.arrays import Floats
+from .memory import Appearance
+from .parameters import Parameters
+
+
+def scene_cosine(sample_cosine: float, family: str, p: Parameters) -> float:
+    """The mean cosine to expect of a scene's strangers, from an encoder's for a few sample people."""
+    return min(sample_cosine + (p.same_scene if family == "person" else p.same_kind) * (1 - sample_cosine), 0.999)
+
+
+def cosine_threshold(score: float, stranger: float, deviation: float, p: Parameters) -> float:
+    """The cosine that gives `score` where strangers' cosines have this mean and standard deviation."""
+    stranger = min(stranger, 0.999)
+    return stranger + (1 - stranger) * score / _scale(deviation / (1 - stranger), p)
+
+
+def _scale(spread: float, p: Parameters) -> float:
+    return float((p.usual_spread / max(spread, p.usual_spread / 2)) ** p.spread_power)
+
+
+class Calibration:
+    def __init__(self, stranger: float, params: Parameters) -> None:
+        self._p, self._stranger, self._variance = params, stranger, params.usual_spread**2
+        self._centre: Floats | None = None
+        self._crowd = 0.0
+        self._views = self._repeats = 0
+        self._same = 0.6
+
+    @property
+    def reliability(self) -> float:
+        """From 0 to 1."""
+        return min(max((self._same - self._p.useless_score) / (self._p.usual_score - self._p.useless_score), 0.0), 1.0)
+
+    def learn_repeat(self, score: float) -> None:
+        """Take in what a clean view scored against the earlier views of its track."""
+        self._repeats += 1
+        self._same += (score - self._same) / min(self._repeats + 5, self._p.window_views / 5)
+
+    def learn(self, own: Floats, others: Floats) -> None:
+        """Take in the appearance of an object and of the others that are on screen with it."""
+        self._views += 1
+        rate = 1 / min(self._views + self._p.prior_views, self._p.window_views)
+        self._stranger += rate * (min(float((others @ own).mean()), 0.999) - self._stranger)
+        self._variance += rate * (float((self._centred(own[None], others) ** 2).mean()) - self._variance)
+        rate = 1 / min(self._views, self._p.window_views)
+        here = (own + others.sum(axis=0)) / (len(others) + 1)
+        self._centre = here if self._centre is None else self._centre + rate * (here - self._centre)
+        self._crowd += rate * (len(others) - self._crowd)
+
+    def scores(self, a: Floats, b: Floats) -> Floats:
+        """For every pair of unit vectors: about 0 for strangers, about 0.7 for the same object."""
+        return self._centred(a, b) * _scale(self._variance**0.5, self._p)
+
+    def resemblance(self, queries: Floats, appearances: list[Appearance]) -> Floats:
+        """The score of each query against each remembered appearance, none of which is empty."""
+        means = np.array([appearance.mean for appearance in appearances])
+        scores = self.scores(queries, np.concatenate([means, *(appearance.vectors for appearance in appearances)]))
+        starts = np.cumsum([len(means), *(len(appearance.weights) for appearance in appearances[:-1])])
+        mixed: Floats = (1 - self._p.best_view) * scores[:, : len(means)]
+        return mixed + self._p.best_view * np.maximum.reduceat(scores, starts, axis=1)
+
+    def _centred(self, a: Floats, b: Floats) -> Floats:
+        """The cosine about the scene's mean as far as that is trusted, and else about a point equally far from all."""
+        if self._centre is None:
+            return (a @ b.T - self._stranger) / (1 - self._stranger)
+        trust = self._crowd / (self._crowd + self._p.crowd_prior)
+        even = (1 - trust) * self._stranger
+        to_a, to_b, itself = (even + trust * (side @ self._centre) for side in (a, b, self._centre))
+        length_a, length_b = (np.sqrt(np.maximum(1 - 2 * to + itself, 1e-6)) for to in (to_a, to_b))
+        centred: Floats = (a @ b.T - to_a[:, None] - to_b + itself) / (length_a[:, None] * length_b)
+        return centred

@@ -1,0 +1,111 @@
+"""The identity stage: takes in a frame's views, and finds the candidates for each track that is in question."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..common.classes import Space
+from ..common.settings import Settings
+from .calibration import Calibration, scene_cosine
+from .lifecycle import Lifecycle
+from .memory import Identity, View
+from .parameters import Parameters
+from .protocols import SharedIdentities, Spaces
+from .reidentify import Candidate, Scene, decide
+from .track import Track, TrackState
+
+
+class Identifier:
+    def __init__(
+        self,
+        settings: Settings,
+        params: Parameters,
+        tracks: list[Track],
+        spaces: Spaces,
+        gallery: SharedIdentities | None,
+    ) -> None:
+        self._settings, self._params, self._tracks, self._spaces = settings, params, tracks, spaces
+        self._gallery, self._calibrations = gallery, dict[Space, Calibration]()
+        self.life = Lifecycle(settings, params, tracks, gallery)
+
+    def calibration(self, space: Space) -> Calibration:
+        if space not in self._calibrations:
+            prior = scene_cosine(self._spaces.sample_cosine(space), space.family, self._params)
+            prior = self._gallery.stranger_cosine(space, prior) if self._gallery else prior
+            self._calibrations[space] = Calibration(prior, self._params)
+        return self._calibrations[space]
+
+    def identify(self, views: dict[Track, View]) -> None:
+        """Take in this frame's views, and move identities to where they belong."""
+        now = self.life.now
+        if self._gallery is not None:
+            self.life.follow_gallery(self._gallery)
+        for track, view in views.items():
+            self._compare_with_past(view, track)
+            track.see(view, now, self._settings.smoothing)
+        for space in dict.fromkeys(track.identity.space for track in views):
+            peers = [t for t in self._tracks if t.identity.space == space and t.state is not TrackState.REMOVED]
+            viewed = [track for track in views if track.identity.space == space]
+            self._learn(space, viewed, peers)
+            if doubtful := [track for track in viewed if track.in_question(now) or track.young(now)]:
+                self._reidentify(space, doubtful, peers)
+
+    def report(self, views: dict[Track, View]) -> None:
+        """Settle the names, and tell the gallery what this frame showed."""
+        if self._gallery is not None:
+            for track, name in self._gallery.review_names(views, self._tracks, self.calibration).items():
+                self.life.name(track, name)
+            self._gallery.report(self._tracks, self.life.outcome.merged, self.life.now)
+
+    def undecided(self, track: Track) -> bool:
+        """Whether more views might yet show a tentative track to be someone known."""
+        space = track.identity.space
+        if not space.encoder or track.checked >= self._params.enough_weight:
+            return False
+        lost = (t for t in self._tracks if not t.visible and t.identity.id and t.identity.space == space)
+        return self.life.registry.count(space) > 0 or any(lost) or bool(self._gallery and self._gallery.count(space))
+
+    def _compare_with_past(self, view: View, track: Track) -> None:
+        """Learn what the same object scores, and question a track that no longer resembles itself."""
+        if not view.clean or not track.clean or track.embedding is None or not track.comparable(view):
+            return
+        calibration, now = self.calibration(track.identity.space), self.life.now
+        score = float(calibration.scores(view.vector[None], track.embedding[None])[0, 0])
+        if now - track.viewed > self._params.apart_seconds:
+            calibration.learn_repeat(score)
+        if score < self._params.surprise_score and not track.in_question(now):
+            self.life.question(track)
+
+    def _learn(self, space: Space, viewed: list[Track], peers: list[Track]) -> None:
+        clean = [track for track in peers if track.state is TrackState.TRACKED and track.clean]
+        teacher = next((track for track in viewed if track in clean), None)
+        if teacher is not None and teacher.embedding is not None and len(clean) > 1:
+            self.calibration(space).learn(teacher.embedding, np.array([t.embedding for t in clean if t is not teacher]))
+
+    def _reidentify(self, space: Space, doubtful: list[Track], peers: list[Track]) -> None:
+        now, registry, gallery, count = self.life.now, self.life.registry, self._gallery, self._params.shortlist
+        known = [track for track in peers if track.identity.appearance.mean is not None]
+        holders = [t for t in known if t.identity.id and not (t.visible and t.young(now))]
+        loose = [t for t in holders if not t.visible or t.in_question(now)]
+        shortlist = [track for track in doubtful if track in holders]
+        absent: dict[Identity, None] = {}
+        elsewhere: dict[int, Identity] = {}
+        held = {track.identity.id for track in self._tracks} if gallery else set()
+        means = np.array([track.identity.appearance.mean for track in loose])
+        for track in doubtful:
+            if (query := track.evidence(now)[0]) is not None:
+                shortlist += [loose[n] for n in np.argsort(-(means @ query), kind="stable")[:count]] if loose else []
+                absent |= dict.fromkeys(registry.nearest(space, query, count))
+                found = gallery.nearest(track, query, count, lambda id: id in held or id in registry) if gallery else []
+                elsewhere |= {identity.id: identity for identity in found}
+        candidates = [Candidate(t.identity, t.origin if t.visible else t.place, t) for t in dict.fromkeys(shortlist)]
+        candidates += [Candidate(identity, identity.place) for identity in absent]
+        candidates += [Candidate(i, None, crowd=gallery.count(space)) for i in elsewhere.values()] if gallery else []
+        if candidates:
+            rows = list(dict.fromkeys([*doubtful, *(track for track in shortlist if track.visible)]))
+            population = registry.count(space) + sum(not track.visible for track in holders)
+            scene = Scene(now, self.calibration(space), population, [track for track in known if track.visible])
+            changes, agreements = decide(rows, candidates, scene, self._settings, self._params)
+            for track, agreement in agreements.items():
+                track.agreement = agreement
+            self.life.reassign(changes)

@@ -1,0 +1,190 @@
+"""Every change of state of a track or an identity. docs/architecture.md has the diagram."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from ..common import limits, log
+from ..common.classes import Space
+from ..common.settings import Settings
+from .memory import Appearance, Identity, IdentityState, Name, Place
+from .parameters import Parameters
+from .protocols import SharedIdentities
+from .registry import Registry
+from .reidentify import Candidate
+from .track import Track, TrackState
+
+
+@dataclass
+class Outcome:
+    """What changed on one frame."""
+
+    merged: dict[int, int] = field(default_factory=dict)
+    retired: list[int] = field(default_factory=list)  # ids whose trail ends here
+    restored: int = 0
+    evictions: int = 0
+
+
+class Lifecycle:
+    def __init__(
+        self, settings: Settings, params: Parameters, tracks: list[Track], gallery: SharedIdentities | None
+    ) -> None:
+        self._params, self._tracks, self._gallery = params, tracks, gallery
+        self.registry = Registry(settings.max_tracks, settings.max_age)
+        self.outcome = Outcome()
+        self.now = 0.0
+        self.ids_used = 0
+
+    def begin_frame(self, now: float) -> None:
+        self.now, self.outcome = now, Outcome()
+        self._evicted(self.registry.expire(now))
+
+    def start(self, space: Space, cls: str, place: Place) -> Track:
+        return Track(self._params, Identity(space), cls, place, place, place.time)
+
+    def confirm(self, track: Track) -> None:
+        track.identity.id = self._next_id() if self._gallery is None else self._gallery.next_id()
+        self._hold(track, track.identity)
+
+    def follow(self, track: Track, place: Place, doubtful: bool) -> None:
+        """The track has a box on this frame."""
+        track.place = place
+        if track.state is TrackState.LOST:
+            track.state = TrackState.TRACKED
+        if doubtful:
+            track.unbroken = False
+            self.question(track)
+
+    def lose(self, track: Track) -> None:
+        if track.state is TrackState.TRACKED and not track.disagrees:
+            track.commit()
+        track.state = TrackState.LOST if track.identity.id else TrackState.REMOVED
+
+    def end(self, track: Track) -> None:
+        if track.visible:
+            self.lose(track)
+        if track.state is TrackState.LOST or not track.identity.id:
+            self._release(track.identity, track.place)
+        track.state = TrackState.REMOVED
+
+    def question(self, track: Track) -> None:
+        """The track may have changed objects on this frame."""
+        if track.young(self.now):
+            return
+        if track.disagrees:
+            track.pending = track.pending[-1:]
+        else:
+            track.commit()
+        track.origin, track.checked = track.place, 0.0
+
+    def reclassify(self, track: Track, space: Space, cls: str) -> None:
+        """The track's majority class changed. It keeps its id, but not the embeddings of another encoder."""
+        if space.encoder != track.identity.space.encoder:
+            track.identity.appearance = Appearance()
+            track.pending, track.embedding, track.clean = [], None, False
+            track.unsynced.clear()
+        track.identity.space, track.cls = space, cls
+
+    def name(self, track: Track, name: Name | None) -> None:
+        track.identity.name = name
+
+    def reassign(self, changes: Mapping[Track, Candidate | None]) -> None:
+        """Give each track its candidate's identity, or for None a new one."""
+        taken = {candidate.identity for candidate in changes.values() if candidate is not None}
+        for track, candidate in changes.items():
+            old = track.identity
+            if candidate is None:
+                self._switch(track, Identity(old.space))
+            else:
+                self._claim(candidate)
+                whole = track.fresh and track.unbroken and old not in taken  # the old id was never anyone else
+                if whole or track.young(self.now) or old.appearance.mean is None:
+                    self._merge(track, candidate.identity)
+                    continue
+                self._switch(track, candidate.identity)
+            if old not in taken:
+                self._release(old, track.origin)
+
+    def follow_gallery(self, gallery: SharedIdentities) -> None:
+        """Take in the merges and deletions made elsewhere, and give stored ids to tracks that have temporary ones."""
+        for gone, into in gallery.news():
+            self.registry.take(gone)
+            if (holder := next((t for t in self._tracks if t.identity.id == gone), None)) is None:
+                continue
+            if into is None or any(t.identity.id == into for t in self._tracks):  # an id is never on two tracks
+                self.outcome.retired.append(gone)
+                holder.pending, holder.identity.state = [], IdentityState.FORGOTTEN
+                self._switch(holder, Identity(holder.identity.space))
+            else:
+                self.registry.take(into)
+                self._renumber(holder.identity, into)
+        for track in self._tracks:
+            if track.identity.id > limits.STORED_IDS and (id := gallery.stored_id()):
+                self._renumber(track.identity, id)
+
+    def _hold(self, track: Track, identity: Identity) -> None:
+        track.identity, identity.state = identity, IdentityState.ACTIVE
+        if track.state is TrackState.TENTATIVE:
+            track.state = TrackState.TRACKED
+
+    def _claim(self, candidate: Candidate) -> None:
+        if candidate.holder is None:
+            self.registry.take(candidate.identity.id)
+        elif candidate.holder.visible:
+            return
+        else:
+            candidate.holder.state = TrackState.REMOVED
+        self.outcome.restored += 1
+
+    def _merge(self, track: Track, identity: Identity) -> None:
+        """The track was `identity` all along. Its views stay pending, so that this can still be undone."""
+        old = track.identity
+        track.pending[:0] = old.appearance.views()
+        old.state, track.fresh, track.agreement = IdentityState.MERGED, False, math.inf
+        self._hold(track, identity)
+        if old.id:
+            self._note_merge(old.id, identity.id)
+
+    def _switch(self, track: Track, identity: Identity) -> None:
+        """The track changed objects: to a known one, or to a new one if `identity` is provisional."""
+        track.fresh, track.born, track.agreement = identity.state is IdentityState.PROVISIONAL, self.now, math.inf
+        self._hold(track, identity)
+        known = identity.appearance
+        track.embedding, track.clean = track.evidence(self.now)[0] if known.mean is None else known.mean, known.clean
+        if track.fresh:
+            self.confirm(track)
+
+    def _release(self, identity: Identity, place: Place) -> None:
+        if identity.id:
+            self.outcome.retired.append(identity.id)
+        if identity.id and identity.appearance.mean is not None:
+            identity.state, identity.place = IdentityState.ABSENT, place
+            self._evicted(self.registry.put(identity, self.now))
+        else:  # it could never be found again
+            identity.state = IdentityState.FORGOTTEN
+
+    def _evicted(self, identities: list[Identity]) -> None:
+        self.outcome.evictions += len(identities)
+        for identity in identities:
+            identity.state = IdentityState.FORGOTTEN
+
+    def _renumber(self, identity: Identity, id: int) -> None:
+        self._note_merge(identity.id, id)
+        identity.id = id
+
+    def _note_merge(self, gone: int, into: int) -> None:
+        merged = self.outcome.merged
+        merged.update({old: into for old, new in merged.items() if new == gone} | {gone: into})
+        self.outcome.retired.append(gone)
+
+    def _next_id(self) -> int:
+        while True:
+            laps, id = divmod(self.ids_used, limits.IDS)
+            self.ids_used += 1
+            if not laps:
+                return id + 1
+            log.warn_once(f"{limits.IDS} ids are used up, so they count from 1 again, without those still in use.")
+            if id + 1 not in self.registry and all(t.identity.id != id + 1 for t in self._tracks):
+                return id + 1

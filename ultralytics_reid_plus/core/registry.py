@@ -1,0 +1,64 @@
+"""The bounded memory of identities that no track holds."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from collections.abc import Iterator
+
+from ..common.arrays import Floats
+from ..common.classes import Space
+from .index import FlatIndex
+from .memory import Identity
+
+
+class Registry:
+    """Least recently used goes first. An identity on screen is with its track and not here, so it can't be evicted."""
+
+    def __init__(self, capacity: int, max_age: float) -> None:
+        self._capacity, self._max_age = capacity, max_age
+        self._entries: OrderedDict[int, tuple[Identity, float]] = OrderedDict()
+        self._indexes: dict[Space, FlatIndex] = {}
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def __contains__(self, id: int) -> bool:
+        return id in self._entries
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._entries)
+
+    def put(self, identity: Identity, now: float) -> list[Identity]:
+        """Returns the identity that had to make room, if any."""
+        self.take(identity.id)
+        evicted, mean = [self._evict()] if len(self) == self._capacity else [], identity.appearance.mean
+        assert mean is not None
+        self._entries[identity.id] = identity, now
+        self._indexes.setdefault(identity.space, FlatIndex(len(mean))).put(identity.id, mean)
+        return evicted
+
+    def take(self, id: int) -> Identity | None:
+        if id not in self._entries:
+            return None
+        identity, _ = self._entries.pop(id)
+        self._indexes[identity.space].remove(id)
+        return identity
+
+    def expire(self, now: float) -> list[Identity]:
+        expired = []
+        while self._entries and now - next(iter(self._entries.values()))[1] > self._max_age:
+            expired.append(self._evict())
+        return expired
+
+    def count(self, space: Space) -> int:
+        return len(self._indexes.get(space, ()))
+
+    def nearest(self, space: Space, query: Floats, count: int) -> list[Identity]:
+        if space not in self._indexes:
+            return []
+        return [self._entries[id][0] for id in self._indexes[space].nearest(query, count)]
+
+    def _evict(self) -> Identity:
+        oldest, _ = next(iter(self._entries.values()))
+        self.take(oldest.id)
+        return oldest

@@ -1,0 +1,86 @@
+"""A track: the identity that it holds, and the views that may yet dispute that."""
+
+from __future__ import annotations
+
+import math
+from collections import deque
+from dataclasses import dataclass, field
+from enum import Enum
+
+from ..common import limits
+from ..common.arrays import Floats
+from .memory import Identity, Place, View, blend
+from .parameters import Parameters
+from .vectors import smooth
+
+TrackState = Enum("TrackState", "TENTATIVE TRACKED LOST REMOVED")
+
+
+@dataclass(eq=False)
+class Track:
+    params: Parameters
+    # Only `Lifecycle` writes these.
+    identity: Identity
+    cls: str  # the name of the class that most of its boxes had
+    place: Place
+    origin: Place  # where it began, or last may have changed objects
+    born: float = 0.0
+    state: TrackState = TrackState.TENTATIVE
+    fresh: bool = True  # its identity began with it
+    unbroken: bool = True  # motion never left a doubt that it follows one object
+    # What its views showed.
+    embedding: Floats | None = None
+    clean: bool = False  # the embedding is made of clean views
+    grey: bool = False  # its last view was
+    pending: list[View] = field(default_factory=list)  # its latest views, not yet in the identity's memory
+    unsynced: deque[View] = field(default_factory=lambda: deque(maxlen=limits.VIEWS))  # nor in a gallery
+    viewed: float = -math.inf  # when it last had a view
+    checked: float = 0.0  # weight of its views since `origin`
+    agreement: float = math.inf  # how the pending views scored against the identity, when last compared
+
+    @property
+    def visible(self) -> bool:
+        return self.state is TrackState.TRACKED or self.state is TrackState.TENTATIVE
+
+    @property
+    def disagrees(self) -> bool:
+        return self.agreement < self.params.disagree_score
+
+    def young(self, now: float) -> bool:
+        return self.fresh and now - self.born <= self.params.young_seconds
+
+    def in_question(self, now: float) -> bool:
+        return now - self.origin.time <= self.params.question_seconds
+
+    def comparable(self, view: View) -> bool:
+        return self.embedding is not None and view.grey == self.grey
+
+    def see(self, view: View, now: float, past_weight: float) -> None:
+        if self.embedding is not None and view.grey != self.grey:  # the camera changed, not the object
+            self.commit()
+            self.identity.appearance.fade()
+            self.identity.appearance.add(view)
+            self.embedding, self.clean, self.checked = None, False, 0.0
+        self.grey = view.grey
+        if view.clean or not self.clean:
+            self.embedding = smooth(self.embedding if view.clean == self.clean else None, view.vector, past_weight)
+            self.clean = view.clean
+        self.viewed, self.agreement = now, math.inf
+        self.checked += view.weight
+        self.pending.append(view)
+        self.unsynced.append(view)
+        while len(self.pending) > self.params.pending_views:
+            self.identity.appearance.add(self.pending.pop(0))
+
+    def commit(self) -> None:
+        for view in self.pending:
+            self.identity.appearance.add(view)
+        self.pending, self.agreement = [], math.inf
+
+    def evidence(self, now: float) -> tuple[Floats | None, float]:
+        """The embedding of the object that is on this track now, and the weight of the views that say so."""
+        return self.portrait() if self.young(now) else blend(self.pending)
+
+    def portrait(self) -> tuple[Floats | None, float]:
+        """The same from all the views of its identity."""
+        return blend(self.pending + self.identity.appearance.views())

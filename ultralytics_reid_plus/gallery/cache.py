@@ -1,0 +1,174 @@
+"""What a process keeps of a gallery in memory, so that a frame never waits for the store."""
+
+from __future__ import annotations
+
+import copy
+import threading
+from collections import OrderedDict, defaultdict, deque
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+import numpy as np
+
+from ..common.arrays import Floats
+from ..common.classes import Space, family_of
+from ..core.memory import Appearance
+from .index import Index
+from .naming import Names
+from .records import Changes, Encoder, Entry, Merge, Visit
+
+DETAILED = 2000  # identities whose views are kept; the others are matched by their mean
+KEPT_NEWS = 10_000
+OPENING_THREADS = 4  # Python's, since Ultralytics leaves OpenMP one. A later repack takes no core from the detector.
+
+
+class Known(NamedTuple):
+    id: int
+    appearance: Appearance
+    first_seen: float
+
+
+class _Slot(NamedTuple):
+    space: Space
+    first_seen: float
+    last_seen: float
+
+
+class Cache:
+    """Here a space's encoder is the store's key for it."""
+
+    def __init__(self, snapshot: Changes, most: int) -> None:
+        self._lock, self._most = threading.Lock(), most
+        self.encoders = snapshot.encoders
+        self.names: dict[Space, Names] = {}  # replaced, never changed
+        self._named: dict[int, Entry] = {}
+        self._unnamed: OrderedDict[int, _Slot] = OrderedDict()  # the longest unseen first
+        self._views: OrderedDict[int, Appearance] = OrderedDict()
+        self._news: deque[Merge] = deque(maxlen=KEPT_NEWS)
+        self.news_count = 0
+        groups: dict[Space, dict[int, Floats]] = defaultdict(dict)
+        spaces = {cls: self._space(cls) for cls in self.encoders}
+        for entry in snapshot.entries:
+            self._note(entry, spaces[entry.cls])
+            if entry.mean is not None:
+                groups[spaces[entry.cls]][entry.id] = entry.mean
+        with ThreadPoolExecutor(OPENING_THREADS) as pool:
+            self._indexes = {
+                space: Index(list(own), np.array(list(own.values()), np.float16), pool) for space, own in groups.items()
+            }
+        self._list_names()
+
+    def count(self, space: Space) -> int:
+        return len(self._indexes.get(space, ()))
+
+    def nearest(self, space: Space, query: Floats, count: int) -> list[Known]:
+        with self._lock:
+            ids = self._indexes[space].nearest(query, count) if space in self._indexes else []
+            return [Known(id, self._appearance(id, space), self.first_seen(id)) for id in ids]
+
+    def first_seen(self, id: int) -> float:
+        slot = self._unnamed.get(id)
+        return slot.first_seen if slot else 0.0
+
+    def news(self, seen: int) -> tuple[int, list[Merge]]:
+        """The merges and deletions after the first `seen`, and how many there are now."""
+        if seen == self.news_count:
+            return seen, []
+        with self._lock:
+            return self.news_count, list(self._news)[seen - self.news_count :]
+
+    def see(self, visit: Visit) -> None:
+        """Take in a visit before it is stored, so that this process's other streams know of it at once."""
+        space = Space(visit.encoder.key, family_of(visit.cls))
+        with self._lock:
+            appearance, named = self._appearance(visit.id, space), self._named.get(visit.id)
+            appearance.absorb(visit.views)
+            first = self.first_seen(visit.id) or visit.first_seen
+            entry = Entry(visit.id, visit.cls, None, first, visit.last_seen, appearance.mean, appearance, None)
+            self._put(named._replace(mean=appearance.mean, learned=appearance) if named else entry, space)
+
+    def apply(self, changes: Changes) -> None:
+        with self._lock:
+            self.encoders = self.encoders | changes.encoders
+            renamed = any(merge.id in self._named for merge in changes.gone)
+            for entry in changes.entries:
+                old = self._named.get(entry.id)
+                same = old is not None and old.name == entry.name and np.array_equal(old.enrolled, entry.enrolled)  # type: ignore[arg-type]
+                renamed |= entry.name is not None and not same
+                self._put(entry, self._space(entry.cls))
+            for merge in changes.gone:
+                self._drop(merge.id)
+                self._news.append(merge)
+            self.news_count += len(changes.gone)
+            if renamed:
+                self._list_names()
+
+    def expire(self, before: float) -> list[int]:
+        """Stop matching the unnamed identities last seen before a time, or beyond the most that are matched."""
+        dropped = []
+        with self._lock:
+            while self._unnamed:
+                id, slot = next(iter(self._unnamed.items()))
+                if slot.last_seen >= before and len(self._unnamed) <= self._most:
+                    break
+                self._drop(id)
+                dropped.append(id)
+        return dropped
+
+    def tidy(self) -> None:
+        """Repack the indexes that need it. It takes seconds, most of them without the lock."""
+        for space, index in list(self._indexes.items()):
+            if index.untidy:
+                with self._lock:
+                    ids, vectors = index.contents()
+                tidy = Index(ids, np.array(vectors).reshape(len(ids), index.width))
+                with self._lock:
+                    index.hand_over(tidy)
+                    self._indexes[space] = tidy
+
+    def known_as(self, encoder: Encoder) -> Encoder:
+        return next((stored for stored in self.encoders.values() if stored.same_as(encoder)), encoder)
+
+    def _space(self, cls: str) -> Space:
+        return Space(self.encoders[cls].key, family_of(cls))
+
+    def _appearance(self, id: int, space: Space) -> Appearance:
+        """A copy of the caller's own."""
+        mean = self._indexes[space].vector(id) if space in self._indexes else None
+        if mean is None:
+            return Appearance()
+        return copy.copy(self._views[id]) if id in self._views else Appearance.of(mean[None], [5.0], True)
+
+    def _note(self, entry: Entry, space: Space) -> None:
+        self._unnamed.pop(entry.id, None)
+        if entry.name is None:
+            self._unnamed[entry.id] = _Slot(space, entry.first_seen or 0.0, entry.last_seen or 0.0)
+        else:
+            self._named[entry.id] = entry
+        self._views.pop(entry.id, None)
+        if entry.learned is not None:
+            self._views[entry.id] = entry.learned
+            if len(self._views) > DETAILED:
+                self._views.popitem(last=False)
+
+    def _put(self, entry: Entry, space: Space) -> None:
+        if (slot := self._unnamed.get(entry.id)) is not None and slot.space != space:
+            self._drop(entry.id)
+        self._note(entry, space)
+        if entry.mean is not None:
+            if space not in self._indexes:
+                self._indexes[space] = Index([], entry.mean[None][:0])
+            self._indexes[space].put(entry.id, entry.mean)
+
+    def _drop(self, id: int) -> None:
+        for table in (self._named, self._unnamed, self._views):
+            table.pop(id, None)
+        for index in self._indexes.values():
+            index.remove(id)
+
+    def _list_names(self) -> None:
+        groups: dict[Space, list[tuple[int, str, Floats]]] = defaultdict(list)
+        for id, entry in sorted(self._named.items()):
+            if entry.name is not None and entry.enrolled is not None:
+                groups[self._space(entry.cls)].append((id, entry.name, entry.enrolled))
+        self.names = {space: Names(group) for space, group in groups.items()}

@@ -1,0 +1,256 @@
+"""Reading and changing a gallery. One body of SQL serves both databases.
+
+Every change takes the next revision, under a lock, and marks the rows that it touched with it. So "all rows after the
+revision that I last saw" is exactly what a running process has missed.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..common import limits, log
+from ..common.arrays import Floats
+from ..core.memory import Appearance
+from .database import Database
+from .postgres import PostgresDatabase
+from .records import Changes, Encoder, Entry, GalleryError, Merge, Visit, check_encoder, pack, unpack
+from .sqlite import SqliteDatabase
+
+MEMORY = "memory"
+_VIEWS = "learned, weights, clean, enrolled, photos"
+
+
+def locate(address: str) -> str:
+    """The address in a form that is equal for the same gallery."""
+    if address == MEMORY or address.startswith(("postgresql://", "postgres://")):
+        return address
+    if "://" in address:
+        raise GalleryError(f"The gallery is '{log.redacted(address)}', but must be a file, memory or postgresql://...")
+    return str(Path(address).expanduser().resolve())
+
+
+@cache
+def _in_memory(process: int) -> Database:
+    return SqliteDatabase(None)
+
+
+@dataclass
+class Row:
+    """An identity, whole."""
+
+    id: int
+    cls: str
+    learned: Appearance
+    enrolled: Floats | None = None
+    name: str | None = None
+    seen_as: int | None = None
+    first_seen: float | None = None
+    last_seen: float | None = None
+    thumbnail: bytes | None = None
+
+    def seen(self, first: float | None, last: float | None) -> None:
+        self.first_seen = min((t for t in (self.first_seen, first) if t is not None), default=None)
+        self.last_seen = max((t for t in (self.last_seen, last) if t is not None), default=None)
+
+
+class Store:
+    def __init__(self, address: str, create: bool = True) -> None:
+        self.address = address = locate(address)
+        if address == MEMORY:
+            self.database = _in_memory(os.getpid())
+        else:
+            self.database = PostgresDatabase(address) if "://" in address else SqliteDatabase(Path(address))
+        try:
+            self.database.prepare(create)
+        except BaseException:
+            self.database.close()
+            raise
+
+    @contextmanager
+    def writing(self) -> Iterator[int]:
+        """A transaction, and its revision."""
+        with self.database.transaction(write=True):
+            self.database.run("UPDATE reidplus_counters SET value = value + 1 WHERE name = 'revision'")
+            yield self.counter("revision")
+
+    def counter(self, name: str) -> int:
+        return int(self.database.one("SELECT value FROM reidplus_counters WHERE name = ?", name)[0])
+
+    def take_ids(self, count: int) -> range:
+        """Ids that nobody else will get: fewer than asked for, or none, when they run out."""
+        first = self.counter("next_id")
+        ids = range(first, min(first + count, limits.STORED_IDS + 1))
+        self.database.run("UPDATE reidplus_counters SET value = value + ? WHERE name = 'next_id'", len(ids))
+        return ids
+
+    def return_ids(self, unused: range) -> None:
+        """Possible only if nobody has taken later ones."""
+        statement = "UPDATE reidplus_counters SET value = ? WHERE name = 'next_id' AND value = ?"
+        self.database.run(statement, unused.start, unused.stop)
+
+    def encoders(self) -> dict[str, Encoder]:
+        rows = self.database.run("SELECT class, encoder, label, signature, patterns FROM reidplus_classes")
+        return {cls: Encoder(key, label, unpack(blob, patterns)) for cls, key, label, blob, patterns in rows}
+
+    def register(self, cls: str, encoder: Encoder, known: dict[str, Encoder]) -> None:
+        """Record which encoder a class's vectors come from, or refuse another. `known` is kept up to date."""
+        check_encoder(cls, known.get(cls), encoder)
+        if cls not in known:
+            known[cls] = kept = next((other for other in known.values() if other.same_as(encoder)), encoder)
+            values = (cls, kept.key, kept.label, len(kept.signature), pack(kept.signature))
+            self.database.run("INSERT INTO reidplus_classes VALUES (?, ?, ?, ?, ?)", *values)
+
+    def snapshot(self, since: float, most: int, detailed: int) -> Changes:
+        """The named identities, and the `most` latest seen `since`. Only the `detailed` latest have their views."""
+        # The conditions on `name` are spelt so that SQLite walks the right index, and sorts nothing.
+        latest = "WHERE COALESCE(name, '') = '' AND last_seen >= ? ORDER BY last_seen DESC, id DESC LIMIT ? OFFSET ?"
+        with self.database.transaction():
+            entries = self._entries("WHERE name > ''") + self._entries(latest, since, min(most, detailed), 0)
+            brief = (
+                f"SELECT id, class, first_seen, last_seen, {self.database.mean_out} FROM reidplus_identities {latest}"
+            )
+            for id, cls, first, last, mean in self.database.run(brief, since, max(most - detailed, 0), detailed):
+                entries.append(
+                    Entry(id, cls, None, first, last, self.database.decode_mean(mean) if mean else None, None, None)
+                )
+            return Changes(self.counter("revision"), self.encoders(), entries[::-1])
+
+    def changes(self, seen: int, revision: int) -> Changes:
+        """What happened after revision `seen`, up to the latest finished `revision`."""
+        if revision == seen:
+            return Changes(seen)
+        gone = self.database.run("SELECT id, merged_into FROM reidplus_gone WHERE revision > ? ORDER BY revision", seen)
+        merges = [Merge(*row) for row in gone]
+        return Changes(revision, self.encoders(), self._entries("WHERE revision > ? ORDER BY revision", seen), merges)
+
+    def record(self, visits: Sequence[Visit], revision: int) -> None:
+        known = self.encoders()
+        for visit in visits:
+            if (id := self.current(visit.id)) is None:
+                continue  # it was forgotten, and must stay so
+            row = self.read(id) or Row(id, visit.cls, Appearance())
+            try:
+                self.register(row.cls, visit.encoder, known)
+            except GalleryError as error:
+                log.warn_once(f"some sightings aren't stored. {error}", topic="another encoder")
+                continue
+            if (
+                visit.thumbnail
+                and row.enrolled is None
+                and (not row.thumbnail or visit.views.clean > row.learned.clean)
+            ):
+                row.thumbnail = visit.thumbnail
+            row.learned.absorb(visit.views)
+            row.seen(visit.first_seen, visit.last_seen)
+            if visit.seen_as is not None:
+                row.seen_as = self.current(visit.seen_as) or None
+            self.write(row, revision)
+            self.sight(id, visit.camera, visit.first_seen, visit.last_seen)
+
+    def sight(self, id: int, camera: str, first: float, last: float) -> None:
+        self.database.run(
+            "INSERT INTO reidplus_sightings VALUES (?, ?, ?, ?) ON CONFLICT (id, camera, first_seen) DO UPDATE "
+            "SET last_seen = excluded.last_seen WHERE excluded.last_seen > reidplus_sightings.last_seen",
+            *(id, camera, first, last),
+        )
+
+    def current(self, id: int) -> int | None:
+        """The id after any merges, or None if it was deleted."""
+        while (gone := self.database.one("SELECT merged_into FROM reidplus_gone WHERE id = ?", id)) is not None:
+            if (id := gone[0]) is None:
+                return None
+        return id
+
+    def read(self, id: int) -> Row | None:
+        columns = f"class, name, seen_as, first_seen, last_seen, thumbnail, {_VIEWS}"
+        found = self.database.one(
+            f"SELECT {columns} FROM reidplus_identities JOIN reidplus_views USING (id) WHERE id = ?", id
+        )
+        return None if found is None else Row(id, found[0], *_views(*found[6:]), *found[1:6])
+
+    def write(self, row: Row, revision: int) -> None:
+        database, learned, enrolled = self.database, row.learned, row.enrolled
+        mean = None if learned.mean is None else database.encode_mean(learned.mean)
+        identity = {"class": row.cls, "name": row.name, "seen_as": row.seen_as, "first_seen": row.first_seen}
+        self._put(
+            "reidplus_identities", row.id, identity | {"last_seen": row.last_seen, "revision": revision, "mean": mean}
+        )
+        views = {
+            "learned": pack(learned.vectors),
+            "weights": np.array(learned.weights, "<f4").tobytes(),
+            "clean": int(learned.clean),
+            "enrolled": None if enrolled is None else pack(enrolled),
+            "photos": 0 if enrolled is None else len(enrolled),
+            "thumbnail": row.thumbnail,
+        }
+        self._put("reidplus_views", row.id, views)
+
+    def merge(self, gone: int, into: int, revision: int) -> None:
+        """Give all that is known of one identity to another. The first need not be stored yet."""
+        old_id, new_id = self.current(gone), self.current(into)
+        if old_id is None or new_id is None or old_id == new_id:
+            return
+        if (old := self.read(old_id)) is not None:
+            new, known = self.read(new_id) or Row(new_id, old.cls, Appearance()), self.encoders()
+            if known[old.cls].key != known[new.cls].key:
+                return
+            new.learned.absorb(old.learned)
+            new.seen(old.first_seen, old.last_seen)
+            photos = [part for part in (new.enrolled, old.enrolled) if part is not None]
+            new.enrolled = np.concatenate(photos) if photos else None
+            new.name, new.thumbnail = new.name or old.name, new.thumbnail or old.thumbnail
+            new.seen_as = None if new.name else new.seen_as or old.seen_as
+            sightings = list(self.database.run("SELECT * FROM reidplus_sightings WHERE id = ?", old_id))
+            self.database.run("UPDATE reidplus_identities SET seen_as = ? WHERE seen_as = ?", new_id, old_id)
+            self.database.run("DELETE FROM reidplus_identities WHERE id = ?", old_id)
+            self.write(new, revision)
+            for _, *sighting in sightings:
+                self.sight(new_id, *sighting)
+        self.database.run("INSERT INTO reidplus_gone VALUES (?, ?, ?)", old_id, new_id, revision)
+
+    def delete(self, ids: Sequence[int], revision: int) -> None:
+        self.discard(ids)
+        for id in ids:
+            self.database.run("INSERT INTO reidplus_gone VALUES (?, NULL, ?)", id, revision)
+
+    def discard(self, ids: Sequence[int]) -> None:
+        """Delete without telling other processes."""
+        for id in ids:
+            self.database.run("DELETE FROM reidplus_identities WHERE id = ?", id)
+
+    def expire(self, before: float, revision: int) -> bool:
+        """Delete the unnamed identities, and all sightings, last seen before a time. Says whether there were any."""
+        rows = self.database.run("SELECT id FROM reidplus_identities WHERE name ISNULL AND last_seen < ?", before)
+        self.delete(ids := [id for (id,) in rows], revision)
+        self.database.run("DELETE FROM reidplus_sightings WHERE last_seen < ?", before)
+        return bool(ids)
+
+    def _put(self, table: str, id: int, values: dict[str, Any]) -> None:
+        marks = ", ".join(self.database.mean_in if column == "mean" else "?" for column in values)
+        updates = ", ".join(f"{column} = excluded.{column}" for column in values)
+        insert = f"INSERT INTO {table} (id, {', '.join(values)}) VALUES (?, {marks})"
+        self.database.run(f"{insert} ON CONFLICT (id) DO UPDATE SET {updates}", id, *values.values())
+
+    def _entries(self, condition: str, *values: object) -> list[Entry]:
+        source = "reidplus_identities JOIN reidplus_views USING (id)"
+        rows = self.database.run(
+            f"SELECT id, class, name, first_seen, last_seen, {_VIEWS} FROM {source} {condition}", *values
+        )
+        parts = ((row[:5], *_views(*row[5:])) for row in rows)
+        return [Entry._make((*head, learned.mean, learned, enrolled)) for head, learned, enrolled in parts]
+
+
+def _views(
+    learned: bytes, weights: bytes, clean: int, enrolled: bytes | None, photos: int
+) -> tuple[Appearance, Floats | None]:
+    amounts = np.frombuffer(weights, "<f4").tolist()
+    appearance = Appearance.of(unpack(learned, len(amounts)), amounts, bool(clean)) if amounts else Appearance()
+    return appearance, None if enrolled is None else unpack(enrolled, photos)

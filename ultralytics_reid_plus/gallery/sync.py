@@ -1,0 +1,247 @@
+"""A process's one connection to a gallery: its cache, its reserved ids, and the thread that writes and reads."""
+
+from __future__ import annotations
+
+import itertools
+import multiprocessing.util
+import os
+import threading
+import time
+from collections import deque
+from pathlib import Path
+from typing import Protocol
+from weakref import WeakSet
+
+from ..common import limits, log
+from ..common.settings import Settings
+from .cache import DETAILED, Cache
+from .records import Changes, GalleryError, Merge, Visit
+from .store import MEMORY, Store, locate
+
+RESERVE = 2000  # ids taken at a time; more are taken when half are left
+QUEUE = 5000  # visits that can wait for the store
+BATCH = 500  # visits per transaction, so that other processes get their turn
+PERIOD = 0.4  # seconds between writes, and between looks at what others wrote
+FLUSH_SECONDS = 15.0
+RETENTION_PERIOD = 600.0
+
+_syncs: dict[object, Sync] = {}
+_syncs_lock = threading.Lock()
+if hasattr(os, "register_at_fork"):  # a child must not begin with the lock held by a thread that it doesn't have
+    os.register_at_fork(
+        before=_syncs_lock.acquire, after_in_parent=_syncs_lock.release, after_in_child=_syncs_lock.release
+    )
+
+
+class User(Protocol):
+    def report_all(self) -> None: ...
+
+
+def connect(address: str, settings: Settings, user: User) -> Sync:
+    """The gallery's sync. It lives while any of its users does, and until their writes are stored."""
+    address = locate(address)
+
+    def key() -> object:
+        file = Path(address).stat().st_ino if "://" not in address and Path(address).is_file() else None
+        return os.getpid(), address, file, settings.gallery_hours, settings.gallery_size, settings.retention_days
+
+    with _syncs_lock:
+        if key() not in _syncs:
+            sync = Sync(Store(address), settings)
+            _syncs[key()] = sync
+        _syncs[key()].users.add(user)
+        return _syncs[key()]
+
+
+class Sync:
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self._store, self._settings = store, settings
+        snapshot = store.snapshot(self._oldest_matched(), settings.gallery_size, DETAILED)
+        self.cache, self._revision = Cache(snapshot, settings.gallery_size), snapshot.revision
+        self.users: WeakSet[User] = WeakSet()
+        self._state = threading.Condition()  # guards all below
+        self._blocks: deque[range] = deque()
+        self._visits: dict[tuple[int, str, float], Visit] = {}
+        self._merges: list[Merge] = []
+        self._temporary = itertools.count()
+        self._asked = self._done = 0  # flushes
+        self._in_flight = 0
+        self._started = self._spent = self._failing = False
+        self._retained = -RETENTION_PERIOD
+        self._thread = threading.Thread(target=self._work, name="reidplus-gallery", daemon=True)
+        self._thread.start()
+        # Unlike atexit, this also runs when a multiprocessing worker ends, and not in a fork of this process.
+        self._at_exit = multiprocessing.util.Finalize(None, self._leave_all, exitpriority=0)
+
+    def start(self) -> None:
+        """Reserve the first ids. Until now nothing was written, so that a refused gallery stays untouched."""
+        with self._state:
+            if not self._started:
+                with self._store.writing():
+                    block = self._store.take_ids(RESERVE)
+                self._add_block(block)
+                self._started = True
+
+    def next_id(self) -> int | None:
+        with self._state:
+            if not self._blocks:
+                return None
+            block = self._blocks.popleft()
+            self._blocks.extendleft(filter(None, [block[1:]]))
+            return block[0]
+
+    def temporary_id(self) -> int:
+        reason = (
+            f"has used all its {limits.STORED_IDS} ids; start a new one"
+            if self._spent
+            else "can't reserve more ids now"
+        )
+        log.warn_once(
+            f"the gallery {reason}. New objects get temporary ids over {limits.STORED_IDS}, which aren't stored."
+        )
+        return limits.STORED_IDS + 1 + next(self._temporary) % (limits.IDS - limits.STORED_IDS)
+
+    def report(self, visit: Visit) -> None:
+        self.cache.see(visit)
+        with self._state:
+            self._queue(visit)
+
+    def merge(self, gone: int, into: int) -> None:
+        self.cache.apply(Changes(0, gone=[Merge(gone, into)]))
+        with self._state:
+            if len(self._merges) < QUEUE:
+                self._merges.append(Merge(gone, into))
+
+    def flush(self) -> None:
+        """Wait until all that was reported is stored, or the store has failed for `FLUSH_SECONDS`."""
+        with self._state:
+            self._asked = asked = self._asked + 1
+            self._state.notify_all()
+            if not self._state.wait_for(lambda: self._done >= asked, FLUSH_SECONDS) and self._waiting():
+                log.warn(
+                    f"{self._waiting()} sightings aren't in the gallery yet, and are lost if the program ends now."
+                )
+
+    def leave(self, user: User | None) -> None:
+        self.flush()
+        if user is not None:
+            self.users.discard(user)
+        if not self.users and not self._failing:
+            with self._state:
+                self._state.notify_all()
+            self._thread.join(2 * PERIOD + 1)
+
+    def _leave_all(self) -> None:
+        for user in list(self.users):
+            user.report_all()
+        self.users.clear()
+        self.leave(None)
+
+    def _waiting(self) -> int:
+        return len(self._visits) + len(self._merges) + self._in_flight
+
+    def _queue(self, visit: Visit) -> None:
+        key = visit.id, visit.camera, visit.first_seen
+        if (waiting := self._visits.get(key)) is not None:
+            waiting.join(visit)
+        elif len(self._visits) < QUEUE:
+            self._visits[key] = visit
+        else:
+            log.warn_once(f"{QUEUE} sightings are waiting for the gallery, so further ones aren't stored.")
+
+    def _add_block(self, block: range) -> None:
+        self._spent = not block
+        if self._blocks and self._blocks[-1].stop == block.start:
+            block = range(self._blocks.pop().start, block.stop)
+        self._blocks.extend(filter(None, [block]))
+
+    def _oldest_matched(self) -> float:
+        return time.time() - 3600 * self._settings.gallery_hours
+
+    def _work(self) -> None:
+        while not self._retire():
+            with self._state:
+                if self._failing or (self._asked == self._done and len(self._visits) < BATCH):
+                    self._state.wait(PERIOD)
+                asked, rounds = self._asked, 1 + len(self._visits) // BATCH
+            try:
+                for _ in range(rounds):
+                    self._exchange()
+                self._clean_up()
+            except Exception as error:
+                if not self._failing:
+                    log.warn(f"tracking goes on, and the gallery catches up when it can. {error}")
+                self._failing = True
+                continue
+            if self._failing:
+                log.info("the gallery has caught up.")
+            with self._state:
+                self._done, self._failing = asked, False
+                self._state.notify_all()
+
+    def _exchange(self) -> None:
+        """Learn what others changed, and store what is waiting, in one transaction."""
+        with self._state:
+            visits = [self._visits.pop(key) for key in list(itertools.islice(self._visits, BATCH))]
+            merges, self._merges = self._merges, []
+            self._in_flight = len(visits) + len(merges)
+            short = self._started and not self._spent and sum(map(len, self._blocks)) < RESERVE / 2
+        store, block = self._store, None
+        try:
+            if visits or merges or short:
+                with store.writing() as revision:
+                    changes = store.changes(self._revision, revision - 1)
+                    store.record(visits, revision)
+                    for gone, into in merges:
+                        store.merge(gone, into or gone, revision)
+                    block = store.take_ids(RESERVE) if short else None
+                changes.revision = revision
+            else:
+                with store.database.transaction():
+                    changes = store.changes(self._revision, store.counter("revision"))
+        except Exception:
+            with self._state:
+                later, self._visits, self._merges = self._visits, {}, merges + self._merges
+                for visit in (*visits, *later.values()):
+                    self._queue(visit)
+            raise
+        finally:
+            self._in_flight = 0
+        self._revision = changes.revision
+        self.cache.apply(changes)
+        if block is not None:
+            with self._state:
+                self._add_block(block)
+
+    def _clean_up(self) -> None:
+        store, days = self._store, self._settings.retention_days
+        dropped = self.cache.expire(self._oldest_matched())
+        if dropped and store.address == MEMORY:  # nothing could ever read them again
+            with store.database.transaction(write=True):
+                store.discard(dropped)
+        if days is not None and self._started and time.monotonic() - self._retained >= RETENTION_PERIOD:
+            with store.writing() as revision:
+                expired = store.expire(time.time() - 86400 * days, revision)
+            self._retained = time.monotonic()
+            if expired:
+                store.database.scrub()
+        self.cache.tidy()
+
+    def _retire(self) -> bool:
+        """End the sync if it has no users and nothing to store."""
+        with _syncs_lock:
+            if self.users or self._waiting():
+                return False
+            del _syncs[next(key for key, sync in _syncs.items() if sync is self)]
+            self._at_exit.cancel()
+            try:
+                if self._blocks and not self._failing:
+                    with self._store.database.transaction(write=True):
+                        self._store.return_ids(self._blocks[-1])
+            except GalleryError as error:
+                log.info(f"{len(self._blocks[-1])} reserved ids will stay unused. {error}")
+            self._store.database.close()
+        with self._state:
+            self._done = self._asked + 1
+            self._state.notify_all()
+        return True

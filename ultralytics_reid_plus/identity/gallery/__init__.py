@@ -1,1 +1,0 @@
-"""Identities that outlive a tracker: the stores, and their mirror in a running process."""

@@ -1,0 +1,76 @@
+"""The adapter that Ultralytics builds and drives."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from ultralytics.trackers.bot_sort import BOTSORT
+
+from ..common.arrays import Floats, Pixels
+from ..common.settings import read_settings
+from ..core.track import TrackState
+from ..tracker.pipeline import Pipeline
+from . import callbacks
+
+
+class TrackSummary(NamedTuple):
+    """As much of Ultralytics' `STrack` as it reads from outside a tracker."""
+
+    track_id: int
+    is_activated: bool = True
+
+
+class BOTSORTReIDPlus(BOTSORT):
+    """`Tracker`, with the interface of Ultralytics' trackers.
+
+    Args:
+        args: Any keys of `botsort_reidplus.yaml`, as a namespace, a mapping or the path of a YAML file.
+    """
+
+    setup_predictor = staticmethod(callbacks.install)
+    compute_frame_extras = staticmethod(callbacks.make_contexts)
+
+    def __init__(self, args: Any) -> None:
+        # BOTSORT's own set-up is skipped: its per-track objects, Kalman filter and encoder are all replaced.
+        self.args, settings = args, read_settings(args)
+        self.pipeline = Pipeline(settings)
+        if settings.gallery and isinstance(settings.model, str) and settings.reid_classes is None:
+            self.pipeline.use_names(None)  # nothing depends on the detector's names, so a refusal needn't wait
+
+    def update(  # type: ignore[override]
+        self, boxes: Any, image: Pixels | None = None, timestamp: float | None = None, **extras: Any
+    ) -> Floats:
+        """Track one frame's `Boxes` or `OBB`.
+
+        Returns float32 rows of `[x1, y1, x2, y2, id, score, class, detection index]`; for `OBB` the box is xywhr.
+        """
+        context = extras.get("dets_del")
+        rows, report = self.pipeline.step(callbacks.table_of(boxes), image, timestamp, context, extras.get("feats"))
+        if context is not None:
+            context.report = report
+            context.holding = bool(self.pipeline.engine.table.in_state(TrackState.TENTATIVE).any())
+        return rows
+
+    def reset(self) -> None:
+        self.pipeline.reset()
+
+    def close(self) -> None:
+        self.pipeline.close()
+
+    @property
+    def frame_id(self) -> int:  # type: ignore[override]
+        return self.pipeline.engine.frames
+
+    @property
+    def tracked_stracks(self) -> list[TrackSummary]:  # type: ignore[override]
+        """Tracks with a box on the last frame. A tentative one has id 0 and is not activated."""
+        return [TrackSummary(t.identity.id, t.identity.id > 0) for t in self.pipeline.engine.table.tracks if t.visible]
+
+    @property
+    def lost_stracks(self) -> list[TrackSummary]:  # type: ignore[override]
+        return [TrackSummary(t.identity.id) for t in self.pipeline.engine.table.tracks if not t.visible]
+
+    @property
+    def removed_stracks_frame(self) -> list[TrackSummary]:
+        """Ids whose trail ended on the last frame. `ultralytics.solutions` forgets where these were."""
+        return [TrackSummary(id) for id in self.pipeline.engine.life.outcome.retired]

@@ -1,0 +1,194 @@
+"""One stream's way from boxes and pixels to rows: the core, wired to encoders, a gallery and a profile."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ultralytics.utils.metrics import batch_probiou
+
+from ..appearance.camera import CameraMotion
+from ..appearance.encoders import Encoders, Request
+from ..common import limits, log
+from ..common.arrays import Floats, Pixels
+from ..common.classes import Classes
+from ..common.detector import coco_names
+from ..common.images import as_bgr
+from ..common.settings import Settings
+from ..core.clock import Clock, Rate
+from ..core.detections import read_detections
+from ..core.engine import Engine, Plan
+from ..core.parameters import Parameters
+from ..core.quality import judge_boxes
+from ..gallery.session import Session
+from ..profiling.meter import OFF, OTHER, Meter
+from ..profiling.profiler import Run
+from .report import Report, report_of
+
+
+@dataclass
+class FrameContext:
+    """What a predictor knows of a frame beyond its boxes, and the report that goes back to it."""
+
+    names: Mapping[int, str]
+    rate: Rate
+    run: Run | None
+    camera: str
+    features: Floats | None = None
+    prepared: tuple[Plan, Request] | None = None  # if it was encoded ahead, together with other streams' frames
+    report: Report | None = None
+    holding: bool = False  # a tentative track's box was held back
+
+
+class Pipeline:
+    def __init__(self, settings: Settings, params: Parameters | None = None) -> None:
+        self.settings, self._params = settings, params or Parameters()
+        self.encoders = Encoders(settings)
+        self.session = Session(settings, self._params, self.encoders.signature) if settings.gallery else None
+        self._clock, self._camera = Clock(settings.frame_rate), CameraMotion(settings.gmc_method)
+        self._classes: Classes | None = None
+        self._run: Run | None = None
+        self.driven = False  # by a predictor, which should give every frame a context
+        self._halfway = False
+        self.reset()
+
+    def use_names(self, names: Mapping[int, str] | None) -> Classes:
+        """Check the settings and the gallery against the detector's class names; None keeps them, or takes COCO's."""
+        classes = self._classes
+        if classes is None or (names is not None and names != classes.names):
+            classes = Classes(coco_names() if names is None else names)
+        elif self.session is None or self.session.is_open:
+            return classes
+        self.encoders.use(classes)
+        if self.session is not None:
+            self.session.open(self.encoders.classes_in_use())
+        self._classes = classes
+        return classes
+
+    def step(
+        self,
+        table: Floats,
+        image: Pixels | None,
+        timestamp: float | None,
+        context: FrameContext | None = None,
+        features: Floats | None = None,
+    ) -> tuple[Floats, Report]:
+        """Track rows of `[xywh or xywhr, score, class]`."""
+        run = self._begin(context)
+        meter = run or OFF
+        if context is not None and context.prepared is not None:
+            plan, request = context.prepared
+        else:
+            plan, request = self.prepare(table, image, timestamp, context, meter, features)
+            self.encoders.encode([request], meter)
+        self._halfway = False
+        with meter.profile("association"):
+            matches = self.engine.associate(plan, request.embedded)
+        with meter.profile("matcher"):
+            rows, tracks = self.engine.identify(plan, matches)
+        if run is not None:
+            self._count(run, plan)
+            if context is None:
+                run.end_frames(self.settings.cameras(1) or ["frames"])
+        return rows, report_of(tracks, self.engine.life.outcome.merged)
+
+    def prepare(
+        self,
+        table: Floats,
+        image: Pixels | None,
+        timestamp: float | None,
+        context: FrameContext | None,
+        meter: Meter,
+        features: Floats | None = None,
+    ) -> tuple[Plan, Request]:
+        """Everything before the encoder: time, detections, camera motion, prediction and the choice of crops."""
+        settings, params, image = self.settings, self._params, _usable(image)
+        classes, shape = self.use_names(context.names if context else None), None if image is None else image.shape
+        if context is not None:
+            self._clock.source_rate, features = context.rate, context.features
+            if self.session is not None:
+                self.session.camera = context.camera
+        tick, quality, self._halfway = self._clock.tick(timestamp), None, True
+        with meter.profile("association"):
+            found = read_detections(table, shape, classes, settings.track_low_thresh, params, _rotated_iou)
+            with meter.profile("camera_motion"):
+                movement = self._camera.measure(image, found.xyxy)
+            self.engine.advance(tick, movement)
+            if shape is not None and settings.with_reid:
+                with meter.profile("quality_filter"):
+                    quality = judge_boxes(found, shape, settings, params)
+            plan = self.engine.plan(found, quality)
+        return plan, Request(image, found.regions, found.index, plan.wanted, features)
+
+    def reset(self) -> None:
+        if self._halfway and not self.engine.frames:
+            return  # Ultralytics resets a new tracker between the two halves of its first frame
+        self._clock.restart()
+        self._camera.reset()
+        if self.session is not None:
+            self.session.restart()
+        self.engine: Engine = Engine(self.settings, self._params, self.encoders, self.session)
+
+    def close(self) -> None:
+        if self.session is not None:
+            self.session.close()
+        if self._run is not None:
+            self._run.finish()
+        self.reset()
+
+    def new_run(self) -> Run | None:
+        """A run to profile, if the settings ask for one."""
+        folder = Path(self.settings.results_dir).expanduser() if self.settings.dev else None
+        return Run(folder, self.settings.device) if self.settings.profiled else None
+
+    def _begin(self, context: FrameContext | None) -> Run | None:
+        """Without a predictor, the tracker keeps a run of its own."""
+        if context is None and self.driven:
+            log.warn_once(
+                "this Ultralytics doesn't pass on compute_frame_extras, so class names, the source's rate and "
+                "result.reid are missing. Upgrade ultralytics-reid-plus, or go back to an earlier Ultralytics."
+            )
+        if context is not None:
+            self._run = context.run
+        elif self._run is None or self._run.finished:
+            self._run = self.new_run()
+        if self._run is not None:
+            self._run.switch(OTHER)
+        return self._run
+
+    def _count(self, meter: Meter, plan: Plan) -> None:
+        life, boxes, encoded = self.engine.life, len(plan.found), len(plan.wanted)
+        meter.count("boxes", boxes)
+        meter.count("crops_encoded", encoded)
+        meter.count("crops_skipped", boxes - encoded)
+        meter.count("crops_rejected", encoded - sum(view.clean for view in plan.views.values()))
+        meter.count("ids_restored", life.outcome.restored)
+        meter.count("evictions", life.outcome.evictions)
+        meter.count("registry_size", len(life.registry))
+
+
+def encode_together(frames: Sequence[tuple[Pipeline, Floats, Pixels, FrameContext]]) -> None:
+    """Take a frame of each stream as far as the encoder, so that all their crops share one forward pass."""
+    requests, meter = [], frames[0][3].run or OFF
+    for pipeline, table, image, context in frames:
+        context.prepared = pipeline.prepare(table, image, None, context, meter)
+        requests.append(context.prepared[1])
+    frames[0][0].encoders.encode(requests, meter)
+
+
+def _rotated_iou(xywhr: Floats) -> Floats:
+    return batch_probiou(xywhr, xywhr).numpy()
+
+
+def _usable(image: Pixels | None) -> Pixels | None:
+    if image is None:
+        log.warn_once("the tracker was given no image, so motion alone decides such frames.")
+    elif max(getattr(image, "shape", ()), default=0) > limits.FRAME_SIDE:
+        log.warn_once(f"motion alone decides frames with a side over {limits.FRAME_SIDE} pixels. Shrink them.")
+    else:
+        try:
+            return as_bgr(image)
+        except ValueError as error:
+            log.warn_once(f"motion alone decides frames that can't be read. {error}", topic="unreadable frame")
+    return None

@@ -1,0 +1,45 @@
+"""What a tracker returns for a frame."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..common.arrays import Floats, Ints
+from ..core.track import Track
+
+
+@dataclass(frozen=True)
+class Report:
+    """`result.reid`. All but `merged` have an entry for each box."""
+
+    names: list[str | None]  # the gallery's name
+    similarity: Floats  # to that name, or NaN
+    embeddings: list[Floats | None]  # the track's smoothed unit vector
+    merged: dict[int, int]  # {id shown so far: id that it turned out to be}, decided on this frame
+
+
+@dataclass(frozen=True)
+class TrackResult(Report):
+    """What `Tracker.step` returns, with an entry for each detection."""
+
+    ids: Ints  # 0 where none is shown
+    boxes: Floats  # xyxy: the track's, or the detection's own where the id is 0
+
+
+def report_of(tracks: Sequence[Track], merged: dict[int, int]) -> Report:
+    embeddings = [None if track.embedding is None else track.embedding.copy() for track in tracks]
+    names = [track.identity.name for track in tracks]
+    similarity = np.array([name.similarity if name else np.nan for name in names], np.float32)
+    return Report([name.text if name else None for name in names], similarity, embeddings, merged)
+
+
+def select(report: Report, rows: list[int]) -> Report:
+    """The entries of `rows`, where -1 gives a blank one."""
+    names, embeddings = [*report.names, None], [*report.embeddings, None]
+    similarity = np.append(report.similarity, np.float32("nan"))[rows]
+    return replace(
+        report, names=[names[n] for n in rows], similarity=similarity, embeddings=[embeddings[n] for n in rows]
+    )
