@@ -86,6 +86,12 @@ def in_order(ids):
     return [id for n, id in enumerate(ids) if n == 0 or id != ids[n - 1]]
 
 
+def step(using, figures, timestamp=None):
+    """One frame through `Tracker.step`."""
+    table = boxes(figures).data
+    return using.step(table[:, :4], table[:, 4], table[:, 5], image=draw(figures), timestamp=timestamp)
+
+
 def play(script, using=None, paint=draw):
     """The ids that each figure was shown with, in order, through `update`."""
     using, ids = using or tracker(), defaultdict(list)

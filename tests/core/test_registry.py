@@ -38,7 +38,7 @@ def test_the_registry_against_a_list(capacity, steps):
         assert list(registry) == [id for id, _ in model]
         for space in SPACES:
             ids = sorted((id for id, _ in model if SPACES[id % 2] == space), reverse=True)
-            assert [found.id for found in registry.nearest(space, np.arange(12, dtype=np.float32), 3)] == ids[:3]
+            assert [found.id for found in registry.nearest(space, np.arange(12, dtype=np.float32), 3, now)] == ids[:3]
 
 
 def test_an_appearance_keeps_a_bounded_set_of_varied_views():

@@ -1,4 +1,6 @@
+import ast
 import gc
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -25,6 +27,7 @@ from scenes import (
 from ultralytics.engine.results import Boxes
 from ultralytics.trackers import BOTSORT
 
+import ultralytics_reid_plus
 from ultralytics_reid_plus import ReIDPlus
 from ultralytics_reid_plus.core.memory import Identity
 
@@ -246,3 +249,21 @@ def test_ids_are_unique_and_stay_in_their_family_on_random_scenes(paths, max_tra
         stored = list(ours.pipeline.engine.life.registry)
         assert len(set(held + stored)) == len(held + stored)
         assert len(stored) <= max_tracks
+        for track in ours.pipeline.engine.table.tracks:
+            assert (track.state.name, track.identity.state.name, track.identity.id > 0) in {
+                ("TENTATIVE", "PROVISIONAL", False),
+                ("TRACKED", "ACTIVE", True),
+                ("LOST", "ACTIVE", True),
+            }
+
+
+def test_only_the_lifecycle_changes_a_state():
+    writers = {
+        file.name
+        for file in Path(ultralytics_reid_plus.__file__).parent.rglob("*.py")
+        for node in ast.walk(ast.parse(file.read_text(encoding="utf-8")))
+        if isinstance(node, ast.Attribute)
+        and isinstance(node.ctx, ast.Store)
+        and node.attr in ("state", "identity", "fresh", "unbroken", "questioned", "origin")
+    }
+    assert writers == {"lifecycle.py"}

@@ -56,3 +56,7 @@ def test_two_cameras(example):
 def test_opencv_loop(example):
     assert "is assumed" not in example("opencv_loop.py", video("short.avi", 0, 4, 1))
     assert cv2.VideoCapture("tracked.mp4").get(cv2.CAP_PROP_FRAME_COUNT) == 4
+
+
+def test_with_supervision(example):
+    assert example("with_supervision.py", video("short.avi", 0, 8, 1)).splitlines()[-1].startswith("[1, 2")

@@ -165,3 +165,14 @@ def test_class_names_are_the_detectors():
     model.model.names = {0: "feeder", 1: "squirrel"}
     result = model.track(write_video(script), tracker=config(reid_classes=["squirrel"]))[-1]
     assert in_order([vector is None for vector in result.reid.embeddings]) == [True, False]
+
+
+def test_reid_follows_the_boxes_however_they_are_changed():
+    figures = [Figure(0, 100), Figure(1, 200), Figure(2, 300)]
+    (result,) = scripted_model([figures]).track(draw(figures), tracker=config())
+    vectors = np.array(result.reid.embeddings)
+    np.testing.assert_array_equal(result[::-1].reid.embeddings, vectors[::-1])
+    result.update(boxes=result.boxes.data[[2, 0]] + torch.tensor([5, 5, 5, 5, 0, 0, 0]))
+    np.testing.assert_array_equal(result.reid.embeddings, vectors[[2, 0]])
+    result.boxes = result.boxes[1:]
+    np.testing.assert_array_equal(result.reid.embeddings, vectors[:1])

@@ -23,8 +23,11 @@ class CameraMotion:
         self._method = None if method == "none" else method
         self.reset()
 
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_stock": None}  # OpenCV's detectors can't be pickled
+
     def reset(self) -> None:
-        self._stock = GMC(self._method) if self._method in ("orb", "sift", "ecc") else None
+        self._stock: GMC | None = None
         self._shape: tuple[int, ...] | None = None
         self._key: Pixels | None = None
         self._corners: Floats = np.empty((0, 2), np.float32)
@@ -42,7 +45,8 @@ class CameraMotion:
             return Movement(np.array([[shape[1] / before[1], 0, 0], [0, shape[0] / before[0], 0]]))
         self._shape = shape
         try:
-            if self._stock is not None:
+            if self._method in ("orb", "sift", "ecc"):
+                self._stock = self._stock or GMC(self._method)
                 warp = np.asarray(self._stock.apply(image, xyxy), dtype=np.float64)
                 return Movement(warp if np.isfinite(warp).all() else None)
             return self._follow_corners(image, xyxy) if self._method else Movement()

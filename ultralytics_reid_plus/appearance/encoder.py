@@ -15,10 +15,11 @@ from ultralytics.trackers.utils.reid import ReID
 from ..common import log
 from ..common.arrays import Floats, Pixels
 from ..common.images import as_bgr
+from ..common.measurements import same_vectors
 from ..common.settings import defaults, read_choice
 from . import loading
 from .crops import cut, window
-from .runtime import Model, Runtime, run_padded, unit_rows
+from .runtime import Model, ModelError, Runtime, run_padded, unit_rows
 from .torch_runtime import TorchRuntime, graph_size
 
 
@@ -52,11 +53,19 @@ class ReIDPlus(ReID):
         self._loaded = loading.load(read_choice(os.fspath(model), preprocessing), self.device, fp16)
         if reason := self._loaded.stands_in:
             log.warn_once(f"{reason} Until then a colour descriptor is used, which confuses more objects.", "auto")
-        self._name = Path(model).name
+        self._arguments = {"model": model, "device": device, "fp16": fp16, "batch": batch, **preprocessing}
         self.model = self._loaded.runtime
         self.imgsz = self._loaded.preprocessing.input_size
         self.fp16 = self._loaded.runtime.half
         self.batch_size = self._loaded.runtime.fixed_batch or batch or defaults()["batch"]
+
+    def __getstate__(self) -> tuple[dict[str, Any], Floats]:
+        return self._arguments, self._loaded.signature
+
+    def __setstate__(self, state: tuple[dict[str, Any], Floats]) -> None:
+        ReIDPlus.__init__(self, **state[0])
+        if not same_vectors(self._loaded.signature, state[1]):
+            raise ModelError(f"'{state[0]['model']}' is not the model that it was when this was saved. Restore it.")
 
     def __call__(self, img: Pixels, dets: Floats) -> list[Floats | None]:
         """A vector for each xywh box, or None where the box has no pixels. As in `ReID`, a fifth column is ignored.
@@ -116,7 +125,7 @@ class RegionEncoder(ReIDPlus):
 
     @property
     def signature(self) -> tuple[str, Floats]:
-        return self._name, self._loaded.signature
+        return Path(self._arguments["model"]).name, self._loaded.signature
 
     def padding(self, count: int) -> int:
         """How many places of the forward passes for `count` crops are filled with nothing of use."""

@@ -16,3 +16,8 @@ class Embedded(NamedTuple):
     sharpness: float
     grey: bool  # it has no colour, as under a camera's night vision
     picture: Callable[[], bytes] | None = None  # makes its thumbnail
+
+
+def same_vectors(a: Floats, b: Floats) -> bool:
+    """Whether they come from the same weights. Half precision stays above the limit; other weights fall far below."""
+    return a.shape == b.shape and bool((a * b).sum(axis=1).min() >= 0.995)

@@ -44,9 +44,8 @@ def _number_as_text(value: object) -> object:
 
 
 def _gallery_word(value: object) -> object:
-    """So that `none` or `Memory` doesn't become a file of that name."""
-    word = str(value).lower()
-    return None if word in ("none", "false") else word if word == "memory" else value
+    """So that `none` doesn't become a file of that name."""
+    return None if str(value).lower() in ("none", "false") else value
 
 
 def _repeated(times: int) -> BeforeValidator:

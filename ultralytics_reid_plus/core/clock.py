@@ -3,18 +3,26 @@
 from __future__ import annotations
 
 import math
+import statistics
 import time
+from collections import deque
+from datetime import datetime
 from typing import Literal, NamedTuple
 
 from ..common import log
 
 ASSUMED_RATE = 30.0
+GAP_STEPS = 2.5  # a step this many times the usual one is a gap in the footage
+LONGEST_GAP = 3e7  # about a year: beyond it the clock was set, or its value is no time at all
 Rate = float | Literal["live"] | None
+Timestamp = float | datetime | None
 
 
 class Tick(NamedTuple):
     now: float
     step: float
+    gap: float = 0.0  # the part of `step` in which frames are missing
+    refuted: float = 0.0  # the last frame's gap, if that turns out to have been a wrong timestamp
 
 
 class Clock:
@@ -26,39 +34,58 @@ class Clock:
         self.restart()
 
     def restart(self) -> None:
-        self.now = 0.0
-        self.step = 1 / ASSUMED_RATE
-        self._stamp: float | None = None
-        self._monotonic: float | None = None
+        self.last, self._steps = Tick(0.0, 0.0), deque[float](maxlen=5)
+        self._stamp = self._other = math.nan  # the time that is believed, and one that the next frame may prove right
 
-    def tick(self, timestamp: float | None = None) -> Tick:
+    def tick(self, timestamp: Timestamp = None) -> Tick:
         """Move on to the next frame."""
-        rate = self._configured or self.source_rate
+        rate, refuted = self._configured or self.source_rate, 0.0
+        fixed = 1 / rate if isinstance(rate, (int, float)) else None
+        usual = statistics.median_low(self._steps) if self._steps else fixed
         if timestamp is not None:
-            self._follow(float(timestamp))
+            step, refuted = self._follow(_seconds(timestamp), usual or 1 / ASSUMED_RATE)
         elif rate == "live":
-            previous, self._monotonic = self._monotonic, time.monotonic()
-            self.step = self.step if previous is None else max(self._monotonic - previous, 1e-3)
-        elif rate is not None:
-            self.step = 1 / rate
+            step, refuted = self._follow(time.perf_counter(), usual or 1 / ASSUMED_RATE)
         else:
+            step = usual = fixed or 1 / ASSUMED_RATE
+            self._stamp += step
+            if rate is None:
+                log.warn_once(
+                    f"the source has no frame rate, so {ASSUMED_RATE:.0f} fps is assumed. Set 'frame_rate' in the "
+                    "tracker's YAML to the frames that you feed per second of footage, or to 'live' for a camera."
+                )
+        if timestamp is not None and len(self._steps) > 2 and min(self._steps) > (100 * fixed if fixed else 5):
             log.warn_once(
-                f"the source has no frame rate, so {ASSUMED_RATE:.0f} fps is assumed. Set 'frame_rate' in the "
-                "tracker's YAML to the frames that you feed per second of footage, or to 'live' for a camera."
+                f"timestamps are {step:g} apart, and are taken as seconds. If they are milliseconds, divide them by "
+                f"1000. If this is a time-lapse, set 'frame_rate: {1 / step:.3g}'.",
+                topic="milliseconds",
             )
-            self.step = 1 / ASSUMED_RATE
-        self.now += self.step
-        if timestamp is None and self._stamp is not None:
-            self._stamp += self.step
-        return Tick(self.now, self.step)
+        gap = step - usual if usual and step > GAP_STEPS * usual else 0.0
+        self.last = Tick(self.last.now + step, step, gap, refuted)
+        return self.last
 
-    def _follow(self, timestamp: float) -> None:
-        previous, self._stamp = self._stamp, timestamp if math.isfinite(timestamp) else None
-        if self._stamp is None or (previous is not None and timestamp <= previous):
+    def _follow(self, stamp: float, usual: float) -> tuple[float, float]:
+        """The step to `stamp`, and the gap that it refutes. An odd timestamp counts only if the next one follows it."""
+        believed, other, self._other, refuted = self._stamp, self._other, math.nan, 0.0
+        if 0 < (step := stamp - believed) < LONGEST_GAP:
+            self._steps.append(step)
+            self._stamp, self._other = stamp, believed if step > GAP_STEPS * usual else math.nan
+            return step, 0.0
+        if 0 < stamp - other < LONGEST_GAP:  # the clock was set, or the gap before was false
+            self._stamp, refuted = stamp, self.last.gap
+        elif math.isnan(believed) and math.isfinite(stamp):
+            self._stamp = stamp
+        else:
+            self._stamp, self._other = believed + usual, stamp
+        if refuted or self._stamp != stamp:
             log.warn_once(
-                f"timestamp {timestamp} does not come after the one before it, so the last time step is used again. "
-                "Give update() seconds that only go up.",
-                topic="timestamp",
+                f"a timestamp near {stamp} is out of order, and is ignored. Give seconds that go up.", "stamp"
             )
-        elif previous is not None:
-            self.step = timestamp - previous
+        return usual, refuted
+
+
+def _seconds(timestamp: float | datetime) -> float:
+    try:
+        return timestamp.timestamp() if isinstance(timestamp, datetime) else float(timestamp)
+    except (TypeError, ValueError):
+        raise TypeError(f"'timestamp' is {timestamp!r:.60}, but must be a number of seconds or a datetime.") from None

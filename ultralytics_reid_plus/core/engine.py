@@ -54,8 +54,10 @@ class Engine:
 
     def advance(self, tick: Tick, camera: Movement) -> None:
         """Move every track to where it should be on this frame."""
-        table, self._now, self._step = self.table, tick.now, tick.step
-        self.life.begin_frame(tick.now)
+        table, self._now, self._step = self.table, tick.now, tick.step - tick.gap
+        self.life.begin_frame(tick)
+        if tick.gap:
+            self._end(self._overdue())
         motion.predict(table.states, tick.step, self._params)
         if camera.warp is not None:
             before = table.xywh[:, :2].copy()
@@ -176,12 +178,15 @@ class Engine:
         # A box where a lost track should be may be that object under another class.
         return not (iou(table.xyxy[row : row + 1], table.xyxy[table.misses > 0]) > self._params.flicker_iou).any()
 
+    def _overdue(self) -> Bools:
+        seconds = min(self._settings.track_buffer / 30, self._settings.max_age)
+        return self._now - self.table.seen > np.where(
+            self.table.at_edge, min(seconds, self._params.exit_seconds), seconds
+        )
+
     def _retire(self) -> None:
         table = self.table
-        patience = np.minimum(
-            self._settings.track_buffer / 30, np.where(table.at_edge, self._params.exit_seconds, np.inf)
-        )
-        overdue = (table.misses > 1) & (self._now - table.seen > patience)
+        overdue = (table.misses > 1) & self._overdue()
         if len(table) > limits.TRACKS:
             overdue[np.argsort(table.seen, kind="stable")[: -limits.TRACKS]] = True
         self._end(overdue | table.in_state(TrackState.REMOVED))

@@ -85,7 +85,7 @@ class Identifier:
     def _reidentify(self, space: Space, doubtful: list[Track], peers: list[Track]) -> None:
         now, registry, gallery, count = self.life.now, self.life.registry, self._gallery, self._params.shortlist
         known = [track for track in peers if track.identity.appearance.mean is not None]
-        holders = [t for t in known if t.identity.id and not (t.visible and t.young(now))]
+        holders = [t for t in known if t.identity.id and not (t.visible and t.young(now) and not t.questioned)]
         loose = [t for t in holders if not t.visible or t.in_question(now)]
         shortlist = [track for track in doubtful if track in holders]
         absent: dict[Identity, None] = {}
@@ -95,7 +95,7 @@ class Identifier:
         for track in doubtful:
             if (query := track.evidence(now)[0]) is not None:
                 shortlist += [loose[n] for n in np.argsort(-(means @ query), kind="stable")[:count]] if loose else []
-                absent |= dict.fromkeys(registry.nearest(space, query, count))
+                absent |= dict.fromkeys(registry.nearest(space, query, count, now))
                 found = gallery.nearest(track, query, count, lambda id: id in held or id in registry) if gallery else []
                 elsewhere |= {identity.id: identity for identity in found}
         candidates = [Candidate(t.identity, t.origin if t.visible else t.place, t) for t in dict.fromkeys(shortlist)]

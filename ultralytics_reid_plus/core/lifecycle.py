@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from ..common import limits, log
 from ..common.classes import Space
 from ..common.settings import Settings
+from .clock import Tick
 from .memory import Appearance, Identity, IdentityState, Name, Place
 from .parameters import Parameters
 from .protocols import SharedIdentities
@@ -37,9 +38,11 @@ class Lifecycle:
         self.now = 0.0
         self.ids_used = 0
 
-    def begin_frame(self, now: float) -> None:
-        self.now, self.outcome = now, Outcome()
-        self._evicted(self.registry.expire(now))
+    def begin_frame(self, tick: Tick) -> None:
+        self.now, self.outcome = tick.now, Outcome()
+        if tick.refuted:
+            self.registry.postpone(tick.refuted)
+        self._evicted(self.registry.expire(tick.now - tick.gap))  # the next frame may yet refute the gap
 
     def start(self, space: Space, cls: str, place: Place) -> Track:
         return Track(self._params, Identity(space), cls, place, place, place.time)
@@ -71,20 +74,20 @@ class Lifecycle:
 
     def question(self, track: Track) -> None:
         """The track may have changed objects on this frame."""
-        if track.young(self.now):
+        if track.state is TrackState.TENTATIVE:
             return
         if track.disagrees:
             track.pending = track.pending[-1:]
         else:
             track.commit()
-        track.origin, track.checked = track.place, 0.0
+        track.origin, track.checked, track.questioned = track.place, 0.0, True
 
     def reclassify(self, track: Track, space: Space, cls: str) -> None:
         """The track's majority class changed. It keeps its id, but not the embeddings of another encoder."""
         if space.encoder != track.identity.space.encoder:
             track.identity.appearance = Appearance()
             track.pending, track.embedding, track.clean = [], None, False
-            track.unsynced.clear()
+            track.identity.unsynced.clear()
         track.identity.space, track.cls = space, cls
 
     def name(self, track: Track, name: Name | None) -> None:
@@ -99,8 +102,11 @@ class Lifecycle:
                 self._switch(track, Identity(old.space))
             else:
                 self._claim(candidate)
-                whole = track.fresh and track.unbroken and old not in taken  # the old id was never anyone else
-                if whole or track.young(self.now) or old.appearance.mean is None:
+                swapped = old in taken or (
+                    track.questioned and candidate.holder is not None and candidate.holder.visible
+                )
+                whole = track.young(self.now) or (track.fresh and track.unbroken)  # the old id was never anyone else
+                if (whole and not swapped) or old.appearance.mean is None:
                     self._merge(track, candidate.identity)
                     continue
                 self._switch(track, candidate.identity)
@@ -110,19 +116,30 @@ class Lifecycle:
     def follow_gallery(self, gallery: SharedIdentities) -> None:
         """Take in the merges and deletions made elsewhere, and give stored ids to tracks that have temporary ones."""
         for gone, into in gallery.news():
-            self.registry.take(gone)
-            if (holder := next((t for t in self._tracks if t.identity.id == gone), None)) is None:
+            holders = {track.identity.id: track for track in self._tracks if track.state is not TrackState.REMOVED}
+            holder, rival = holders.get(gone), holders.get(into or -1)
+            self._forget(self.registry.take(gone))
+            if into is not None:
+                self._note_merge(gone, into)
+            if holder is None:
                 continue
-            if into is None or any(t.identity.id == into for t in self._tracks):  # an id is never on two tracks
-                self.outcome.retired.append(gone)
-                holder.pending, holder.identity.state = [], IdentityState.FORGOTTEN
+            if not holder.visible:
+                holder.state = TrackState.REMOVED
+                self._forget(holder.identity)
+            elif into is None or (rival is not None and rival.visible):  # an id is never on two boxes
+                holder.pending = []
+                self._forget(holder.identity)
                 self._switch(holder, Identity(holder.identity.space))
             else:
+                holder.identity.id = into
                 self.registry.take(into)
-                self._renumber(holder.identity, into)
+                if rival is not None:
+                    rival.state = TrackState.REMOVED
+            self.outcome.retired += [gone] * (into is None)
         for track in self._tracks:
             if track.identity.id > limits.STORED_IDS and (id := gallery.stored_id()):
-                self._renumber(track.identity, id)
+                self._note_merge(track.identity.id, id)
+                track.identity.id = id
 
     def _hold(self, track: Track, identity: Identity) -> None:
         track.identity, identity.state = identity, IdentityState.ACTIVE
@@ -141,7 +158,8 @@ class Lifecycle:
     def _merge(self, track: Track, identity: Identity) -> None:
         """The track was `identity` all along. Its views stay pending, so that this can still be undone."""
         old = track.identity
-        track.pending[:0] = old.appearance.views()
+        track.pending[:0] = [view._replace(synced=True) for view in old.appearance.views()]
+        identity.unsynced += old.unsynced
         old.state, track.fresh, track.agreement = IdentityState.MERGED, False, math.inf
         self._hold(track, identity)
         if old.id:
@@ -150,6 +168,7 @@ class Lifecycle:
     def _switch(self, track: Track, identity: Identity) -> None:
         """The track changed objects: to a known one, or to a new one if `identity` is provisional."""
         track.fresh, track.born, track.agreement = identity.state is IdentityState.PROVISIONAL, self.now, math.inf
+        track.questioned &= not track.fresh
         self._hold(track, identity)
         known = identity.appearance
         track.embedding, track.clean = track.evidence(self.now)[0] if known.mean is None else known.mean, known.clean
@@ -161,18 +180,17 @@ class Lifecycle:
             self.outcome.retired.append(identity.id)
         if identity.id and identity.appearance.mean is not None:
             identity.state, identity.place = IdentityState.ABSENT, place
-            self._evicted(self.registry.put(identity, self.now))
+            self._evicted(self.registry.put(identity, place.time))
         else:  # it could never be found again
-            identity.state = IdentityState.FORGOTTEN
+            self._forget(identity)
 
     def _evicted(self, identities: list[Identity]) -> None:
         self.outcome.evictions += len(identities)
-        for identity in identities:
-            identity.state = IdentityState.FORGOTTEN
+        self._forget(*identities)
 
-    def _renumber(self, identity: Identity, id: int) -> None:
-        self._note_merge(identity.id, id)
-        identity.id = id
+    def _forget(self, *identities: Identity | None) -> None:
+        for identity in filter(None, identities):
+            identity.state = IdentityState.FORGOTTEN
 
     def _note_merge(self, gone: int, into: int) -> None:
         merged = self.outcome.merged

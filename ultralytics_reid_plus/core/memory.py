@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum
@@ -24,6 +25,7 @@ class View(NamedTuple):
     clean: bool  # it passed the quality filter
     grey: bool = False  # it has no colour, as under a camera's night vision
     picture: Callable[[], bytes] | None = None  # makes its thumbnail
+    synced: bool = False  # a gallery has it
 
 
 class Name(NamedTuple):
@@ -114,3 +116,9 @@ class Identity:
     state: IdentityState = IdentityState.PROVISIONAL
     place: Place | None = None  # where it was last seen, once no track holds it
     name: Name | None = None
+    unsynced: deque[View] = field(default_factory=lambda: deque(maxlen=limits.VIEWS))
+
+    def remember(self, view: View) -> None:
+        self.appearance.add(view)
+        if not view.synced:
+            self.unsynced.append(view)

@@ -28,12 +28,12 @@ class Registry:
     def __iter__(self) -> Iterator[int]:
         return iter(self._entries)
 
-    def put(self, identity: Identity, now: float) -> list[Identity]:
+    def put(self, identity: Identity, seen: float) -> list[Identity]:
         """Returns the identity that had to make room, if any."""
         self.take(identity.id)
         evicted, mean = [self._evict()] if len(self) == self._capacity else [], identity.appearance.mean
         assert mean is not None
-        self._entries[identity.id] = identity, now
+        self._entries[identity.id] = identity, seen
         self._indexes.setdefault(identity.space, FlatIndex(len(mean))).put(identity.id, mean)
         return evicted
 
@@ -50,13 +50,15 @@ class Registry:
             expired.append(self._evict())
         return expired
 
+    def postpone(self, seconds: float) -> None:
+        self._entries.update({id: (identity, seen + seconds) for id, (identity, seen) in self._entries.items()})
+
     def count(self, space: Space) -> int:
         return len(self._indexes.get(space, ()))
 
-    def nearest(self, space: Space, query: Floats, count: int) -> list[Identity]:
-        if space not in self._indexes:
-            return []
-        return [self._entries[id][0] for id in self._indexes[space].nearest(query, count)]
+    def nearest(self, space: Space, query: Floats, count: int, now: float) -> list[Identity]:
+        ids = self._indexes[space].nearest(query, count) if space in self._indexes else []
+        return [identity for identity, seen in map(self._entries.__getitem__, ids) if now - seen <= self._max_age]
 
     def _evict(self) -> Identity:
         oldest, _ = next(iter(self._entries.values()))

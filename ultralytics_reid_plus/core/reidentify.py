@@ -90,6 +90,8 @@ def _gains(
             gains[row] -= p.rival_share * max(float(np.partition(gains[row], -2)[-2]), 0.0)
         if own is not None:
             gains[row, own] = reliability * likeness[own] + p.stay_gain
+            if track.young(scene.now):  # a return merges its own identity too, so that takes nothing from staying
+                gains[row, absent & (gains[row] > 0)] += max(gains[row, own], 0)
             agreements[track] = float(scores[own]) + 1 - reliability if query is not None else math.inf
     return gains, agreements
 

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections import deque
 from dataclasses import dataclass, field
 from enum import Enum
 
-from ..common import limits
 from ..common.arrays import Floats
 from .memory import Identity, Place, View, blend
 from .parameters import Parameters
@@ -28,12 +26,12 @@ class Track:
     state: TrackState = TrackState.TENTATIVE
     fresh: bool = True  # its identity began with it
     unbroken: bool = True  # motion never left a doubt that it follows one object
+    questioned: bool = False  # its views since `origin` may be of another object than those before
     # What its views showed.
     embedding: Floats | None = None
     clean: bool = False  # the embedding is made of clean views
     grey: bool = False  # its last view was
     pending: list[View] = field(default_factory=list)  # its latest views, not yet in the identity's memory
-    unsynced: deque[View] = field(default_factory=lambda: deque(maxlen=limits.VIEWS))  # nor in a gallery
     viewed: float = -math.inf  # when it last had a view
     checked: float = 0.0  # weight of its views since `origin`
     agreement: float = math.inf  # how the pending views scored against the identity, when last compared
@@ -59,27 +57,37 @@ class Track:
         if self.embedding is not None and view.grey != self.grey:  # the camera changed, not the object
             self.commit()
             self.identity.appearance.fade()
-            self.identity.appearance.add(view)
+            self.identity.remember(view)
             self.embedding, self.clean, self.checked = None, False, 0.0
         self.grey = view.grey
         if view.clean or not self.clean:
             self.embedding = smooth(self.embedding if view.clean == self.clean else None, view.vector, past_weight)
             self.clean = view.clean
+        self.pending.append(view)
+        while len(self.pending) > self.params.pending_views:
+            oldest = self.pending.pop(0)
+            if not self.disagrees:
+                self.identity.remember(oldest)
         self.viewed, self.agreement = now, math.inf
         self.checked += view.weight
-        self.pending.append(view)
-        self.unsynced.append(view)
-        while len(self.pending) > self.params.pending_views:
-            self.identity.appearance.add(self.pending.pop(0))
+
+    def take_unsynced(self, now: float) -> list[View]:
+        """The views that a gallery has not had yet, without those that may turn out to be of another object."""
+        views = [*self.identity.unsynced]
+        self.identity.unsynced.clear()
+        if not self.disagrees and not (self.questioned and self.in_question(now)):
+            views += [view for view in self.pending if not view.synced]
+            self.pending = [view._replace(synced=True) for view in self.pending]
+        return views
 
     def commit(self) -> None:
         for view in self.pending:
-            self.identity.appearance.add(view)
+            self.identity.remember(view)
         self.pending, self.agreement = [], math.inf
 
     def evidence(self, now: float) -> tuple[Floats | None, float]:
         """The embedding of the object that is on this track now, and the weight of the views that say so."""
-        return self.portrait() if self.young(now) else blend(self.pending)
+        return self.portrait() if self.young(now) and not self.questioned else blend(self.pending)
 
     def portrait(self) -> tuple[Floats | None, float]:
         """The same from all the views of its identity."""

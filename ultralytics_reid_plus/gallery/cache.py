@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import threading
-from collections import OrderedDict, defaultdict, deque
+from collections import OrderedDict, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -35,16 +35,16 @@ class _Slot(NamedTuple):
 
 
 class Cache:
-    """Here a space's encoder is the store's key for it."""
+    """Here a space's encoder is its `key`."""
 
     def __init__(self, snapshot: Changes, most: int) -> None:
         self._lock, self._most = threading.Lock(), most
-        self.encoders = snapshot.encoders
+        self.encoders, self._keys = snapshot.encoders, dict[str, Encoder]()
         self.names: dict[Space, Names] = {}  # replaced, never changed
         self._named: dict[int, Entry] = {}
         self._unnamed: OrderedDict[int, _Slot] = OrderedDict()  # the longest unseen first
         self._views: OrderedDict[int, Appearance] = OrderedDict()
-        self._news: deque[Merge] = deque(maxlen=KEPT_NEWS)
+        self._news: OrderedDict[int, Merge] = OrderedDict()
         self.news_count = 0
         groups: dict[Space, dict[int, Floats]] = defaultdict(dict)
         spaces = {cls: self._space(cls) for cls in self.encoders}
@@ -75,13 +75,15 @@ class Cache:
         if seen == self.news_count:
             return seen, []
         with self._lock:
-            return self.news_count, list(self._news)[seen - self.news_count :]
+            return self.news_count, list(self._news.values())[seen - self.news_count :]
 
     def see(self, visit: Visit) -> None:
         """Take in a visit before it is stored, so that this process's other streams know of it at once."""
-        space = Space(visit.encoder.key, family_of(visit.cls))
+        space = Space(self.key(visit.encoder), family_of(visit.cls))
         with self._lock:
             appearance, named = self._appearance(visit.id, space), self._named.get(visit.id)
+            if named and self._space(named.cls) != space:
+                return
             appearance.absorb(visit.views)
             first = self.first_seen(visit.id) or visit.first_seen
             entry = Entry(visit.id, visit.cls, None, first, visit.last_seen, appearance.mean, appearance, None)
@@ -98,8 +100,10 @@ class Cache:
                 self._put(entry, self._space(entry.cls))
             for merge in changes.gone:
                 self._drop(merge.id)
-                self._news.append(merge)
-            self.news_count += len(changes.gone)
+                if merge.id not in self._news:  # this process's own merges come back from the store
+                    self._news[merge.id], self.news_count = merge, self.news_count + 1
+            while len(self._news) > KEPT_NEWS:
+                self._news.popitem(last=False)
             if renamed:
                 self._list_names()
 
@@ -126,11 +130,14 @@ class Cache:
                     index.hand_over(tidy)
                     self._indexes[space] = tidy
 
-    def known_as(self, encoder: Encoder) -> Encoder:
-        return next((stored for stored in self.encoders.values() if stored.same_as(encoder)), encoder)
+    def key(self, encoder: Encoder) -> str:
+        """One key for the same weights, from whatever file and whenever they were first met."""
+        if encoder.key not in self._keys:
+            self._keys[encoder.key] = next((one for one in list(self._keys.values()) if one.same_as(encoder)), encoder)
+        return self._keys[encoder.key].key
 
     def _space(self, cls: str) -> Space:
-        return Space(self.encoders[cls].key, family_of(cls))
+        return Space(self.key(self.encoders[cls]), family_of(cls))
 
     def _appearance(self, id: int, space: Space) -> Appearance:
         """A copy of the caller's own."""

@@ -11,7 +11,7 @@ from typing import Any
 from ..common.arrays import Floats
 from ..common.log import redacted
 from . import schema
-from .records import GalleryError
+from .records import GalleryError, UnavailableError
 
 
 class Database(ABC):
@@ -56,7 +56,13 @@ class Database(ABC):
                 self.run("COMMIT")
             except self.errors as error:
                 self.close()
-                raise GalleryError(f"The gallery {self.label} can't be used: {self._explain(error)}") from None
+                kind = UnavailableError if self.may_pass(error) else GalleryError
+                raise kind(f"The gallery {self.label} can't be used: {self._explain(error)}") from None
+
+    def may_pass(self, error: Exception) -> bool:
+        """Whether it is the store that failed, and not the statement. Both drivers use the names of PEP 249."""
+        kinds = {kind.__name__ for kind in type(error).mro()}
+        return isinstance(error, self.errors) and kinds.isdisjoint({"DataError", "IntegrityError", "ProgrammingError"})
 
     def run(self, statement: str, *values: object) -> Iterable[Any]:
         rows: Iterable[Any] = self._connection.execute(statement, values)

@@ -9,13 +9,16 @@ from typing import NamedTuple
 import numpy as np
 
 from ..common.arrays import Floats
+from ..common.measurements import same_vectors
 from ..core.memory import Appearance
-
-SAME_ENCODER = 0.995  # half precision and other runtimes stay above it; other weights fall far below
 
 
 class GalleryError(ValueError):
     """The gallery can't be used or can't do what was asked. The message names the cause and the fix."""
+
+
+class UnavailableError(GalleryError):
+    """The store failed for a reason that may pass, such as a lock or a full disk."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,8 +34,7 @@ class Encoder:
         return cls(hashlib.sha256(signature.astype("<f2").tobytes()).hexdigest()[:16], label, signature)
 
     def same_as(self, other: Encoder) -> bool:
-        mine, theirs = self.signature, other.signature
-        return mine.shape == theirs.shape and bool((mine * theirs).sum(axis=1).min() >= SAME_ENCODER)
+        return same_vectors(self.signature, other.signature)
 
 
 @dataclass
@@ -52,6 +54,9 @@ class Visit:
     def join(self, later: Visit) -> None:
         if later.thumbnail and (not self.thumbnail or later.views.clean):
             self.thumbnail = later.thumbnail
+        if later.encoder.key != self.encoder.key:  # its class changed, and with it the model
+            self.views = Appearance()
+        self.cls, self.encoder = later.cls, later.encoder
         self.views.absorb(later.views)
         self.last_seen = later.last_seen
         self.seen_as = self.seen_as if later.seen_as is None else later.seen_as

@@ -45,8 +45,15 @@ class Session:
         self._encoders: dict[Space, Encoder] = {}
         self._stays: dict[Track, _Stay] = {}
         self._now, self._news, self._connected, self.is_open = 0.0, 0, False, False
+        self._highest = 0  # id given, which a copy in another process must not get again from `memory`
         self._listed: object = None
+        self._told: set[int] = set()  # and those that others merged, on this frame
+        self._own: set[int] = set()  # ids that this stream merged, and has reported already
         self._connect()
+
+    def __getstate__(self) -> dict[str, object]:
+        self.flush()
+        return vars(self) | {"sync": None, "_listed": None, "_connected": False, "is_open": False}
 
     def open(self, classes: Mapping[str, Space]) -> None:
         """Reserve ids, unless the gallery has another encoder's vectors for one of the classes."""
@@ -55,7 +62,7 @@ class Session:
         try:
             for cls in classes.keys() & self.sync.cache.encoders.keys():
                 check_encoder(cls, self.sync.cache.encoders[cls], self._encoder(classes[cls]))
-            self.sync.start()
+            self.sync.start(self._highest)
         except ValueError:
             self.close()
             raise
@@ -67,20 +74,22 @@ class Session:
             self.sync.flush()
 
     def restart(self) -> None:
-        self.report_all()
+        if self._connected:
+            self.report_all()
         self._stays = {}
 
     def close(self) -> None:
+        self.restart()
         if self._connected:
-            self.restart()
             self._connected = self.is_open = False
             self.sync.leave(self)
 
     def next_id(self) -> int:
-        return self.sync.next_id() or self.sync.temporary_id()
+        return self.stored_id() or self.sync.temporary_id()
 
     def stored_id(self) -> int | None:
-        return self.sync.next_id()
+        self._highest = max(self._highest, (id := self.sync.next_id()) or 0)
+        return id
 
     def count(self, space: Space) -> int:
         return self.sync.cache.count(self._shared(space))
@@ -99,9 +108,12 @@ class Session:
         return [Identity(own.space, known.id, known.appearance, IdentityState.ABSENT) for known in found[:count]]
 
     def news(self) -> list[Merge]:
-        """Merges and deletions since the last call."""
+        """The merges and deletions that others made since the last call."""
         self._news, merges = self.sync.cache.news(self._news)
-        return merges
+        self._told = {merge.id for merge in merges}
+        news = [merge for merge in merges if merge.id not in self._own]
+        self._own -= self._told
+        return news
 
     def review_names(
         self, viewed: Collection[Track], tracks: list[Track], calibration: Callable[[Space], Calibration]
@@ -127,7 +139,8 @@ class Session:
             if not 0 < identity.id <= limits.STORED_IDS or not identity.space.encoder:
                 continue
             if stay is not None and merged.get(stay.id) == identity.id:
-                if stay.reported:
+                if stay.reported and stay.id not in self._told:
+                    self._own.add(stay.id)
                     self.sync.merge(stay.id, identity.id)
                 stay.id = identity.id
             if stay is None or stay.id != identity.id:
@@ -148,7 +161,7 @@ class Session:
 
     def _connect(self) -> None:
         self.sync: Sync = connect(str(self._settings.gallery), self._settings, self)
-        self._news, self._listed, self._encoders = self.sync.cache.news_count, self.sync.cache.names, {}
+        self._news, self._listed = self.sync.cache.news_count, None
         self._connected = True
 
     def _due(self, stay: _Stay, track: Track, clock: float) -> bool:
@@ -164,10 +177,8 @@ class Session:
         if not identity.space.encoder:
             return
         visit = Visit(stay.id, track.cls, self._encoder(identity.space), self.camera, stay.first_seen, stay.last_seen)
-        if identity.id == stay.id and not track.disagrees:  # views in dispute may be someone else's
-            views = list(track.unsynced)
-            track.unsynced.clear()
-            for view in views:
+        if identity.id == stay.id:
+            for view in (views := track.take_unsynced(self._now)):
                 visit.views.add(view)
             best = max(views, key=lambda view: (view.clean, view.weight), default=None)
             if best is not None and best.picture and not stay.pictured:
@@ -179,8 +190,8 @@ class Session:
 
     def _encoder(self, space: Space) -> Encoder:
         if space not in self._encoders:
-            self._encoders[space] = self.sync.cache.known_as(Encoder.of(*self._signature(space)))
+            self._encoders[space] = Encoder.of(*self._signature(space))
         return self._encoders[space]
 
     def _shared(self, space: Space) -> Space:
-        return Space(self._encoder(space).key, space.family)
+        return Space(self.sync.cache.key(self._encoder(space)), space.family)

@@ -30,7 +30,9 @@ _VIEWS = "learned, weights, clean, enrolled, photos"
 
 def locate(address: str) -> str:
     """The address in a form that is equal for the same gallery."""
-    if address == MEMORY or address.startswith(("postgresql://", "postgres://")):
+    if address.lower() == MEMORY:
+        return MEMORY
+    if address.startswith(("postgresql://", "postgres://")):
         return address
     if "://" in address:
         raise GalleryError(f"The gallery is '{log.redacted(address)}', but must be a file, memory or postgresql://...")
@@ -84,11 +86,11 @@ class Store:
     def counter(self, name: str) -> int:
         return int(self.database.one("SELECT value FROM reidplus_counters WHERE name = ?", name)[0])
 
-    def take_ids(self, count: int) -> range:
+    def take_ids(self, count: int, after: int = 0) -> range:
         """Ids that nobody else will get: fewer than asked for, or none, when they run out."""
-        first = self.counter("next_id")
+        first = max(self.counter("next_id"), after + 1)
         ids = range(first, min(first + count, limits.STORED_IDS + 1))
-        self.database.run("UPDATE reidplus_counters SET value = value + ? WHERE name = 'next_id'", len(ids))
+        self.database.run("UPDATE reidplus_counters SET value = ? WHERE name = 'next_id'", first + len(ids))
         return ids
 
     def return_ids(self, unused: range) -> None:
@@ -131,29 +133,41 @@ class Store:
         merges = [Merge(*row) for row in gone]
         return Changes(revision, self.encoders(), self._entries("WHERE revision > ? ORDER BY revision", seen), merges)
 
-    def record(self, visits: Sequence[Visit], revision: int) -> None:
-        known = self.encoders()
-        for visit in visits:
-            if (id := self.current(visit.id)) is None:
-                continue  # it was forgotten, and must stay so
-            row = self.read(id) or Row(id, visit.cls, Appearance())
+    def record(self, visits: Sequence[Visit], merges: Sequence[Merge], revision: int) -> None:
+        """A record that can never be stored is left out, and takes no other with it."""
+        known, records = self.encoders(), list[Visit | Merge]([*visits, *merges])
+        for record in records:
+            self.database.run("SAVEPOINT record")
             try:
-                self.register(row.cls, visit.encoder, known)
-            except GalleryError as error:
-                log.warn_once(f"some sightings aren't stored. {error}", topic="another encoder")
-                continue
-            if (
-                visit.thumbnail
-                and row.enrolled is None
-                and (not row.thumbnail or visit.views.clean > row.learned.clean)
-            ):
-                row.thumbnail = visit.thumbnail
+                if isinstance(record, Visit):
+                    self._record(record, known, revision)
+                else:
+                    self.merge(record.id, record.into or record.id, revision)
+            except Exception as error:
+                if self.database.may_pass(error):
+                    raise
+                self.database.run("ROLLBACK TO record")
+                log.warn_once(f"some sightings can't be stored, and are left out: {error}", type(error).__name__)
+                known = self.encoders()
+            self.database.run("RELEASE record")
+
+    def _record(self, visit: Visit, known: dict[str, Encoder], revision: int) -> None:
+        if (id := self.current(visit.id)) is None:
+            return  # it was forgotten, and must stay so
+        row = self.read(id) or Row(id, visit.cls, Appearance())
+        self.register(visit.cls, visit.encoder, known)
+        comparable = known[row.cls].key == known[visit.cls].key
+        if row.name is None:  # its class is that of most of its boxes, which may change, and the model with it
+            row.cls, row.learned = visit.cls, row.learned if comparable else Appearance()
+        if row.enrolled is None and (not row.thumbnail or visit.views.clean > row.learned.clean):
+            row.thumbnail = visit.thumbnail or row.thumbnail
+        if comparable or row.name is None:
             row.learned.absorb(visit.views)
-            row.seen(visit.first_seen, visit.last_seen)
-            if visit.seen_as is not None:
-                row.seen_as = self.current(visit.seen_as) or None
-            self.write(row, revision)
-            self.sight(id, visit.camera, visit.first_seen, visit.last_seen)
+        row.seen(visit.first_seen, visit.last_seen)
+        if visit.seen_as is not None:
+            row.seen_as = self.current(visit.seen_as) or None
+        self.write(row, revision)
+        self.sight(id, visit.camera, visit.first_seen, visit.last_seen)
 
     def sight(self, id: int, camera: str, first: float, last: float) -> None:
         self.database.run(
@@ -230,8 +244,8 @@ class Store:
         """Delete the unnamed identities, and all sightings, last seen before a time. Says whether there were any."""
         rows = self.database.run("SELECT id FROM reidplus_identities WHERE name ISNULL AND last_seen < ?", before)
         self.delete(ids := [id for (id,) in rows], revision)
-        self.database.run("DELETE FROM reidplus_sightings WHERE last_seen < ?", before)
-        return bool(ids)
+        sightings: Any = self.database.run("DELETE FROM reidplus_sightings WHERE last_seen < ?", before)
+        return bool(ids or sightings.rowcount)
 
     def _put(self, table: str, id: int, values: dict[str, Any]) -> None:
         marks = ", ".join(self.database.mean_in if column == "mean" else "?" for column in values)

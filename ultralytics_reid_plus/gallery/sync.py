@@ -15,7 +15,7 @@ from weakref import WeakSet
 from ..common import limits, log
 from ..common.settings import Settings
 from .cache import DETAILED, Cache
-from .records import Changes, GalleryError, Merge, Visit
+from .records import Changes, GalleryError, Merge, UnavailableError, Visit
 from .store import MEMORY, Store, locate
 
 RESERVE = 2000  # ids taken at a time; more are taken when half are left
@@ -73,12 +73,12 @@ class Sync:
         # Unlike atexit, this also runs when a multiprocessing worker ends, and not in a fork of this process.
         self._at_exit = multiprocessing.util.Finalize(None, self._leave_all, exitpriority=0)
 
-    def start(self) -> None:
+    def start(self, after: int) -> None:
         """Reserve the first ids. Until now nothing was written, so that a refused gallery stays untouched."""
         with self._state:
             if not self._started:
                 with self._store.writing():
-                    block = self._store.take_ids(RESERVE)
+                    block = self._store.take_ids(RESERVE, after)
                 self._add_block(block)
                 self._started = True
 
@@ -168,11 +168,13 @@ class Sync:
                 for _ in range(rounds):
                     self._exchange()
                 self._clean_up()
-            except Exception as error:
+            except UnavailableError as error:
                 if not self._failing:
                     log.warn(f"tracking goes on, and the gallery catches up when it can. {error}")
                 self._failing = True
                 continue
+            except Exception as error:  # trying again would not help
+                log.warn_once(f"tracking goes on, but the gallery is not kept up to date: {error!r}", topic="sync")
             if self._failing:
                 log.info("the gallery has caught up.")
             with self._state:
@@ -191,15 +193,13 @@ class Sync:
             if visits or merges or short:
                 with store.writing() as revision:
                     changes = store.changes(self._revision, revision - 1)
-                    store.record(visits, revision)
-                    for gone, into in merges:
-                        store.merge(gone, into or gone, revision)
+                    store.record(visits, merges, revision)
                     block = store.take_ids(RESERVE) if short else None
                 changes.revision = revision
             else:
                 with store.database.transaction():
                     changes = store.changes(self._revision, store.counter("revision"))
-        except Exception:
+        except UnavailableError:
             with self._state:
                 later, self._visits, self._merges = self._visits, {}, merges + self._merges
                 for visit in (*visits, *later.values()):

@@ -8,6 +8,7 @@ from ultralytics.trackers.bot_sort import BOTSORT
 
 from ..common.arrays import Floats, Pixels
 from ..common.settings import read_settings
+from ..core.clock import Timestamp
 from ..core.track import TrackState
 from ..tracker.pipeline import Pipeline
 from . import callbacks
@@ -38,13 +39,13 @@ class BOTSORTReIDPlus(BOTSORT):
             self.pipeline.use_names(None)  # nothing depends on the detector's names, so a refusal needn't wait
 
     def update(  # type: ignore[override]
-        self, boxes: Any, image: Pixels | None = None, timestamp: float | None = None, **extras: Any
+        self, boxes: Any = None, image: Pixels | None = None, timestamp: Timestamp = None, **extras: Any
     ) -> Floats:
-        """Track one frame's `Boxes` or `OBB`.
+        """Track one frame's `Boxes` or `OBB`. Stock's names for the first two, `results` and `img`, work too.
 
         Returns float32 rows of `[x1, y1, x2, y2, id, score, class, detection index]`; for `OBB` the box is xywhr.
         """
-        context = extras.get("dets_del")
+        boxes, image, context = extras.get("results", boxes), extras.get("img", image), extras.get("dets_del")
         rows, report = self.pipeline.step(callbacks.table_of(boxes), image, timestamp, context, extras.get("feats"))
         if context is not None:
             context.report = report

@@ -13,7 +13,7 @@ from ..tracker.report import select
 from . import features, profiling
 from .hooks import add_once, pipelines
 from .results import with_report
-from .sources import source_names, source_rate
+from .sources import is_one_frame, source_names, source_rate
 
 _CONTEXTS = "_reidplus_contexts"
 
@@ -60,7 +60,7 @@ def table_of(boxes: Any) -> Floats:
 
 def _flush_gallery(predictor: Any) -> None:
     """When `track` returns from a whole source, the gallery has all of it."""
-    if predictor.args.mode == "track" and predictor.dataset.mode != "image":
+    if predictor.args.mode == "track" and not is_one_frame(predictor):
         for pipeline in pipelines(predictor):
             if pipeline.session is not None:
                 pipeline.session.flush()

@@ -9,7 +9,7 @@ from typing import Any
 from ..profiling.meter import OTHER
 from ..profiling.profiler import Run
 from .hooks import add_once, persists, pipelines
-from .sources import source_names
+from .sources import is_one_frame, source_names
 
 _RUN = "_reidplus_run"
 _FORCED = "_reidplus_forced_run"
@@ -67,7 +67,7 @@ def _start(predictor: Any) -> None:
 
 def _is_loop(predictor: Any) -> bool:
     """Whether this call is one frame of a loop, and so not a run of its own."""
-    return persists(predictor) and predictor.dataset.mode == "image"
+    return persists(predictor) and is_one_frame(predictor)
 
 
 def _then(first: Callable[[], None], second: Callable[[], None]) -> Callable[[], None]:

@@ -1,4 +1,4 @@
-"""Ultralytics' `Results`, with a `reid` that follows it through indexing and moves between devices."""
+"""Ultralytics' `Results`, with a `reid` that follows its boxes."""
 
 from __future__ import annotations
 
@@ -13,16 +13,29 @@ from ..tracker.report import Report, select
 
 
 class ReIDResults(Results):
-    reid: Report
+    reid_source: tuple[Report, list[tuple[float, ...]]]  # the tracker's report, and the box and id of each entry
 
-    def __getitem__(self, index: Any) -> ReIDResults:
-        picked = index.cpu() if isinstance(index, torch.Tensor) else index
-        rows = torch.arange(len(self.reid.names))[picked].reshape(-1).tolist()
-        return with_report(super().__getitem__(index), select(self.reid, rows))
+    @property
+    def reid(self) -> Report:
+        """Looked up anew, so that it fits the boxes however they were picked, ordered or changed since."""
+        report, keys = self.reid_source
+        known = {part: row for row, key in enumerate(keys) for part in (key, key[:-1], key[-1:])}
+        rows = [known.get(key, known.get(key[:-1], known.get(key[-1:], -1))) for key in _keys(self)]
+        return select(report, rows)
+
+    def new(self) -> ReIDResults:
+        """Ultralytics makes every picked or moved copy through this."""
+        made = super().new()
+        made.__class__ = ReIDResults
+        vars(made)["reid_source"] = self.reid_source
+        return cast(ReIDResults, made)
+
+    def __getitem__(self, index: Any) -> Any:
+        return super().__getitem__(list(range(len(self))[index]) if isinstance(index, slice) and index.step else index)
 
     def plot(self, *args: Any, **kwargs: Any) -> Any:
         """As `Results.plot`, with the gallery's name in place of the class where there is one."""
-        if not any(self.reid.names):
+        if not any(names := self.reid.names):
             return super().plot(*args, **kwargs)
         named = copy.copy(self)
         named.names = dict(self.names)
@@ -30,28 +43,19 @@ class ReIDResults(Results):
         assert boxes is not None
         data = torch.as_tensor(boxes.data).clone()
         # Each named box gets a class of its own, a whole number of palettes on, so that it keeps its class's colour.
-        for row, name in enumerate(self.reid.names):
+        for row, name in enumerate(names):
             if name is not None:
                 data[row, -1] += colors.n * (max(self.names) + 1) * (row + 1)
                 named.names[int(data[row, -1])] = name
         setattr(named, "boxes" if self.obb is None else "obb", type(boxes)(data, self.orig_shape))
         return Results.plot(named, *args, **kwargs)
 
-    def cpu(self) -> ReIDResults:
-        return with_report(super().cpu(), self.reid)
 
-    def numpy(self) -> ReIDResults:
-        return with_report(super().numpy(), self.reid)
-
-    def cuda(self) -> ReIDResults:
-        return with_report(super().cuda(), self.reid)
-
-    def to(self, *args: Any, **kwargs: Any) -> ReIDResults:
-        return with_report(super().to(*args, **kwargs), self.reid)
-
-
-def with_report(result: Results, report: Report) -> ReIDResults:
+def with_report(result: Results, report: Report) -> None:
     result.__class__ = ReIDResults
-    extended = cast(ReIDResults, result)
-    extended.reid = report
-    return extended
+    vars(result)["reid_source"] = report, _keys(result)
+
+
+def _keys(result: Results) -> list[tuple[float, ...]]:
+    boxes: Any = result.boxes if result.obb is None else result.obb
+    return [] if boxes is None else [(*row[:4], row[-3] if boxes.is_track else 0) for row in boxes.data.tolist()]

@@ -10,6 +10,11 @@ from ..core.clock import Rate
 from .hooks import pipelines
 
 
+def is_one_frame(predictor: Any) -> bool:
+    """Whether the source is what a per-frame loop passes: one image file, or arrays."""
+    return bool(predictor.dataset.mode == "image" and getattr(predictor.dataset, "nf", 1) == 1)
+
+
 def source_rate(predictor: Any, index: int) -> Rate:
     dataset = predictor.dataset
     if dataset.mode == "stream" and not getattr(dataset, "buffer", False):

@@ -12,6 +12,7 @@ from ultralytics.utils.ops import xyxy2xywh
 
 from ..common.arrays import Pixels
 from ..common.settings import read_settings
+from ..core.clock import Timestamp
 from .pipeline import Pipeline
 from .report import TrackResult, select
 
@@ -48,7 +49,7 @@ class Tracker:
         classes: ArrayLike | None = None,
         *,
         image: Pixels | None = None,
-        timestamp: float | None = None,
+        timestamp: Timestamp = None,
     ) -> TrackResult:
         """Track one frame. `classes` are numbers, by default 0. Without the BGR `image`, motion alone decides."""
         boxes, scores = _array(xyxy), _array(scores)

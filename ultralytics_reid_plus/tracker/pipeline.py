@@ -16,7 +16,7 @@ from ..common.classes import Classes
 from ..common.detector import coco_names
 from ..common.images import as_bgr
 from ..common.settings import Settings
-from ..core.clock import Clock, Rate
+from ..core.clock import Clock, Rate, Timestamp
 from ..core.detections import read_detections
 from ..core.engine import Engine, Plan
 from ..core.parameters import Parameters
@@ -53,6 +53,9 @@ class Pipeline:
         self._halfway = False
         self.reset()
 
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_run": None, "driven": False}
+
     def use_names(self, names: Mapping[int, str] | None) -> Classes:
         """Check the settings and the gallery against the detector's class names; None keeps them, or takes COCO's."""
         classes = self._classes
@@ -70,7 +73,7 @@ class Pipeline:
         self,
         table: Floats,
         image: Pixels | None,
-        timestamp: float | None,
+        timestamp: Timestamp,
         context: FrameContext | None = None,
         features: Floats | None = None,
     ) -> tuple[Floats, Report]:
@@ -97,7 +100,7 @@ class Pipeline:
         self,
         table: Floats,
         image: Pixels | None,
-        timestamp: float | None,
+        timestamp: Timestamp,
         context: FrameContext | None,
         meter: Meter,
         features: Floats | None = None,
