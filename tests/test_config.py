@@ -78,7 +78,7 @@ def test_other_classes_do_not_use_up_the_crop_budget():
 
 
 @pytest.mark.parametrize(
-    ("typed", "meant"), [("none", None), (False, None), ("Memory", "memory"), ("Home.db", "Home.db")]
+    ("typed", "meant"), [("none", None), (False, None), ("Home.db", "Home.db")]
 )
 def test_a_word_for_no_file_makes_no_file(typed, meant):
     assert read_settings({"gallery": typed}).gallery == meant

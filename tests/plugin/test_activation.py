@@ -14,10 +14,10 @@ from ultralytics_reid_plus.plugin.registration import OLDEST, register
 IS_ACTIVE = "from ultralytics.trackers.track import TRACKER_MAP; print('active:', 'botsort_reidplus' in TRACKER_MAP)"
 
 
-def test_start_up_imports_only_three_small_modules():
+def test_start_up_imports_only_two_small_modules():
     names = python("import sys; print(*sys.modules)").split()
     ours = {name for name in names if "reid_plus" in name}
-    assert ours == {f"ultralytics_reid_plus{part}" for part in ("", ".plugin", ".plugin.activation")}
+    assert ours == {f"ultralytics_reid_plus{part}" for part in ("", ".activation")}
     assert not {"numpy", "torch", "ultralytics", "pydantic", "importlib.metadata"} & set(names)
 
 

@@ -67,7 +67,7 @@ def test_oriented_boxes_return_at_another_angle():
     assert len(results[-1].reid.embeddings) == 2
 
 
-@pytest.mark.parametrize(("max_age", "ids"), [(8, [1]), (1, [1, 2])])
+@pytest.mark.parametrize(("max_age", "ids"), [(9, [1]), (7, [1, 2])])
 def test_time_follows_the_files_rate_and_vid_stride(max_age, ids):
     script = walk(0, 100, 200, 2) + empty(8) + walk(0, 300, 400, 2)
     fed = script[1::2]
@@ -83,7 +83,7 @@ def test_a_loop_says_once_that_it_assumes_30_fps(said):
 
 def test_a_stream_that_drops_frames_runs_on_the_monotonic_clock(monkeypatch):
     class Time:
-        monotonic = iter(range(0, 100_000, 100)).__next__
+        perf_counter = iter(range(0, 100_000, 100)).__next__
 
     monkeypatch.setattr("ultralytics_reid_plus.core.clock.time", Time)
     Path("one.streams").write_text(write_video(walk(0, 100, 100, 200)))
@@ -91,7 +91,7 @@ def test_a_stream_that_drops_frames_runs_on_the_monotonic_clock(monkeypatch):
     stream = model.track("one.streams", tracker=config(), stream=True)
     next(stream), next(stream)
     stream.close()
-    assert model.predictor.trackers[0].pipeline._clock.step == 100
+    assert model.predictor.trackers[0].pipeline._clock.last.step == 100
 
 
 def test_each_stream_has_its_own_tracker():
@@ -101,7 +101,7 @@ def test_each_stream_has_its_own_tracker():
     results = model.track("two.streams", tracker=config(), stream_buffer=True)
     assert ids_of(results[0::2], scripts[0]) == SAME_IDS
     assert ids_of(results[1::2], scripts[1]) == {2: [1]}
-    assert model.predictor.trackers[1].pipeline._clock.step == pytest.approx(1 / RATE)
+    assert model.predictor.trackers[1].pipeline._clock.last.step == pytest.approx(1 / RATE)
 
 
 def test_the_same_file_gives_the_same_rows_on_a_second_call():

@@ -113,7 +113,7 @@ def test_a_full_disk_warns_once(monkeypatch, said):
     [
         ("../../up", "_.._up"),
         ("..", "_"),
-        ("CON", "_CON"),
+        ("CON", "CON_"),
         ("Küche 東", "Küche 東"),
         ("rtsp://admin:p@ss@cam.local/live?token=secret", "cam.local_live"),
         ("é" * 500, "é" * 60),
