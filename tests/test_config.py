@@ -77,9 +77,7 @@ def test_other_classes_do_not_use_up_the_crop_budget():
     assert [vector is not None for vector in result.reid.embeddings] == [False] * 6 + [True]
 
 
-@pytest.mark.parametrize(
-    ("typed", "meant"), [("none", None), (False, None), ("Home.db", "Home.db")]
-)
+@pytest.mark.parametrize(("typed", "meant"), [("none", None), (False, None), ("Home.db", "Home.db")])
 def test_a_word_for_no_file_makes_no_file(typed, meant):
     assert read_settings({"gallery": typed}).gallery == meant
 

@@ -53,7 +53,7 @@ results_dir: results # the folder for those CSV files
 # Keys of botsort.yaml
 track_high_thresh: 0.4 # boxes under this score can carry a track for a second, and no longer
 track_low_thresh: 0.1 # boxes under this score are ignored
-new_track_thresh: 0.6 # score needed to start a track; raise for fewer false tracks and more missed objects
+new_track_thresh: 0.25 # score needed to start a track; raise for fewer false tracks and more missed objects
 track_buffer: 90 # how long motion follows a hidden object, in thirtieths of a second; appearance takes over then
 match_thresh: 0.8 # highest cost of a match between a track and a box; raise to accept looser matches
 fuse_score: true # prefer confident boxes when matching

@@ -1,31 +1,16 @@
 import json
 from pathlib import Path
 
-import cv2
 import numpy as np
 import pytest
 from commands import refusal, reidplus
-from scenes import RETURN, TINY, draw, write_video
+from labelled import sequence
+from scenes import TINY
 
 from ultralytics_reid_plus.evaluation.labels import read_labels
 
 OURS = "botsort_reidplus.yaml,model=colour,hold=0"
 CLEAN = "1,1,10.5,20,30,40,1,1\n2,1,11.5,20,30,40,0,1\n"
-
-
-def sequence(folder, images=False):
-    lines = [f"{n},{f.who + 1},{f.row[0]},{f.row[1]},40,100" for n, figures in enumerate(RETURN, 1) for f in figures]
-    for name, end in (("gt", ""), ("det", ",0.9")):
-        Path(folder, name).mkdir(parents=True)
-        Path(folder, name, f"{name}.txt").write_text("".join(f"{line}{end}\n" for line in lines))
-    if images:
-        Path(folder, "img1").mkdir()
-        Path(folder, "seqinfo.ini").write_bytes(b"\xef\xbb\xbf[Sequence]\r\nframeRate = 10\r\n")
-        for number, figures in enumerate(RETURN, 1):
-            cv2.imwrite(f"{folder}/img1/{number}.PNG", draw(figures))
-    else:
-        write_video(RETURN, f"{folder}/any.avi")
-    return folder
 
 
 def test_scores_of_a_scene_whose_answer_is_known():

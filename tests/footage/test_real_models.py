@@ -24,7 +24,7 @@ def test_other_osnets_know_a_person_in_a_mirror(name, data):
 
 
 @pytest.mark.parametrize(
-    ("detector", "found"), [("yolo11n.pt", 3), ("yolo11n-seg.pt", 3), ("yolo11n-pose.pt", 2), ("yolo26n.pt", 3)]
+    ("detector", "found"), [("yolo11n.pt", 3), ("yolo11n-seg.pt", 3), ("yolo11n-pose.pt", 3), ("yolo26n.pt", 3)]
 )
 def test_real_detectors_on_real_footage(detector, found, data, osnet):
     video, model = data("sequences/MOT17-09/video.mp4"), YOLO(data(f"models/{detector}"))

@@ -50,6 +50,13 @@ def test_the_gallery_finds_what_the_registry_dropped(address):
     assert run(script, gallery=address, max_tracks=1) == {0: [1], 1: [2], 2: [3]}
 
 
+def test_a_lowered_max_age_limits_the_gallery_too(address):
+    assert run(RETURN, gallery=address, max_age=2) == {0: [1, 2], 1: [3]}
+    sql(address, "UPDATE reidplus_identities SET last_seen = last_seen - 100")
+    assert run(walk(1, 60, 160, 2), gallery=address, max_age=60) == {1: [4]}
+    assert run(walk(0, 60, 160, 2), gallery=address, max_age=600)[0][-1] in (1, 2)
+
+
 def test_flickers_are_not_stored_and_views_are_bounded(address):
     run(together(walk(0, 100, 300, 60, cls=CAT), empty(2) + walk(1, 420, 420, 0.4)), gallery=address)
     (only,) = listed(address).values()

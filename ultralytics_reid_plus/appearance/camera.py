@@ -81,8 +81,8 @@ class CameraMotion:
 
     def _set_key(self, grey: Pixels, corners: Floats) -> None:
         size = np.array(grey.shape[::-1])
-        # Corners that are bunched together are more likely an undetected object than the background.
-        if len(corners) < FEWEST_CORNERS or (np.ptp(corners, axis=0) / size).prod() < 0.15:
+        # Corners that are bunched together are more likely an undetected object, unless they just agreed on a motion.
+        if len(corners) < FEWEST_CORNERS or (not self._steady and (np.ptp(corners, axis=0) / size).max() < 0.5):
             self._key, self._wait, self._steady = None, RETRY_FRAMES, False
             return
         x, y = np.clip(corners.round().astype(int)[:, None] + _NEIGHBOURS, 0, size - 1).transpose(2, 0, 1)

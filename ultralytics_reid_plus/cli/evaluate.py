@@ -6,22 +6,23 @@ from typing import Annotated, Any
 
 import typer
 
-from .options import Device, Json, Trackers
+from .options import Device, Json, Labelled, OwnDetector, Rate, Sequences, Trackers
 
 app = typer.Typer(no_args_is_help=True, help="Score trackers or encoders.\n\nExample: reidplus eval mot MOT17/train")
 
 
 @app.command()
 def mot(
-    folder: Annotated[Path, typer.Argument(help="A MOTChallenge sequence, or a folder of them.")],
+    folder: Sequences,
     tracker: Trackers = None,
-    model: Annotated[str | None, typer.Option(help="A detector to run in place of det/det.txt.")] = None,
-    cls: Annotated[str, typer.Option("--class", help="What the labels are of.")] = "person",
-    frame_rate: Annotated[float | None, typer.Option(min=0.001, help="[default: seqinfo.ini's or the video's]")] = None,
+    model: OwnDetector = None,
+    cls: Labelled = "person",
+    frame_rate: Rate = None,
     device: Device = None,
     output: Annotated[Path, typer.Option(help="The folder for the tracks. A taken name gets a number.")] = Path(
         "runs/reidplus/mot"
     ),
+    mistakes: Annotated[bool, typer.Option("--mistakes", help="Also write a page of every id switch.")] = False,
     as_json: Json = False,
 ) -> None:
     """Score trackers with HOTA, IDF1, MOTA and id switches, and write their tracks as MOT text.
@@ -31,7 +32,7 @@ def mot(
     from ..common.settings import DEFAULTS_FILE
     from ..evaluation.mot import evaluate
 
-    rows, written = evaluate(folder, tracker or [DEFAULTS_FILE.name], model, cls, frame_rate, device, output)
+    rows, written = evaluate(folder, tracker or [DEFAULTS_FILE.name], model, cls, frame_rate, device, output, mistakes)
     _print(rows, as_json, left=2)
     typer.echo(f"Tracks: {written}", err=True)
 

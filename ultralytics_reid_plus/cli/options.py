@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -11,3 +12,7 @@ Trackers = Annotated[
 Detector = Annotated[str, typer.Option(help="The detector.")]
 Device = Annotated[str | None, typer.Option(help="Such as cpu or cuda:0. [default: the best there is]")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON in place of a table.")]
+Sequences = Annotated[Path, typer.Argument(help="A MOTChallenge sequence, or a folder of them.")]
+OwnDetector = Annotated[str | None, typer.Option(help="A detector to run in place of det/det.txt.")]
+Labelled = Annotated[str, typer.Option("--class", help="What the labels are of.")]
+Rate = Annotated[float | None, typer.Option(min=0.001, help="[default: seqinfo.ini's or the video's]")]

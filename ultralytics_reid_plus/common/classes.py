@@ -59,6 +59,6 @@ class Classes:
 
 
 def never_alike(codes: Ints, others: Ints) -> Bools:
-    """For every pair, whether the two are of different known families, such as a person and a car."""
-    apart: Bools = (codes[:, None] != others) & (codes[:, None] < 0) & (others < 0)
+    """For each pair, whether the two are of different known families, such as a person and a car."""
+    apart: Bools = (codes != others) & (codes < 0) & (others < 0)
     return apart

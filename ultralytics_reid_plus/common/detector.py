@@ -17,6 +17,12 @@ def coco_names() -> dict[int, str]:
     return dict(YAML.load(str(ROOT / "cfg" / "datasets" / "coco.yaml"))["names"])
 
 
+def names_with(cls: str) -> dict[int, str]:
+    """Class names for detections from a file: COCO's, and `cls` if it is none of those."""
+    names = coco_names()
+    return names if cls.lower() in names.values() else names | {len(names): cls}
+
+
 def load_detector(name: str) -> Any:
     from ultralytics.models import YOLO
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import math
 import os
 import reprlib
 from collections.abc import Mapping
@@ -191,6 +192,11 @@ class Settings(_Overrides):
     @property
     def profiled(self) -> bool:
         return self.profile or self.dev
+
+    @property
+    def matched_seconds(self) -> float:
+        """For which a gallery's unnamed identities are matched. A `max_age` that was lowered limits them too."""
+        return min(3600 * self.gallery_hours, self.max_age if self.max_age < defaults()["max_age"] else math.inf)
 
     @property
     def least_cosine(self) -> float:

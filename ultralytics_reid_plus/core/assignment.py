@@ -106,8 +106,3 @@ def areas(boxes: Floats) -> Floats:
 def iou(a: Floats, b: Floats) -> Floats:
     shared = intersections(a, b)
     return shared / (areas(a)[..., None] + areas(b)[..., None, :] - shared + 1e-12)
-
-
-def corners(xywh: Floats) -> Floats:
-    half = xywh[:, 2:4] / 2
-    return np.concatenate([xywh[:, :2] - half, xywh[:, :2] + half], axis=1)

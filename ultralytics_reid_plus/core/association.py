@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -10,117 +9,107 @@ import numpy as np
 from ..common.arrays import Bools, Floats, Ints
 from ..common.classes import never_alike
 from ..common.settings import Settings
-from . import motion
-from .assignment import iou, match_batch
-from .calibration import Calibration
 from .detections import Detections
-from .memory import View
+from .geometry import paired_iou, within
+from .motion import sizes
 from .parameters import Parameters
-from .solver import solve
+from .solver import choose
 from .table import TrackTable
-from .track import TrackState
+
+REACH = 4.0  # sizes: no match is farther
+FLICKER_IOU = 0.6  # needed by a box that is not even of the track's family
+TRUNCATED_OFFSET = 0.5  # widths: summed over left, top and right, for a box that is cut off below
 
 
-@dataclass
-class Costs:
-    """Matrices of tracks by detections."""
+class Costs(NamedTuple):
+    """An entry for each pair of a track and a box that may match."""
 
+    rows: Ints
+    cols: Ints
     overlap: Floats
-    added: Floats  # inf where the pair is forbidden
-
-    @property
-    def total(self) -> Floats:
-        return 1 - self.overlap + self.added
+    total: Floats
 
 
 class Verdict(NamedTuple):
     matches: Ints  # [track, detection]
     margins: Floats  # by how much each match won
     new: Ints  # detections that start a track
+    standing: Floats  # per detection: its score, less the doubt that it is a second box on one object
 
 
 def motion_costs(
     table: TrackTable, found: Detections, variance: Floats, now: float, settings: Settings, p: Parameters
 ) -> Costs:
-    overlap = iou(table.xyxy, found.xyxy)
-    added = np.full(overlap.shape, np.inf, np.float32)
-    predicted = table.xywh.astype(np.float32)
-    size = motion.sizes(predicted)
-    reach = p.reach * size
-    near = (np.abs(predicted[:, :1] - found.xywh[:, 0]) < reach) & (
-        np.abs(predicted[:, 1:2] - found.xywh[:, 1]) < reach
-    )
-    rows, cols = np.nonzero(near & ~never_alike(table.family, found.family))
-
-    own = motion.variances(table.states)
-    errors = (predicted[rows] - found.xywh[cols]) ** 2 / (own[rows] + variance[cols])
-    lost, tentative = table.misses > 0, table.in_state(TrackState.TENTATIVE)
-    per_track = p.base_cost + p.lost_cost * lost + p.tentative_cost * tentative
-    per_track += p.vague_cost * np.log1p(own[:, 0] / (np.float64(p.box_noise[0]) * size[:, 0]) ** 2)
-    low = found.score < settings.confident
-    cost = per_track[rows] + p.low_cost * low[cols] + p.class_cost * (table.cls[rows] != found.cls[cols])
-    cost += p.position_cost * np.log1p(errors[:, 0] + errors[:, 1]) + p.shape_cost * np.log1p(
-        errors[:, 2] + errors[:, 3]
-    )
+    predicted, own, size = table.xywh, table.motion.variance, sizes(table.xywh)
+    rows, cols = _near(predicted, np.minimum(1.5 * size + 3 * np.sqrt(own[:, :2]), REACH * size), found.xywh)
+    overlap = paired_iou(table.xyxy[rows], found.xyxy[cols])
+    errors = (predicted[rows] - found.xywh[cols]) ** 2 / (own[rows] + variance[cols] * table.motion.shake[rows])
+    youth = np.exp(-table.watched / p.youth_seconds)
+    vague = np.log1p((own[:, 0] + own[:, 1]) / (2 * (p.box_noise * size[:, 0]) ** 2))
+    cost = (1 + p.base_cost + p.young_cost * youth + p.lost_cost * (table.misses > 0) + p.vague_cost * vague)[
+        rows
+    ] - overlap
+    cost += p.position_cost * np.log1p((errors[:, 0] + errors[:, 1]) / p.freedom)
+    cost += p.shape_cost * np.log1p((errors[:, 2] + errors[:, 3]) / p.freedom)
+    cost += p.class_cost * (table.cls[rows] != found.cls[cols])
     if settings.fuse_score:
         score = np.minimum(found.score[cols], 1)  # some detectors' scores have no upper bound
         cost += p.weak_cost * (1 - score) + p.jump_cost * np.abs(np.minimum(table.score[rows], 1) - score)
-    cost[low[cols] & (now - table.sure > p.low_seconds)[rows]] = np.inf
-    second_guess = low & (found.overlap.max(axis=1, initial=0) > p.duplicate_iou)  # it confirms no new track
-    cost[second_guess[cols] & tentative[rows]] = np.inf
-    cost[(table.family[rows] != found.family[cols]) & (overlap[rows, cols] < p.flicker_iou)] = np.inf
-    added[rows, cols] = cost
-    return Costs(overlap, added)
-
-
-def appearance_costs(
-    view: View, embeddings: Floats, calibration: Calibration, settings: Settings, p: Parameters
-) -> Floats:
-    """What a box's view adds to its cost for tracks with these embeddings: less than 0 for those that it resembles."""
-    trust = calibration.reliability
-    evidence: Floats = (calibration.scores(view.vector[None], embeddings)[0] - p.neutral_score * trust) * trust
-    evidence = np.maximum(evidence, -p.worst_score)
-    evidence[(evidence > 0) & (embeddings @ view.vector < settings.least_cosine)] = 0
-    return -p.appearance_cost * view.weight * evidence
+    barred = (found.score < settings.confident)[cols] & (now - table.sure > p.low_seconds)[rows]
+    cost += p.second_cost * found.doubts()[cols] * np.maximum(youth, table.misses > 0)[rows]
+    if (other := table.family[rows] != found.family[cols]).any():
+        first = (table.hits == 1) & (table.misses == 0)  # one box is too few to be sure of a class
+        barred |= other & (overlap < FLICKER_IOU) | never_alike(table.family[rows], found.family[cols]) & ~first[rows]
+    return Costs(rows[~barred], cols[~barred], overlap[~barred], cost[~barred])
 
 
 def match(table: TrackTable, found: Detections, costs: Costs, now: float, settings: Settings, p: Parameters) -> Verdict:
-    limit = settings.match_thresh
-    ((matches, _, free),) = match_batch([table.xyxy], [found.xyxy], max_cost=limit, added_costs=[costs.added])
-    new = _newcomers(found, matches[:, 1], free, settings.new_track_thresh, p)
-    if len(new):
-        # A box that would start a track continues an unmatched one if only their bottom edges differ.
-        rows = np.setdiff1d(np.flatnonzero(now - table.seen <= p.truncated_seconds), matches[:, 0])
-        offset = np.abs(table.xyxy[rows, None, :3] - found.xyxy[new, :3]).sum(axis=2) / found.xywh[new, 2]
-        offset[np.isinf(costs.added[np.ix_(rows, new)])] = np.inf
-        pairs = solve(offset, p.truncated_offset)
-        matches = np.concatenate([matches, np.column_stack([rows[pairs[:, 0]], new[pairs[:, 1]]])])
-        new = np.delete(new, pairs[:, 1])
-    return Verdict(matches, _margins(costs.total, matches, limit), new)
+    allowed = costs.total <= settings.match_thresh
+    rows, cols, total = costs.rows[allowed], costs.cols[allowed], costs.total[allowed]
+    chosen = choose(rows, cols, settings.match_thresh - total)
+    matches, others = np.column_stack([rows[chosen], cols[chosen]]), total.copy()
+    others[chosen] = np.inf
+    by_track, by_box = np.full(len(table), np.inf, total.dtype), np.full(len(found), np.inf, total.dtype)
+    np.minimum.at(by_track, rows, others)
+    np.minimum.at(by_box, cols, others)
+    margins = np.minimum(by_track[rows[chosen]], by_box[cols[chosen]]) - total[chosen]
+    tracked = np.zeros(len(found), bool)
+    tracked[cols[chosen][table.evidence[rows[chosen]] >= 1]] = True
+    standing = found.score - found.doubts(tracked)
+    free = standing >= settings.new_track_thresh
+    free[matches[:, 1]] = False
+    if free.any():
+        idle = now - table.seen <= p.low_seconds
+        idle[matches[:, 0]] = False
+        if idle.any():
+            pairs = _leftovers(table, found, idle.nonzero()[0], free.nonzero()[0], p)
+            matches, margins, free[pairs[:, 1]] = (
+                np.vstack([matches, pairs]),
+                np.append(margins, 0.0 * pairs[:, 0]),
+                False,
+            )
+    return Verdict(matches, margins, free.nonzero()[0], standing)
 
 
-def _margins(total: Floats, matches: Ints, limit: float) -> Floats:
-    """For each match, how much more the best other use of its box or of its track would cost."""
-    rows, cols = matches.T
-    chosen = total[rows, cols]
-    others = np.where(total <= limit, total, np.inf)
-    others[rows, cols] = np.inf
-    rival = np.minimum(others.min(axis=1, initial=np.inf)[rows], others.min(axis=0, initial=np.inf)[cols])
-    margin: Floats = rival - chosen
-    return margin
+def _near(xywh: Floats, reach: Floats, boxes: Floats) -> tuple[Ints, Ints]:
+    return within(np.concatenate([xywh[:, :2] - reach, xywh[:, :2] + reach], axis=1), boxes)
 
 
-def _newcomers(found: Detections, matched: Ints, free: Ints, min_score: float, p: Parameters) -> Ints:
-    """The unmatched boxes that should start a track: confident, and not on top of a tracked or better box."""
-    free = free[found.score[free] >= min_score]
-    if not len(free):
-        return free
-    taken: Bools = np.zeros(len(found), bool)
-    taken[matched] = True
-    new = []
-    for column in free[np.argsort(-found.score[free], kind="stable")].tolist():
-        duplicate = (found.overlap[column] > p.duplicate_iou) | (found.inside[column] > p.duplicate_inside)
-        if not (duplicate & taken).any():
-            taken[column] = True
-            new.append(column)
-    return np.array(sorted(new), dtype=np.int64)
+def _leftovers(table: TrackTable, found: Detections, idle: Ints, free: Ints, p: Parameters) -> Ints:
+    """Pairs of an unmatched track and a box that would start one, which are one object although they overlap little.
+
+    Either only their bottom edges differ, as behind a counter, or they are alike in size and have no other of their
+    family around, as a ball that flies further than its width in a frame.
+    """
+    rows, cols = _near(table.xywh[idle], REACH * sizes(table.xywh[idle]), found.xywh)
+    rows, cols = rows[related := table.family[idle[rows]] == found.family[cols]], cols[related]
+    alone: Bools = (np.bincount(rows)[rows] == 1) & (np.bincount(cols)[cols] == 1)
+    rows = idle[rows]
+    alone &= (table.misses[rows] == 0) & ~table.at_edge[rows]
+    alone &= (np.abs(np.log(table.xywh[rows, 2:] / found.xywh[cols, 2:])) < 0.4).all(axis=1)
+    offset = np.abs(table.xyxy[rows, :3] - found.xyxy[cols, :3]).sum(axis=1) / found.xywh[cols, 2]
+    overlap = paired_iou(table.xyxy[rows], found.xyxy[cols])
+    gains = np.maximum(np.maximum(TRUNCATED_OFFSET - offset, overlap - p.leftover_iou), alone - 1.0)
+    possible = ((gains >= 0) & np.isin(cols, free)).nonzero()[0]
+    chosen = possible[choose(rows[possible], cols[possible], gains[possible])]
+    return np.column_stack([rows[chosen], cols[chosen]])

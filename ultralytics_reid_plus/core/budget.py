@@ -47,7 +47,7 @@ class CropBudget:
 
 def urgencies(table: TrackTable, trial: Verdict, weights: Floats, clean: Bools, now: float, p: Parameters) -> Floats:
     """How much each box needs its appearance, as its most urgent reason times the weight of its crop."""
-    urgency, (matches, margins, new) = np.zeros(len(weights)), trial
+    urgency, (matches, margins, new, _) = np.zeros(len(weights)), trial
     urgency[new] = p.new_urgency * np.maximum(weights[new], 0.5)
     rows, cols = matches.T
     returning = (table.misses[rows] > 0) & (now - table.seen[rows] > p.return_seconds)

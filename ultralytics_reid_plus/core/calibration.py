@@ -38,19 +38,19 @@ class Calibration:
         self._centre: Floats | None = None
         self._crowd = 0.0
         self._views = self._repeats = 0
-        self._same = 0.6
+        self._same = params.usual_lead
 
     @property
     def reliability(self) -> float:
         """From 0 to 1."""
-        return min(max((self._same - self._p.useless_score) / (self._p.usual_score - self._p.useless_score), 0.0), 1.0)
+        return min(max((self._same - self._p.useless_lead) / (self._p.usual_lead - self._p.useless_lead), 0.0), 1.0)
 
-    def learn_repeat(self, score: float) -> None:
-        """Take in what a clean view scored against the earlier views of its track."""
+    def learn_repeat(self, score: float, rivals: Floats) -> None:
+        """Take in what a clean view scored against the earlier views of its track, and against the others in view."""
         self._repeats += 1
-        self._same += (score - self._same) / min(self._repeats + 5, self._p.window_views / 5)
+        self._same += (score - rivals.max(initial=0) - self._same) / min(self._repeats + 5, self._p.window_views / 5)
 
-    def learn(self, own: Floats, others: Floats) -> None:
+    def learn(self, own: Floats, others: Floats, crowd: float) -> None:
         """Take in the appearance of an object and of the others that are on screen with it."""
         self._views += 1
         rate = 1 / min(self._views + self._p.prior_views, self._p.window_views)
@@ -59,7 +59,13 @@ class Calibration:
         rate = 1 / min(self._views, self._p.window_views)
         here = (own + others.sum(axis=0)) / (len(others) + 1)
         self._centre = here if self._centre is None else self._centre + rate * (here - self._centre)
-        self._crowd += rate * (len(others) - self._crowd)
+        self._crowd += rate * (crowd - self._crowd)
+
+    def direction(self, query: Floats) -> Floats:
+        """A vector whose products with others put them in about the order of their scores."""
+        return (
+            query if self._centre is None else query - self._crowd / (self._crowd + self._p.crowd_prior) * self._centre
+        )
 
     def scores(self, a: Floats, b: Floats) -> Floats:
         """For every pair of unit vectors: about 0 for strangers, about 0.7 for the same object."""

@@ -10,10 +10,11 @@ import numpy as np
 from ..common import limits, log
 from ..common.arrays import Bools, Floats, Ints
 from ..common.classes import Classes
-from .assignment import areas, corners, intersections
+from .geometry import areas, corners, shared_areas, touching
 from .parameters import Parameters
 
 _FARTHEST = 1e6  # pixels
+SAME_IOU = 0.7  # two boxes that overlap more are one object, as they are to non-maximum suppression
 
 
 @dataclass
@@ -25,13 +26,22 @@ class Detections:
     score: Floats
     cls: Ints
     family: Ints
-    overlap: Floats  # IoU of every pair within a family
-    inside: Floats  # [i, j]: the share of i that lies in j, within a family
+    twins: tuple[Ints, Ints, Floats]  # a box, one that overlaps it much, and the doubt that this casts on the first
+    contacts: tuple[Ints, Ints]  # pairs that overlap so much that their tracks may change places
     occlusion: Floats
     leaving: Bools  # at the frame's edge
 
     def __len__(self) -> int:
         return len(self.index)
+
+    def doubts(self, tracked: Bools | None = None) -> Floats:
+        """What to take off each score because it may be a second box on the object of a better or a `tracked` box."""
+        (own, other, loss), doubt = self.twins, np.zeros_like(self.score)
+        if len(own):
+            first = (self.score[other] > self.score[own]) | ((self.score[other] == self.score[own]) & (other < own))
+            first = first if tracked is None else tracked[other] | (first & ~tracked[own])
+            np.maximum.at(doubt, own[first], loss[first])
+        return doubt
 
     @property
     def regions(self) -> Floats:
@@ -45,7 +55,7 @@ def read_detections(
     classes: Classes,
     min_score: float,
     p: Parameters,
-    rotated_iou: Callable[[Floats], Floats] | None = None,
+    rotated_iou: Callable[[Floats, Floats], Floats] | None = None,
 ) -> Detections:
     """Rows of `[xywh or xywhr, score, class]`, without those that are too weak or can't be real."""
     oriented = table.shape[1] == 7
@@ -67,17 +77,22 @@ def read_detections(
     score, cls = table[:, -2], table[:, -1].astype(np.int64)
     rotated = table[:, :5] if oriented else None
     family = classes.codes(cls)
-    related = family[:, None] == family  # a sofa's box holds all of the cat on it, and hides none
-    np.fill_diagonal(related, False)
+    own, other = touching(xywh)
+    own, other = own[related := family[own] == family[other]], other[related]  # a sofa's box hides no cat on it
     if rotated is not None and rotated_iou is not None:
-        overlap = inside = rotated_iou(rotated) * related
+        overlap = inside = around = rotated_iou(rotated[own], rotated[other])
     else:
-        shared, area = intersections(xyxy, xyxy) * related, areas(xyxy)
-        overlap, inside = shared / (area[:, None] + area - shared), shared / area[:, None]
-    cover = inside * np.where(xyxy[:, 3] > xyxy[:, None, 3], np.float32(1), np.float32(p.behind))
-    cover *= score >= p.cover_confidence
-    occlusion, leaving = cover.max(axis=1, initial=0), _leaving(xywh, shape)
-    return Detections(index, xywh, xyxy, rotated, score, cls, family, overlap, inside, occlusion, leaving)
+        shared, area = shared_areas(xyxy[own], xyxy[other]), areas(xyxy)
+        overlap, inside, around = shared / (area[own] + area[other] - shared), shared / area[own], shared / area[other]
+    occlusion = np.zeros_like(score)
+    in_front = np.where(xyxy[other, 3] > xyxy[own, 3], np.float32(1), np.float32(0.5))
+    np.maximum.at(occlusion, own, inside * in_front * (score[other] >= p.cover_confidence))
+    # A detector's second box on an object scores well under its first. A second object scores about the same.
+    twin = (overlap > p.duplicate_iou) | (np.maximum(inside, around) > p.duplicate_inside)
+    loss = p.duplicate_loss + p.duplicate_gap * np.maximum(score[other] - score[own], 0)
+    loss[overlap > SAME_IOU] = 1
+    twins, contacts = (own[twin], other[twin], loss[twin]), (own[close := overlap > p.contact_iou], other[close])
+    return Detections(index, xywh, xyxy, rotated, score, cls, family, twins, contacts, occlusion, _leaving(xywh, shape))
 
 
 def _leaving(xywh: Floats, shape: tuple[int, ...] | None) -> Bools:

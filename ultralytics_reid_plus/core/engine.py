@@ -13,10 +13,10 @@ from ..common.classes import Space
 from ..common.measurements import Embedded, Movement
 from ..common.settings import Settings
 from . import association, motion
-from .assignment import iou
 from .budget import CropBudget, urgencies
 from .clock import Tick
 from .detections import Detections
+from .geometry import paired_iou
 from .identify import Identifier
 from .memory import Place, View
 from .parameters import Parameters
@@ -24,6 +24,8 @@ from .protocols import SharedIdentities, Spaces
 from .table import TrackTable
 from .track import Track, TrackState
 
+CONFIRM_SECONDS = 0.45  # that a box at `new_track_thresh` takes to get an id
+PARKED_PACE, PARKED_BUFFERS = 0.03, 10  # an object slower in sizes a second is waited for so many times as long
 _CUT_TRAVEL = 1e6  # pixels that the camera counts as having moved at a cut
 
 
@@ -46,7 +48,7 @@ class Engine:
     ) -> None:
         self._settings, self._params, self._spaces = settings, params, spaces
         self._budget = CropBudget(settings, params, spaces.smallest_chunk())
-        self.table = TrackTable()
+        self.table = TrackTable(params)
         self._identifier = Identifier(settings, params, self.table.tracks, spaces, gallery)
         self.life = self._identifier.life
         self._now = self._step = self._travel = 0.0
@@ -58,12 +60,11 @@ class Engine:
         self.life.begin_frame(tick)
         if tick.gap:
             self._end(self._overdue())
-        motion.predict(table.states, tick.step, self._params)
+        table.motion.predict(tick.step, camera.warp)
         if camera.warp is not None:
-            before = table.xywh[:, :2].copy()
-            motion.follow_camera(table.states, camera.warp)
-            moved = np.abs(table.xywh[:, :2] - before) if len(before) else np.abs(camera.warp[:, 2])
-            self._travel += float(moved.mean()) * math.sqrt(2)
+            points = table.xywh[:, :2] if len(table) else np.zeros((1, 2))
+            moved = points @ camera.warp[:, :2].T + camera.warp[:, 2] - points
+            self._travel += float(np.abs(moved).mean()) * math.sqrt(2)
         if camera.cut:
             self._travel += _CUT_TRAVEL
             self._end(np.array([track.embedding is not None for track in table.tracks], dtype=bool))
@@ -78,9 +79,19 @@ class Engine:
             (rows, cols), cls = plan.trial.matches.T, found.cls.copy()
             cls[cols] = table.cls[rows]
             spaces = [self._spaces.kind_of(number)[0] for number in cls.tolist()]
-            encodable = np.array([bool(space.encoder) for space in spaces], dtype=bool)
+            worth = {s: self._identifier.calibration(s).reliability if s.encoder else -1 for s in set(spaces)}
+            reliability = np.array([worth[space] for space in spaces])
+            encodable = reliability >= 0
             urgency = urgencies(table, plan.trial, *quality, self._now, params) * encodable
-            chosen = self._budget.spend(urgency, int(encodable[cols].sum()), self._step)
+            if self.frames:  # a box that may be nothing gets no crop
+                evidence = self._evidence(plan.trial)
+                evidence[cols] += table.evidence[rows]
+                urgency *= evidence >= params.crop_evidence
+            chosen = self._budget.spend(
+                urgency,
+                int(encodable[cols].sum()),
+                self._step * max(params.idle_rate, reliability.max() if len(spaces) else 1),
+            )
             plan.wanted = {column: spaces[column] for column in chosen.tolist()}
         return plan
 
@@ -88,23 +99,24 @@ class Engine:
         """Give the boxes to tracks, new ones included. Returns `[track, detection]` pairs."""
         verdict, settings, params = plan.trial, self._settings, self._params
         if embedded and plan.quality is not None:
-            costs, (weights, clean) = association.Costs(plan.costs.overlap, plan.costs.added.copy()), plan.quality
+            costs, (weights, clean) = plan.costs._replace(total=plan.costs.total.copy()), plan.quality
+            rows, cols = verdict.matches.T
+            settled = cols[(verdict.margins > params.sure_margin) & (self.table.misses[rows] == 0)].tolist()
             for column, crop in embedded.items():
                 sharp, space = crop.sharpness >= settings.min_sharpness, plan.wanted[column]
                 weight = float(weights[column]) * (1 if sharp else params.small_or_blurred)
                 view = View(crop.vector, weight, sharp and bool(clean[column]), crop.grey, crop.picture)
                 plan.views[column] = view
-                possible = np.isfinite(costs.added[:, column]) & (costs.overlap[:, column] >= settings.proximity_thresh)
-                tracks = {row: self.table.tracks[row] for row in np.flatnonzero(possible).tolist()}
-                if known := {
-                    r: t.embedding for r, t in tracks.items() if t.identity.space == space and t.comparable(view)
-                }:
-                    costs.added[list(known), column] += association.appearance_costs(
-                        view, np.array(list(known.values())), self._identifier.calibration(space), settings, params
-                    )
+                if column in settled:  # appearance doesn't overrule motion that is not in doubt
+                    continue
+                pairs = np.flatnonzero((costs.cols == column) & (costs.overlap >= settings.proximity_thresh))
+                tracks = {pair: self.table.tracks[costs.rows[pair]] for pair in pairs.tolist()}
+                known = {n: t.embedding for n, t in tracks.items() if t.identity.space == space and t.comparable(view)}
+                if known:
+                    costs.total[list(known)] += self._appearance_costs(view, np.array(list(known.values())), space)
             verdict = self._match(plan.found, costs)
         self._continue_tracks(plan, verdict)
-        return np.concatenate([verdict.matches, self._start_tracks(plan, verdict.new)])
+        return np.concatenate([verdict.matches, self._start_tracks(plan, verdict)])
 
     def identify(self, plan: Plan, matches: Ints) -> tuple[Floats, list[Track]]:
         """Settle who is on each track. Returns rows of `[box, id, score, class, detection index]`, and their tracks."""
@@ -120,6 +132,21 @@ class Engine:
     def _match(self, found: Detections, costs: association.Costs) -> association.Verdict:
         return association.match(self.table, found, costs, self._now, self._settings, self._params)
 
+    def _appearance_costs(self, view: View, embeddings: Floats, space: Space) -> Floats:
+        """What a box's view adds to its cost for tracks with these embeddings: less than 0 for those it resembles."""
+        calibration, p = self._identifier.calibration(space), self._params
+        trust = calibration.reliability
+        evidence: Floats = (calibration.scores(view.vector[None], embeddings)[0] - p.neutral_score) * trust
+        evidence[(evidence > 0) & (embeddings @ view.vector < self._settings.least_cosine)] = 0
+        return -p.appearance_cost * view.weight * evidence
+
+    def _evidence(self, verdict: association.Verdict) -> Floats:
+        """What each box adds to the evidence that its track is real. It doubles with each step up in score."""
+        above = np.minimum(verdict.standing - self._settings.new_track_thresh, 1) / self._params.doubling_score
+        return np.where(above >= 0, 2 ** np.maximum(above, 0), -self._params.miss_evidence) * min(
+            self._step / CONFIRM_SECONDS, 0.5
+        )
+
     def _places(self, xywh: Floats) -> list[Place]:
         return [Place(self._now, x, y, max(w, h), self._travel) for x, y, w, h in xywh.tolist()]
 
@@ -127,27 +154,35 @@ class Engine:
         table, found, params, (rows, cols) = self.table, plan.found, self._params, verdict.matches.T
         doubtful = verdict.margins < params.doubt_margin
         doubtful |= (table.misses[rows] > 0) & (self._now - table.seen[rows] > params.return_seconds)
-        doubtful |= found.overlap[cols][:, cols].max(axis=1, initial=0) > params.contact_iou
-        motion.correct(table.states, rows, found.xywh[cols], plan.variance[cols])
+        matched, (own, other) = np.zeros(len(found), bool), found.contacts
+        matched[cols] = True
+        doubtful |= np.isin(cols, own[matched[other]]) if len(own) else False
+        settled = (table.evidence[rows] >= 1) & (table.hits[rows] > 1)
+        table.motion.correct(rows, found.xywh[cols], plan.variance[cols], self._step, settled)
+        table.parked[rows] = (table.motion.paces()[rows] < PARKED_PACE) & (table.watched[rows] >= 0.5)
+        gains = np.full(len(table), -params.miss_evidence * self._step / CONFIRM_SECONDS)
+        gains[rows] = self._evidence(verdict)[cols]
+        table.evidence = np.where(table.evidence < 1, table.evidence + gains, 1)
         table.misses += 1
         table.misses[rows], table.seen[rows], table.score[rows] = 0, self._now, found.score[cols]
         table.hits[rows] += 1
+        table.watched[rows] += self._step * (verdict.standing[cols] == found.score[cols])
         table.sure[rows[found.score[cols] >= self._settings.confident]] = self._now
         table.at_edge[rows] = found.leaving[cols]
-        for row, place, doubt in zip(rows.tolist(), self._places(found.xywh[cols]), doubtful.tolist(), strict=True):
-            self.life.follow(table.tracks[row], place, doubt)
-        for row in np.flatnonzero(table.misses == 1).tolist():
+        places, margins = self._places(found.xywh[cols]), verdict.margins.tolist()
+        for row, place, margin, doubt in zip(rows.tolist(), places, margins, doubtful.tolist(), strict=True):
+            self.life.follow(table.tracks[row], place, margin, doubt)
+        for row in np.flatnonzero(np.where(table.evidence < 1, table.evidence < 0, table.misses == 1)).tolist():
             self.life.lose(table.tracks[row])
         for row in table.vote(rows, found.cls[cols], found.family[cols]):
             self.life.reclassify(table.tracks[row], *self._spaces.kind_of(int(table.cls[row])))
 
-    def _start_tracks(self, plan: Plan, new: Ints) -> Ints:
-        found, first = plan.found, len(self.table)
+    def _start_tracks(self, plan: Plan, verdict: association.Verdict) -> Ints:
+        found, new, first = plan.found, verdict.new, len(self.table)
         if len(new):
             starts = zip(found.cls[new].tolist(), self._places(found.xywh[new]), strict=True)
             tracks = [self.life.start(*self._spaces.kind_of(cls), place) for cls, place in starts]
-            states = motion.first_states(found.xywh[new], plan.variance[new], self._params)
-            self.table.add(states, found.score[new], found.cls[new], found.family[new], tracks)
+            self.table.add(found, new, plan.variance[new], self._evidence(verdict)[new], tracks)
         return np.column_stack([first + np.arange(len(new)), new])
 
     def _show(self, found: Detections, matches: Ints) -> tuple[Floats, list[Track]]:
@@ -156,6 +191,7 @@ class Engine:
             if table.tracks[row].state is TrackState.TENTATIVE and self._ready(row):
                 self.life.confirm(table.tracks[row])
         ids = np.array([table.tracks[row].identity.id for row in matches[:, 0].tolist()], dtype=np.int64)
+        table.evidence[matches[ids > 0, 0]] = 1
         rows, cols = matches[ids > 0].T
         if found.rotated is None:
             share = np.clip(params.filtered + params.filtered_weak * (1 - found.score[cols, None]), params.filtered, 1)
@@ -167,21 +203,26 @@ class Engine:
 
     def _ready(self, row: int) -> bool:
         table, track = self.table, self.table.tracks[row]
-        if self._now + self._step - track.born > self._settings.hold + 1e-6:
+        if not self._settings.hold:
             return True
         if not self.frames:  # it may be the only frame, so only a track that a gallery has yet to see waits
             return track.embedding is not None or not self._identifier.undecided(track)
+        if table.evidence[row] < 1:
+            return False
+        if self._now + self._step - track.born > self._settings.hold + 1e-6:
+            return True
         if (table.hits[row] == 1 and table.score[row] < self._params.sure_confidence) or self._identifier.undecided(
             track
         ):
             return False
         # A box where a lost track should be may be that object under another class.
-        return not (iou(table.xyxy[row : row + 1], table.xyxy[table.misses > 0]) > self._params.flicker_iou).any()
+        return not (paired_iou(table.xyxy[row : row + 1], table.xyxy[table.misses > 0]) > association.FLICKER_IOU).any()
 
     def _overdue(self) -> Bools:
-        seconds = min(self._settings.track_buffer / 30, self._settings.max_age)
-        return self._now - self.table.seen > np.where(
-            self.table.at_edge, min(seconds, self._params.exit_seconds), seconds
+        table, seconds = self.table, self._settings.track_buffer / 30
+        waits = np.where(table.at_edge, min(seconds, self._params.exit_seconds), seconds)
+        return self._now - table.seen > np.minimum(
+            np.where(table.parked, PARKED_BUFFERS * seconds, waits), self._settings.max_age
         )
 
     def _retire(self) -> None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from ..common.classes import Space
@@ -13,6 +15,8 @@ from .parameters import Parameters
 from .protocols import SharedIdentities, Spaces
 from .reidentify import Candidate, Scene, decide
 from .track import Track, TrackState
+
+SHORTLIST, COHORT = 5, 12  # of the identities nearest to a track: how many it may take, and how many are looked at
 
 
 class Identifier:
@@ -67,45 +71,68 @@ class Identifier:
 
     def _compare_with_past(self, view: View, track: Track) -> None:
         """Learn what the same object scores, and question a track that no longer resembles itself."""
-        if not view.clean or not track.clean or track.embedding is None or not track.comparable(view):
+        if view.clean != track.clean or track.embedding is None or not track.comparable(view):
             return
         calibration, now = self.calibration(track.identity.space), self.life.now
         score = float(calibration.scores(view.vector[None], track.embedding[None])[0, 0])
         if now - track.viewed > self._params.apart_seconds:
-            calibration.learn_repeat(score)
-        if score < self._params.surprise_score and not track.in_question(now):
+            others = (
+                t for t in self._tracks if t.visible and t is not track and t.identity.space == track.identity.space
+            )
+            rivals = np.array([t.embedding for t in others if t.comparable(view)]).reshape(-1, len(view.vector))
+            calibration.learn_repeat(score, calibration.scores(view.vector[None], rivals)[0])
+        if (
+            view.clean
+            and score + 1 - calibration.reliability < self._params.surprise_score
+            and not track.in_question(now)
+        ):
             self.life.question(track)
 
     def _learn(self, space: Space, viewed: list[Track], peers: list[Track]) -> None:
         clean = [track for track in peers if track.state is TrackState.TRACKED and track.clean]
         teacher = next((track for track in viewed if track in clean), None)
-        if teacher is not None and teacher.embedding is not None and len(clean) > 1:
-            self.calibration(space).learn(teacher.embedding, np.array([t.embedding for t in clean if t is not teacher]))
+        if teacher is None or teacher.embedding is None:
+            return
+        others, absent = [t.embedding for t in clean if t is not teacher], self.life.registry.count(space)
+        if absent >= self._params.many / 2:  # so many that hardly any of them is this object
+            others += list(self.life.registry.sample(space, SHORTLIST))
+        if others:
+            self.calibration(space).learn(
+                teacher.embedding,
+                np.array(others),
+                len(clean) - 1 + absent * absent / (absent + self._params.many) / self._params.absent_crowd,
+            )
 
     def _reidentify(self, space: Space, doubtful: list[Track], peers: list[Track]) -> None:
-        now, registry, gallery, count = self.life.now, self.life.registry, self._gallery, self._params.shortlist
+        now, registry, gallery = self.life.now, self.life.registry, self._gallery
         known = [track for track in peers if track.identity.appearance.mean is not None]
         holders = [t for t in known if t.identity.id and not (t.visible and t.young(now) and not t.questioned)]
         loose = [t for t in holders if not t.visible or t.in_question(now)]
         shortlist = [track for track in doubtful if track in holders]
         absent: dict[Identity, None] = {}
-        elsewhere: dict[int, Identity] = {}
+        neighbours: dict[int, Identity] = {t.identity.id: t.identity for t in holders if not t.visible}
         held = {track.identity.id for track in self._tracks} if gallery else set()
-        means = np.array([track.identity.appearance.mean for track in loose])
+        means, calibration = np.array([track.identity.appearance.mean for track in loose]), self.calibration(space)
         for track in doubtful:
             if (query := track.evidence(now)[0]) is not None:
-                shortlist += [loose[n] for n in np.argsort(-(means @ query), kind="stable")[:count]] if loose else []
-                absent |= dict.fromkeys(registry.nearest(space, query, count, now))
-                found = gallery.nearest(track, query, count, lambda id: id in held or id in registry) if gallery else []
-                elsewhere |= {identity.id: identity for identity in found}
+                query = calibration.direction(query)
+                shortlist += (
+                    [loose[n] for n in np.argsort(-(means @ query), kind="stable")[:SHORTLIST]] if loose else []
+                )
+                stored = (
+                    gallery.nearest(track, query, COHORT, lambda id: id in held or id in registry) if gallery else []
+                )
+                for found in (registry.nearest(space, query, COHORT, now), stored):
+                    absent |= dict.fromkeys([neighbours.setdefault(one.id, one) for one in found][:SHORTLIST])
         candidates = [Candidate(t.identity, t.origin if t.visible else t.place, t) for t in dict.fromkeys(shortlist)]
         candidates += [Candidate(identity, identity.place) for identity in absent]
-        candidates += [Candidate(i, None, crowd=gallery.count(space)) for i in elsewhere.values()] if gallery else []
         if candidates:
             rows = list(dict.fromkeys([*doubtful, *(track for track in shortlist if track.visible)]))
-            population = registry.count(space) + sum(not track.visible for track in holders)
-            scene = Scene(now, self.calibration(space), population, [track for track in known if track.visible])
-            changes, agreements = decide(rows, candidates, scene, self._settings, self._params)
-            for track, agreement in agreements.items():
-                track.agreement = agreement
+            population = max(registry.count(space), gallery.count(space) if gallery else 0)
+            present = [track.identity for track in known if track.visible]
+            scene = Scene(now, calibration, present, list(neighbours.values()), population)
+            changes, comparisons = decide(rows, candidates, scene, self._settings, self._params)
+            for track, compared in comparisons.items():
+                track.compared = compared
+                track.agreement = math.inf if math.isnan(compared.own) else compared.own + 1 - calibration.reliability
             self.life.reassign(changes)

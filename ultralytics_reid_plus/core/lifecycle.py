@@ -10,6 +10,7 @@ from ..common import limits, log
 from ..common.classes import Space
 from ..common.settings import Settings
 from .clock import Tick
+from .decisions import Decision
 from .memory import Appearance, Identity, IdentityState, Name, Place
 from .parameters import Parameters
 from .protocols import SharedIdentities
@@ -26,6 +27,7 @@ class Outcome:
     retired: list[int] = field(default_factory=list)  # ids whose trail ends here
     restored: int = 0
     evictions: int = 0
+    decisions: list[Decision] = field(default_factory=list)
 
 
 class Lifecycle:
@@ -47,12 +49,17 @@ class Lifecycle:
     def start(self, space: Space, cls: str, place: Place) -> Track:
         return Track(self._params, Identity(space), cls, place, place, place.time)
 
-    def confirm(self, track: Track) -> None:
+    def confirm(self, track: Track, before: int = 0) -> None:
         track.identity.id = self._next_id() if self._gallery is None else self._gallery.next_id()
         self._hold(track, track.identity)
+        self.outcome.decisions.append(Decision("new", track.identity.id, before, track.compared))
 
-    def follow(self, track: Track, place: Place, doubtful: bool) -> None:
-        """The track has a box on this frame."""
+    def follow(self, track: Track, place: Place, margin: float, doubtful: bool) -> None:
+        """The track has a box on this frame, which it won by a `margin`."""
+        if doubtful and (id := track.identity.id):
+            away = place.time - track.place.time
+            told = Decision("contest", id, amount=margin) if track.visible else Decision("reunion", id, amount=away)
+            self.outcome.decisions.append(told)
         track.place = place
         if track.state is TrackState.LOST:
             track.state = TrackState.TRACKED
@@ -161,6 +168,7 @@ class Lifecycle:
         track.pending[:0] = [view._replace(synced=True) for view in old.appearance.views()]
         identity.unsynced += old.unsynced
         old.state, track.fresh, track.agreement = IdentityState.MERGED, False, math.inf
+        self.outcome.decisions.append(Decision("merge" if old.id else "return", identity.id, old.id, track.compared))
         self._hold(track, identity)
         if old.id:
             self._note_merge(old.id, identity.id)
@@ -169,11 +177,14 @@ class Lifecycle:
         """The track changed objects: to a known one, or to a new one if `identity` is provisional."""
         track.fresh, track.born, track.agreement = identity.state is IdentityState.PROVISIONAL, self.now, math.inf
         track.questioned &= not track.fresh
+        before = track.identity.id
         self._hold(track, identity)
         known = identity.appearance
         track.embedding, track.clean = track.evidence(self.now)[0] if known.mean is None else known.mean, known.clean
         if track.fresh:
-            self.confirm(track)
+            self.confirm(track, before)
+        else:
+            self.outcome.decisions.append(Decision("change", identity.id, before, track.compared))
 
     def _release(self, identity: Identity, place: Place) -> None:
         if identity.id:

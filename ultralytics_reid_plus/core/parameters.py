@@ -5,42 +5,46 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-Axes = tuple[float, float, float, float]  # for x, y, width and height
-
 
 @dataclass(frozen=True)
 class Parameters:
     # Motion
-    box_noise: Axes = (0.021, 0.02, 0.051, 0.035)  # sizes: error of a confident, unoccluded box
-    wander: Axes = (0.042, 0.033, 0.085, 0.046)  # sizes per root second: random walk
-    swerve: Axes = (0.31, 0.14, 0.046, 0.099)  # sizes a second, per root second: change of speed
-    first_speed: Axes = (0.85, 0.26, 0.11, 0.09)  # sizes a second: spread of a new track's speed
-    drag: Axes = (0.2, 0.44, 1.8, 0.87)  # per second: rate at which a speed fades
+    box_noise: float = 0.012  # sizes: error in the centre of a confident, unoccluded box
+    wander: float = 0.035  # sizes per root second: random walk
+    agility: float = 0.3  # sizes a second, per root second: change of speed, until the scene has shown its own
+    first_speed: float = 0.8  # sizes a second: spread of a new track's speed, likewise
+    drag: float = 0.2  # per second: rate at which a speed fades
+    shape_drag: float = 1.2  # per second: the same for growth
     weak_noise: float = 1.9  # factor: what a confidence of 0 adds to a box's error
     occluded_noise: float = 1.1  # factor: what full occlusion adds to it
-    longest_step: float = 3.0  # seconds: beyond it a prediction says no more
+    habit_seconds: float = 1.5  # seconds: over which a track's own way of moving is judged
+    prior_seconds: float = 2.0
+    scene_seconds: float = 60.0
 
     # Association
-    base_cost: float = -0.56  # cost: lets a box match with no overlap where the prediction is vague
+    base_cost: float = -0.9  # cost: lets a box match with no overlap where the prediction is vague
     position_cost: float = 0.23  # cost: of the log distance from the prediction, in variances
     shape_cost: float = 0.12  # cost: the same for width and height
-    vague_cost: float = 0.04  # cost: of the prediction's own log variance
-    lost_cost: float = 0.02  # cost: for a lost track
-    tentative_cost: float = 0.088  # cost: for a tentative track
-    weak_cost: float = 0.38  # cost: of a confidence of 0
+    vague_cost: float = 0.07  # cost: of the prediction's own log variance
+    freedom: float = 4.0
+    lost_cost: float = 0.1
+    youth_seconds: float = 0.7
+    second_cost: float = 0.5
+    leftover_iou: float = 0.25
+    young_cost: float = 0.35  # cost: for a tentative track
+    weak_cost: float = 0.45  # cost: of a confidence of 0
     jump_cost: float = 0.13  # cost: of a change in confidence
-    low_cost: float = 0.14  # cost: for a box under track_high_thresh
-    low_seconds: float = 1.0  # seconds: for which such boxes alone can carry a track
+    low_seconds: float = 1.0  # seconds: for which weak boxes alone can carry a track
     class_cost: float = 0.05  # cost: for a box of another class
-    flicker_iou: float = 0.6  # IoU: needed by a box that is not even of the track's family
     appearance_cost: float = 1.1  # cost per score: weight of appearance
     neutral_score: float = 0.31  # score: at which appearance says nothing
-    worst_score: float = 0.7  # score: the most that one view counts against a match
-    reach: float = 4.0  # sizes: no match is farther
-    truncated_offset: float = 0.5  # widths: summed over left, top and right, for a box cut off below
-    truncated_seconds: float = 1.0  # seconds: since the last box of the track that it continues
-    duplicate_iou: float = 0.42  # IoU: with a tracked box, above which a box starts no track
-    duplicate_inside: float = 0.89  # share: of its area inside a tracked box, likewise
+    duplicate_iou: float = 0.42  # IoU: with a better box, above which a box may be a second one on its object
+    duplicate_inside: float = 0.8  # share: of its area inside a better box, likewise
+    duplicate_loss: float = 0.35
+    duplicate_gap: float = 0.5
+    doubling_score: float = 0.08
+    miss_evidence: float = 2.0
+    crop_evidence: float = 0.4
 
     # Tracks
     sure_confidence: float = 0.66  # confidence: a weaker box is confirmed only by a second one
@@ -52,7 +56,6 @@ class Parameters:
     exit_seconds: float = 1.4  # seconds: after which a track lost at the frame's edge ends
 
     # Quality of a crop
-    behind: float = 0.52  # share: how much a box that stands behind counts as cover
     cover_confidence: float = 0.29  # confidence: weaker boxes cover nothing
     occlusion_power: float = 1.3  # exponent: of the visible share, in a view's weight
     confidence_power: float = 0.49  # exponent: of the confidence
@@ -85,8 +88,8 @@ class Parameters:
     spread_power: float = 0.35  # exponent: with which scores follow the measured deviation
     same_scene: float = 0.2  # share: of the way to 1 by which a scene's people are more alike than samples
     same_kind: float = 0.35  # share: the same for other classes
-    useless_score: float = 0.2  # score: of a view against its own track, at which an encoder has no weight
-    usual_score: float = 0.42  # score: at which it has its full weight
+    useless_lead: float = 0.0
+    usual_lead: float = 0.25
     best_view: float = 0.45  # share: of an identity's most similar view, against its mean
 
     # Identity
@@ -97,14 +100,12 @@ class Parameters:
     question_seconds: float = 2.6  # seconds: for which an identity stays in question
     apart_seconds: float = 0.4  # seconds: closer views are alike whatever the encoder
     enough_weight: float = 2.2  # view weight: after which an unmatched track is confirmed
-    shortlist: int = 5  # identities: compared closely with each view
     half_trust: float = 0.47  # view weight: at which appearance counts half
     stay_gain: float = 0.12  # score: for keeping an identity
     change_loss: float = 0.021  # score: for changing an id that was shown
     leave_loss: float = 0.1  # score: for giving up an identity for a new one
     take_loss: float = 0.031  # score: for taking a visible track's identity
-    return_loss: float = 0.036  # score: for any return from out of sight
-    unclean_loss: float = 0.02  # score: for one to an identity with no clean view
+    return_loss: float = 0.07  # score: for any return from out of sight
     near_gain: float = 0.1  # score: for appearing where an identity was lost
     near_seconds: float = 6.2  # seconds: over which that fades
     moment_gain: float = 0.04  # score: more after a moment's occlusion, when crops are at their worst
@@ -114,10 +115,14 @@ class Parameters:
     top_speed: float = 2.9  # sizes a second: no object is faster
     same_seconds: float = 0.21  # seconds: for which one object may have had two tracks
     rival_share: float = 0.29  # share: of the second candidate's gain, taken off the first
-    many_loss: float = 0.02  # score: per log of the number of candidates
+    many: float = 30.0
+    cohort_loss: float = 0.45
+    absent_crowd: float = 5.0
+    sure_margin: float = 0.5
+    idle_rate: float = 0.25
     common_loss: float = 0.7  # factor: of the resemblance to others in view
     ordinary_score: float = 0.2  # score: above which that resemblance counts
-    twin_score: float = 0.5  # score: up to which it counts, since one twin is not a crowd
+    twin_score: float = 0.3  # score: up to which it counts, since one twin is not a crowd
     lookalikes: int = 3  # objects: the most alike, over which it is averaged
     unreliable_loss: float = 0.4  # score: for an encoder that tells nothing apart
 

@@ -18,7 +18,7 @@ def judge_boxes(found: Detections, shape: tuple[int, ...], settings: Settings, p
     weight *= np.clip(found.score, 0.01, 1) ** p.confidence_power
     weight *= np.minimum(sides.max(axis=1) / p.full_detail, 1) ** p.detail_power
     weight[small] *= p.small_or_blurred
-    clean = ~small & (found.occlusion <= settings.max_occlusion) & (found.score >= settings.confident)
+    clean = ~small & (found.occlusion <= settings.max_occlusion) & (found.score >= settings.track_high_thresh)
     if (margin := settings.border_margin) is not None:
         at_side = (xyxy[:, 0] <= margin) | (xyxy[:, 2] >= shape[1] - margin)
         at_end = (xyxy[:, 1] <= margin) | (xyxy[:, 3] >= shape[0] - margin)

@@ -18,6 +18,7 @@ class Registry:
         self._capacity, self._max_age = capacity, max_age
         self._entries: OrderedDict[int, tuple[Identity, float]] = OrderedDict()
         self._indexes: dict[Space, FlatIndex] = {}
+        self._turn = 0
 
     def __len__(self) -> int:
         return len(self._entries)
@@ -55,6 +56,11 @@ class Registry:
 
     def count(self, space: Space) -> int:
         return len(self._indexes.get(space, ()))
+
+    def sample(self, space: Space, count: int) -> Floats:
+        """The mean embeddings of a few, and of others on each call."""
+        matrix, self._turn = self._indexes[space].matrix, self._turn + count
+        return matrix.take(range(self._turn, self._turn + count), axis=0, mode="wrap")
 
     def nearest(self, space: Space, query: Floats, count: int, now: float) -> list[Identity]:
         ids = self._indexes[space].nearest(query, count) if space in self._indexes else []

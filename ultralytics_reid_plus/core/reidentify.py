@@ -14,6 +14,7 @@ import numpy as np
 from ..common.arrays import Floats
 from ..common.settings import Settings
 from .calibration import Calibration
+from .decisions import Comparison
 from .memory import Identity, Place
 from .parameters import Parameters
 from .solver import solve
@@ -27,32 +28,37 @@ class Candidate:
     identity: Identity
     place: Place | None  # where it was last known to be
     holder: Track | None = None
-    crowd: int = 0  # if it comes from a gallery: how many identities that has
 
 
 @dataclass(frozen=True)
 class Scene:
     now: float
     calibration: Calibration
-    population: int  # identities that the candidates were drawn from
-    present: list[Track]  # in view and with an appearance, so none of them is an absent candidate
+    present: list[Identity]  # in view and with an appearance, so none of them is an absent candidate
+    neighbours: list[Identity]  # the absent identities that are most like the tracks
+    population: int  # of all that are absent
 
 
 def decide(
     tracks: list[Track], candidates: list[Candidate], scene: Scene, settings: Settings, p: Parameters
-) -> tuple[dict[Track, Candidate | None], dict[Track, float]]:
-    """The tracks that should change, to a candidate or to None for a new identity; and each one's score for its own."""
+) -> tuple[dict[Track, Candidate | None], dict[Track, Comparison]]:
+    """The tracks that should change, to a candidate or to None for a new identity; and how each one scored."""
     columns = {candidate.holder: column for column, candidate in enumerate(candidates)}
     own = [columns.get(track) for track in tracks]
-    gains, agreements = _gains(tracks, own, candidates, scene, settings, p)
+    gains, scores, needed = _gains(tracks, own, candidates, scene, settings, p)
     alone = np.full((len(tracks), len(tracks)), _FORBIDDEN)
     np.fill_diagonal(alone, [0.0 if column is None else -p.leave_loss for column in own])
     changes: dict[Track, Candidate | None] = {}
+    comparisons = {}
     for row, column in solve(-np.hstack([gains, alone]), -_FORBIDDEN / 2).tolist():
         choice = column if column < len(candidates) else None
         if choice != own[row]:
             changes[tracks[row]] = None if choice is None else candidates[choice]
-    return changes, agreements
+        others = np.where(np.arange(len(candidates)) == own[row], np.nan, scores[row])
+        rival = choice if choice not in (None, own[row]) else np.nan_to_num(others, nan=-np.inf).argmax()
+        kept = math.nan if own[row] is None else scores[row, own[row]]
+        comparisons[tracks[row]] = Comparison(kept, candidates[rival].identity.id, others[rival], needed[row, rival])
+    return changes, comparisons
 
 
 def _gains(
@@ -62,26 +68,25 @@ def _gains(
     scene: Scene,
     settings: Settings,
     p: Parameters,
-) -> tuple[Floats, dict[Track, float]]:
-    gains, agreements = np.full((len(tracks), len(candidates)), _FORBIDDEN), {}
+) -> tuple[Floats, Floats, Floats]:
+    """For each track and candidate: the gain, the score, and the threshold for that."""
+    gains, scores, needed = (np.full((len(tracks), len(candidates)), fill) for fill in (_FORBIDDEN, np.nan, np.nan))
     appearances = [candidate.identity.appearance for candidate in candidates]
     means = np.array([appearance.mean for appearance in appearances])
     remembered = np.array([sum(appearance.weights) for appearance in appearances])
-    threshold = settings.reid_thresh + p.many_loss * np.log1p([max(scene.population, c.crowd) for c in candidates])
     reliability = scene.calibration.reliability
-    threshold += p.unreliable_loss * (1 - reliability)
+    threshold = np.full(len(candidates), settings.reid_thresh + p.unreliable_loss * (1 - reliability))
     absent = np.array([candidate.holder is None or not candidate.holder.visible for candidate in candidates])
-    crowd = _Crowd(scene, means[absent])
+    crowd = _Cohort(scene, [c.identity for c, away in zip(candidates, absent, strict=True) if away], p)
     for row, (track, own) in enumerate(zip(tracks, owns, strict=True)):
         query, weight = track.evidence(scene.now)
         if query is not None:
-            scores = scene.calibration.resemblance(query[None], appearances)[0]
-            needed = threshold.copy()
-            needed[absent] += p.common_loss * crowd.commonness(track, query, p)
-            likeness = (scores - needed) / (1 + p.half_trust / weight + p.half_trust / remembered)
+            scores[row], needed[row] = scene.calibration.resemblance(query[None], appearances)[0], threshold
+            needed[row, absent] += crowd.commonness(track.identity, query)
+            likeness = (scores[row] - needed[row]) / (1 + p.half_trust / weight + p.half_trust / remembered)
             possible = means @ query >= settings.least_cosine
         else:  # with no view it can only take over from a track that it has touched
-            scores = likeness = np.zeros(len(candidates))
+            likeness = np.zeros(len(candidates))
             possible = np.array([c.holder is not None and c.holder.visible and own is not None for c in candidates])
         for column in np.flatnonzero(possible).tolist():
             if column != own:
@@ -92,25 +97,38 @@ def _gains(
             gains[row, own] = reliability * likeness[own] + p.stay_gain
             if track.young(scene.now):  # a return merges its own identity too, so that takes nothing from staying
                 gains[row, absent & (gains[row] > 0)] += max(gains[row, own], 0)
-            agreements[track] = float(scores[own]) + 1 - reliability if query is not None else math.inf
-    return gains, agreements
+    return gains, scores, needed
 
 
-class _Crowd:
-    """One more dark coat among many is no sign of a return. Those in view show how common an appearance is here."""
+class _Cohort:
+    """One more dark coat among many is no sign of a return. The others show what the best stranger scores here.
 
-    def __init__(self, scene: Scene, absent: Floats) -> None:
-        self._calibration, self._present = scene.calibration, scene.present if len(absent) else []
-        self._means = np.array([t.identity.appearance.mean for t in self._present]).reshape(-1, absent.shape[1])
-        self._absent = self._calibration.scores(absent, self._means)
+    Those in view are strangers for certain. A few absent ones may be the same object under other ids, so they count in
+    full only where there are many.
+    """
 
-    def commonness(self, track: Track, query: Floats, p: Parameters) -> Floats:
-        """For each absent candidate: how much it and the track, added up, resemble their lookalikes in view."""
-        others = np.array([other is not track for other in self._present], dtype=bool)
-        scores = np.vstack([self._calibration.scores(query[None], self._means), self._absent])[:, others]
-        lookalikes = np.minimum(np.sort(scores)[:, -p.lookalikes :], p.twin_score)
-        excess: Floats = np.maximum((lookalikes - p.ordinary_score).sum(axis=1), 0) / p.lookalikes
-        return excess[1:] + float(excess[0])
+    def __init__(self, scene: Scene, absent: list[Identity], p: Parameters) -> None:
+        self._calibration, self._p, self._absent = scene.calibration, p, absent
+        self._members, self._present = [*scene.present, *scene.neighbours], len(scene.present)
+        self._trust = scene.population / (scene.population + p.many)
+        if absent:
+            self._means = np.array([one.appearance.mean for one in (*self._members, *absent)])
+            self._scores = self._calibration.scores(
+                self._means[len(self._members) :], self._means[: len(self._members)]
+            )
+            self._itself = np.array([[one is member for member in self._members] for one in absent], dtype=bool)
+
+    def commonness(self, own: Identity, query: Floats) -> Floats:
+        """For each absent candidate: how much it and the track, added up, resemble their nearest others."""
+        if not self._absent:
+            return np.empty(0)
+        p, asked = self._p, self._calibration.scores(query[None], self._means[: len(self._members)])
+        excess = np.maximum(np.stack([self._scores, asked.repeat(len(self._absent), 0)]) - p.ordinary_score, 0)
+        excess[:, self._itself | np.array([member is own for member in self._members], dtype=bool)] = 0
+        seen, away = np.minimum(excess[..., : self._present], p.twin_score), excess[..., self._present :]
+        nearest = np.sort(np.concatenate([p.common_loss * seen, p.cohort_loss * self._trust * away], axis=2))
+        common: Floats = nearest[..., -p.lookalikes :].sum(axis=(0, 2)) / p.lookalikes
+        return common
 
 
 def _circumstance(track: Track, candidate: Candidate, seen: bool, p: Parameters) -> float:
@@ -118,7 +136,7 @@ def _circumstance(track: Track, candidate: Candidate, seen: bool, p: Parameters)
     gain = -p.change_loss if track.identity.id else 0.0
     there, here = candidate.place, track.origin
     if there is None:
-        return gain - p.return_loss - p.unclean_loss * (not candidate.identity.appearance.clean)
+        return gain - p.return_loss
     held = candidate.holder is not None and candidate.holder.visible
     gap = here.time - there.time
     if gap < -p.same_seconds and not held:
@@ -130,7 +148,7 @@ def _circumstance(track: Track, candidate: Candidate, seen: bool, p: Parameters)
         return _FORBIDDEN
     if held:
         return gain - p.take_loss
-    gain -= p.return_loss + p.unclean_loss * (not candidate.identity.appearance.clean)
+    gain -= p.return_loss
     radius = p.near_radius + p.near_speed * min(gap, p.near_seconds)
     apart = (distance / radius) ** 2 + (2 * math.log(here.size / there.size) / radius) ** 2
     near = p.near_gain * math.exp(-gap / p.near_seconds) + p.moment_gain * math.exp(-gap / p.moment_seconds)

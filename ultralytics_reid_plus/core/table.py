@@ -8,22 +8,27 @@ from itertools import compress
 import numpy as np
 
 from ..common.arrays import Bools, Floats, Ints
-from . import motion
-from .assignment import corners
+from .detections import Detections
+from .geometry import corners
+from .motion import Motion
+from .parameters import Parameters
 from .track import Track, TrackState
 
 MOST_VOTES = 300  # halved when a class reaches it, so that an old majority can be overturned
 
 
 class TrackTable:
-    def __init__(self) -> None:
-        self.states: Floats = np.empty((0, 5, 4))
+    def __init__(self, params: Parameters) -> None:
+        self.motion = Motion(params)
         self.seen: Floats = np.empty(0)  # when each last had a box
         self.sure: Floats = np.empty(0)  # and when a confident one
-        self.misses: Ints = np.empty(0, np.int64)  # frames since then
+        self.misses: Ints = np.empty(0, np.int64)  # frames since its last box
         self.hits: Ints = np.empty(0, np.int64)
+        self.watched: Floats = np.empty(0)  # seconds for which it had boxes
         self.score: Floats = np.empty(0)
+        self.evidence: Floats = np.empty(0)  # that a tentative one is real, which 1 settles
         self.at_edge: Bools = np.empty(0, bool)
+        self.parked: Bools = np.empty(0, bool)
         self.cls: Ints = np.empty(0, np.int64)  # the class that most of its boxes had
         self.family: Ints = np.empty(0, np.int64)
         self.tracks: list[Track] = []
@@ -34,44 +39,60 @@ class TrackTable:
 
     @property
     def xywh(self) -> Floats:
-        return motion.boxes(self.states)
+        return self.motion.xywh
 
     @property
     def xyxy(self) -> Floats:
-        return corners(self.xywh).astype(np.float32)
+        return corners(self.xywh)
 
     def in_state(self, state: TrackState) -> Bools:
         return np.array([track.state is state for track in self.tracks], dtype=bool)
 
-    def add(self, states: Floats, score: Floats, cls: Ints, family: Ints, tracks: list[Track]) -> None:
-        count = len(tracks)
-        self.states = np.concatenate([self.states, states])
-        born = [track.born for track in tracks]
-        self.seen, self.sure = np.append(self.seen, born), np.append(self.sure, born)
-        self.misses = np.append(self.misses, np.zeros(count, np.int64))
-        self.hits = np.append(self.hits, np.ones(count, np.int64))
-        self.score = np.append(self.score, score)
-        self.at_edge = np.append(self.at_edge, np.zeros(count, bool))
-        self.cls = np.append(self.cls, cls)
-        self.family = np.append(self.family, family)
+    def add(self, found: Detections, new: Ints, variance: Floats, evidence: Floats, tracks: list[Track]) -> None:
+        self.motion.add(found.xywh[new], variance, found.family[new])
+        born, none = [track.born for track in tracks], np.zeros(len(new), np.int64)
+        columns = {
+            "seen": born,
+            "sure": born,
+            "misses": none,
+            "hits": none + 1,
+            "watched": none,
+            "score": found.score[new],
+        }
+        columns |= {"evidence": evidence, "at_edge": found.leaving[new], "parked": none > 0}
+        for name, values in (columns | {"cls": found.cls[new], "family": found.family[new]}).items():
+            setattr(self, name, np.concatenate([getattr(self, name), np.asarray(values)]))
         self.tracks += tracks
-        self._votes += [Counter([number]) for number in cls.tolist()]
+        self._votes += [Counter([number]) for number in found.cls[new].tolist()]
 
     def keep(self, kept: Bools) -> None:
-        for name in ("states", "seen", "sure", "misses", "hits", "score", "at_edge", "cls", "family"):
+        self.motion.keep(kept)
+        for name in (
+            "seen",
+            "sure",
+            "misses",
+            "hits",
+            "watched",
+            "score",
+            "evidence",
+            "at_edge",
+            "parked",
+            "cls",
+            "family",
+        ):
             setattr(self, name, getattr(self, name)[kept])
         self.tracks[:] = list(compress(self.tracks, kept))
         self._votes = list(compress(self._votes, kept))
 
     def vote(self, rows: Ints, cls: Ints, family: Ints) -> list[int]:
-        """Count the classes of the matched boxes, and return the rows whose majority changed."""
+        """Count the classes of the matched boxes, and return the rows whose majority changed. The second box beats the first."""
         changed = []
         for row, number, leader, code in zip(
             rows.tolist(), cls.tolist(), self.cls[rows].tolist(), family.tolist(), strict=True
         ):
             votes = self._votes[row]
             votes[number] += 1
-            if votes[number] > votes[leader]:
+            if votes[number] > votes[leader] or (number != leader and votes.total() == 2):
                 self.cls[row], self.family[row] = number, code
                 changed.append(row)
             if votes[number] >= MOST_VOTES:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 
 from ..common.arrays import Floats
+from .decisions import Comparison
 from .memory import Identity, Place, View, blend
 from .parameters import Parameters
 from .vectors import smooth
@@ -35,6 +36,7 @@ class Track:
     viewed: float = -math.inf  # when it last had a view
     checked: float = 0.0  # weight of its views since `origin`
     agreement: float = math.inf  # how the pending views scored against the identity, when last compared
+    compared: Comparison = field(default_factory=Comparison)
 
     @property
     def visible(self) -> bool:

@@ -17,13 +17,14 @@ from ultralytics.utils.files import increment_path
 from ..appearance.loading import choose_device
 from ..common.arrays import Floats, Pixels
 from ..common.classes import Classes
-from ..common.detector import coco_names, detect, load_detector
+from ..common.detector import detect, load_detector, names_with
 from ..common.progress import progress
 from ..common.settings import DETECTOR, TRACKER_TYPE
+from ..core.decisions import Decision
 from ..plugin.specs import read_tracker_spec
 from ..profiling.csv_log import file_name
 from ..tracker.api import Tracker
-from . import scores
+from . import mistakes, scores
 from .labels import write_tracks
 from .sequences import LabelledSequence, find_sequences
 
@@ -31,8 +32,15 @@ LOWEST_SCORE = 0.1  # as in `model.track`
 Fed = tuple[int, Pixels, Any]  # a frame's number, image and boxes
 
 
+class _Explaining(Tracker):
+    @property
+    def decisions(self) -> list[Decision]:
+        return self._pipeline.engine.life.outcome.decisions
+
+
 @dataclass
 class Played:
+    decisions: dict[int, list[Decision]] = field(default_factory=dict)  # by frame
     rows: list[list[float]] = field(default_factory=list)
     seconds: list[float] = field(default_factory=list)
 
@@ -54,26 +62,36 @@ def evaluate(
     rate: float | None,
     device: str | None,
     output: Path,
+    with_mistakes: bool = False,
 ) -> tuple[list[dict[str, Any]], Path]:
     """A row of scores per tracker and sequence, and the folder that the tracks were written to."""
     scores.require_trackeval()
     keys = {spec: read_tracker_spec(spec) for spec in specs}
     sequences = find_sequences(folder, rate)
-    detector = load_detector(model) if model else None
-    names = detector.names if detector else coco_names()
-    number = Classes(names).number(cls, "--class")
-    feeds = [from_detector(s, detector, number, device) if detector else from_file(s, number) for s in sequences]
+    feeds, names, _ = open_feeds(sequences, model, cls, device)
     output, rows = increment_path(output, sep="-"), []
     for sequence, feed in zip(sequences, feeds, strict=True):
         trackers = {spec: build(own, sequence.rate, device, names) for spec, own in keys.items()}
         played = play(trackers, progress(feed, sequence.name, sequence.length))
         for place, (spec, run) in enumerate(played.items(), 1):
-            write_tracks(
-                output / f"{place}_{file_name(Path(spec.split(',')[0]).stem)}" / f"{sequence.name}.txt", run.tracks
-            )
+            path = output / f"{place}_{file_name(Path(spec.split(',')[0]).stem)}" / f"{sequence.name}.txt"
+            write_tracks(path, run.tracks)
+            if with_mistakes:
+                path.with_suffix(".html").write_text(mistakes.page(sequence, spec, run.tracks, run.decisions), "utf-8")
             figures = scores.score(sequence.truth, run.tracks, sequence.length, sequence.benchmark)
             rows.append({"tracker": spec, "sequence": sequence.name, **figures, "ms": float(run.milliseconds.mean())})
     return rows + (means(rows) if len(sequences) > 1 else []), output
+
+
+def open_feeds(
+    sequences: Sequence[LabelledSequence], model: str | None, cls: str, device: str | None
+) -> tuple[list[Iterator[Fed]], dict[int, str], int]:
+    """Each sequence's frames with their boxes, the class names, and the number of `cls` among those."""
+    detector = load_detector(model) if model else None
+    names = detector.names if detector else names_with(cls)
+    number = Classes(names).number(cls, "--class")
+    feeds = [from_detector(s, detector, number, device) if detector else from_file(s, number) for s in sequences]
+    return feeds, names, number
 
 
 def means(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -91,7 +109,7 @@ def build(keys: Mapping[str, Any], rate: float, device: str | None, names: Mappi
     if keys.get("model", "auto") == (DETECTOR if ours else "auto") and keys.get("with_reid", ours):
         raise ValueError("A tracker that takes the detector's features can't be scored here. Name a ReID 'model'.")
     keys = {**keys, "device": choose_device(device), "frame_rate": rate}
-    return Tracker(keys, names) if ours else TRACKER_MAP[keys["tracker_type"]](args=IterableSimpleNamespace(**keys))
+    return _Explaining(keys, names) if ours else TRACKER_MAP[keys["tracker_type"]](args=IterableSimpleNamespace(**keys))
 
 
 def from_file(sequence: LabelledSequence, cls: int) -> Iterator[Fed]:
@@ -117,8 +135,9 @@ def play(trackers: Mapping[str, Any], feed: Iterable[Fed]) -> dict[str, Played]:
     for number, image, boxes in feed:
         for spec, tracker in trackers.items():
             start = time.perf_counter()
-            if isinstance(tracker, Tracker):
+            if isinstance(tracker, _Explaining):
                 result = tracker.step(boxes.xyxy, boxes.conf, boxes.cls, image=image)
+                played[spec].decisions[number] = tracker.decisions
                 rows = np.column_stack([result.boxes, result.ids, boxes.conf])[result.ids > 0]
             else:
                 rows = tracker.update(boxes, image)

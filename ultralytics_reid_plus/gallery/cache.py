@@ -119,6 +119,14 @@ class Cache:
                 dropped.append(id)
         return dropped
 
+    def outdate(self, id: int, seen: float) -> None:
+        """Stop matching an unnamed identity at once, unless someone has seen it since `seen`."""
+        with self._lock:
+            if (slot := self._unnamed.get(id)) and slot.last_seen <= seen:
+                self._drop(id)
+                self._unnamed[id] = slot._replace(last_seen=0.0)  # for `expire` to report
+                self._unnamed.move_to_end(id, last=False)
+
     def tidy(self) -> None:
         """Repack the indexes that need it. It takes seconds, most of them without the lock."""
         for space, index in list(self._indexes.items()):

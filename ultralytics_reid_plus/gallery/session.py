@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections import OrderedDict
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
@@ -44,6 +45,7 @@ class Session:
         self.camera = settings.camera if isinstance(settings.camera, str) else (settings.camera or ["frames"])[0]
         self._encoders: dict[Space, Encoder] = {}
         self._stays: dict[Track, _Stay] = {}
+        self._sent: OrderedDict[int, tuple[float, float]] = OrderedDict()  # by id: the stream's time and the real time
         self._now, self._news, self._connected, self.is_open = 0.0, 0, False, False
         self._highest = 0  # id given, which a copy in another process must not get again from `memory`
         self._listed: object = None
@@ -77,6 +79,7 @@ class Session:
         if self._connected:
             self.report_all()
         self._stays = {}
+        self._sent.clear()
 
     def close(self) -> None:
         self.restart()
@@ -153,6 +156,10 @@ class Session:
             if self._due(stay, track, clock):
                 self._send(track, stay)
         self.report_all(stays)
+        # A file plays faster than real time, so what this stream saw ages by its own clock too.
+        while self._sent and now - next(iter(self._sent.values()))[0] > self._settings.matched_seconds + REPORT_SECONDS:
+            id, (_, seen) = self._sent.popitem(last=False)
+            self.sync.cache.outdate(id, seen)
 
     def report_all(self, stays: dict[Track, _Stay] | None = None) -> None:
         for track, stay in list((self._stays if stays is None else stays).items()):
@@ -187,6 +194,10 @@ class Session:
                 visit.seen_as = stay.seen_as = seen_as
         stay.reported = self._now, time.time()
         self.sync.report(visit)
+        self._sent[stay.id] = track.place.time, stay.last_seen
+        self._sent.move_to_end(stay.id)
+        if len(self._sent) > self._settings.gallery_size:
+            self._sent.popitem(last=False)
 
     def _encoder(self, space: Space) -> Encoder:
         if space not in self._encoders:

@@ -43,7 +43,7 @@ def connect(address: str, settings: Settings, user: User) -> Sync:
 
     def key() -> object:
         file = Path(address).stat().st_ino if "://" not in address and Path(address).is_file() else None
-        return os.getpid(), address, file, settings.gallery_hours, settings.gallery_size, settings.retention_days
+        return os.getpid(), address, file, settings.matched_seconds, settings.gallery_size, settings.retention_days
 
     with _syncs_lock:
         if key() not in _syncs:
@@ -156,7 +156,7 @@ class Sync:
         self._blocks.extend(filter(None, [block]))
 
     def _oldest_matched(self) -> float:
-        return time.time() - 3600 * self._settings.gallery_hours
+        return time.time() - self._settings.matched_seconds
 
     def _work(self) -> None:
         while not self._retire():

@@ -34,7 +34,7 @@ def install(predictor: Any) -> None:
 def make_contexts(predictor: Any) -> list[FrameContext]:
     """One for each frame of the batch."""
     results, run, ours = predictor.results, profiling.current_run(predictor), pipelines(predictor)
-    cameras = source_names(predictor) if ours[0].settings.gallery else [""] * len(results)
+    cameras = source_names(predictor) if ours[0].settings.gallery or run else [""] * len(results)
     contexts = [FrameContext(r.names, source_rate(predictor, n), run, cameras[n]) for n, r in enumerate(results)]
     if ours[0].encoders.needs_features:
         with (run or OFF).profile("extractor"):

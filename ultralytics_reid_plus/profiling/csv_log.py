@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 import itertools
 import weakref
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -59,7 +59,8 @@ class CsvLog:
             self._give_up(error)
         self.close = weakref.finalize(self, _close, self._file)
 
-    def write(self, row: Row) -> None:
+    def write(self, row: Row, notes: Sequence[object] = ()) -> None:
+        """`notes` go to a log of the same name."""
         if self._file is None:
             return
         writer = csv.writer(self._file)
@@ -76,6 +77,9 @@ class CsvLog:
             counts = (f"{row.counts.get(counter, 0):.10g}" for counter in self._counters)
             writer.writerow([row.frame, int(row.warmup), *(f"{value:.4f}" for value in times), *counts])
             self._file.flush()
+            if notes and self.path:
+                with self.path.with_suffix(".log").open("a", encoding="utf-8") as file:
+                    file.writelines(f"frame {row.frame}: {note}\n" for note in notes)
         except OSError as error:
             self._give_up(error)
 

@@ -110,6 +110,7 @@ class Run(PipelineProfiler):
         super().__init__(device=device)
         self._summary.stages, self._summary.counts = {s: Series() for s in STAGES}, dict.fromkeys(COUNTERS, 0.0)
         self._folder, self._logs, self.files = folder, dict[str, CsvLog](), list[Path]()
+        self._notes = dict[str, list[Sequence[object]]]()
         self.finish = weakref.finalize(self, _end, self._summary, title, self._logs)  # also runs at exit
 
     @property
@@ -120,6 +121,10 @@ class Run(PipelineProfiler):
         """Give the time outside any block to `stage` from now on: for stages that begin and end in callbacks."""
         self._charge()
         self._open[0] = stage
+
+    def note(self, source: str, lines: Sequence[object]) -> None:
+        """Give the source's next frame these lines, for the log beside its CSV."""
+        self._notes.setdefault(source, []).append(lines)
 
     def end_frames(self, sources: Sequence[str]) -> None:
         """End a batch that had one frame from each of `sources`."""
@@ -132,7 +137,9 @@ class Run(PipelineProfiler):
                 self._logs[source] = CsvLog(self._folder, source, STAGES, COUNTERS)
                 self.files += filter(None, [self._logs[source].path])
             if csv := self._logs.get(source):
-                csv.write(row._replace(frame=csv.frames + 1))
+                notes = self._notes.get(source)
+                csv.write(row._replace(frame=csv.frames + 1), notes.pop(0) if notes else ())
+        self._notes.clear()
         self.switch("between_frames")
 
 

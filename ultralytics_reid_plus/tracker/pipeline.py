@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ultralytics.utils.metrics import batch_probiou
+import torch
+from ultralytics.utils.metrics import probiou
 
 from ..appearance.camera import CameraMotion
 from ..appearance.encoders import Encoders, Request
@@ -42,11 +43,17 @@ class FrameContext:
 
 
 class Pipeline:
-    def __init__(self, settings: Settings, params: Parameters | None = None) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        params: Parameters | None = None,
+        encoders: Encoders | None = None,
+        camera: CameraMotion | None = None,
+    ) -> None:
         self.settings, self._params = settings, params or Parameters()
-        self.encoders = Encoders(settings)
+        self.encoders = encoders or Encoders(settings)
         self.session = Session(settings, self._params, self.encoders.signature) if settings.gallery else None
-        self._clock, self._camera = Clock(settings.frame_rate), CameraMotion(settings.gmc_method)
+        self._clock, self._camera = Clock(settings.frame_rate), camera or CameraMotion(settings.gmc_method)
         self._classes: Classes | None = None
         self._run: Run | None = None
         self.driven = False  # by a predictor, which should give every frame a context
@@ -92,8 +99,10 @@ class Pipeline:
             rows, tracks = self.engine.identify(plan, matches)
         if run is not None:
             self._count(run, plan)
+            source = context.camera if context else (self.settings.cameras(1) or ["frames"])[0]
+            run.note(source, self.engine.life.outcome.decisions)
             if context is None:
-                run.end_frames(self.settings.cameras(1) or ["frames"])
+                run.end_frames([source])
         return rows, report_of(tracks, self.engine.life.outcome.merged)
 
     def prepare(
@@ -180,8 +189,8 @@ def encode_together(frames: Sequence[tuple[Pipeline, Floats, Pixels, FrameContex
     frames[0][0].encoders.encode(requests, meter)
 
 
-def _rotated_iou(xywhr: Floats) -> Floats:
-    return batch_probiou(xywhr, xywhr).numpy()
+def _rotated_iou(a: Floats, b: Floats) -> Floats:
+    return probiou(torch.from_numpy(a), torch.from_numpy(b)).numpy().ravel()
 
 
 def _usable(image: Pixels | None) -> Pixels | None:

@@ -1,0 +1,78 @@
+"""Scenes on which a tracker that is fitted to pedestrians fails."""
+
+import numpy as np
+import pytest
+from scenes import CAR, PERSON, RATE, Figure, boxes, draw, empty, play, together, tracker, walk
+
+BALL, BIRD, BUS = 32, 14, 5
+RATES = pytest.mark.parametrize("rate", [10, 30])
+
+
+def shown(script, **settings):
+    """For each frame, each shown figure's id and class."""
+    ours = tracker(**settings)
+    return [{own[int(r[-1])].who: (r[4], r[6]) for r in ours.update(boxes(own), draw(own))} for own in script]
+
+
+@RATES
+@pytest.mark.parametrize("start", [0, 5])
+def test_small_objects_with_steady_low_scores_have_ids_within_half_a_second(rate, start):
+    scores = enumerate(np.linspace(0.35, 0.85, 6))
+    row = [Figure(who, 50 + 70 * who, score=score, width=16, height=16) for who, score in scores]
+    frames = shown([[]] * start + [row] * rate, frame_rate=rate)[start + rate // 2 - 1 :]
+    assert all(frame == frames[0] for frame in frames)
+    assert len(set(frames[0].values())) == 6
+
+
+@RATES
+@pytest.mark.parametrize("start", [0, 1])
+def test_a_couple_and_a_child_in_front_of_an_adult_are_four(rate, start):
+    couple = walk(0, 60, 160, 3), walk(1, 73, 173, 3)
+    family = walk(2, 300, 400, 3), walk(3, 300, 400, 3, y=142, width=26, height=56)
+    ids = play(empty(start) + together(*couple, *family), tracker(frame_rate=rate))
+    assert sorted(ids.values()) == [[1], [2], [3], [4]]
+
+
+@pytest.mark.parametrize("start", [0, 1])
+def test_a_car_that_is_called_a_person_at_first_is_a_car_from_the_next_frame(start):
+    script = [[Figure(0, 100 + 4 * n, cls=CAR if n else PERSON, width=90, height=50)] for n in range(20)]
+    frames = shown(empty(start) + script)[start * RATE :]
+    assert frames[1:] == [{0: (1, CAR)}] * 19
+
+
+@RATES
+@pytest.mark.parametrize("start", [0, 1])
+def test_a_lone_ball_that_flies_further_than_its_width_keeps_its_id(rate, start):
+    script = [[Figure(0, 30 + 21 * n, 200 - 15 * n + 0.6 * n * n, BALL, 0.7, 14, 14)] for n in range(20)]
+    frames = shown(empty(start) + script, frame_rate=rate)[start * RATE :]
+    assert frames[3:] == [{0: (1, BALL)}] * 17
+
+
+@pytest.mark.parametrize("with_reid", [True, False])
+def test_a_parked_car_has_its_id_as_soon_as_the_bus_has_passed(with_reid):
+    car = walk(0, 240, 240, 2, cls=CAR, width=80, height=40)
+    bus = walk(1, 180, 300, 4, cls=BUS, width=220, height=110)
+    assert shown(car + bus + car, with_reid=with_reid)[6 * RATE :] == [{0: (1, CAR)}] * 2 * RATE
+
+
+def test_a_still_fish_does_not_take_the_id_of_a_neighbour_whose_box_is_missing():
+    def paint(figures):  # from the gap on, the first looks as the second did
+        painted.append(None)
+        return draw([Figure(1, 200, **fish) if len(painted) > 4 else first, Figure(1, 250, **fish)])
+
+    fish, painted = {"cls": BIRD, "width": 60, "height": 30}, []
+    first, second = Figure(0, 200, **fish), Figure(1, 250, **fish)
+    script = [[first, second]] * 4 + [[first]] + [[first, second]] * 10
+    assert play(script, tracker(frame_rate=25), paint) == {0: [1], 1: [2]}
+
+
+def test_small_fish_that_look_alike_and_dart_about_keep_their_ids():
+    random = np.random.default_rng(0)
+    homes = np.array([(40 + 65 * (n % 7), 70 + 100 * (n // 7)) for n in range(14)], float)
+    places, speeds, script = homes.copy(), np.zeros((14, 2)), []
+    for _ in range(200):
+        speeds = 0.8 * speeds + 0.04 * (homes - places) + random.normal(0, 1.5, (14, 2))
+        places += speeds
+        script.append([Figure(n, x, y, BIRD, 0.8, 18, 10) for n, (x, y) in enumerate(places) if random.random() > 0.03])
+    alike = lambda figures: draw([Figure(0, f.x, f.y, width=18, height=10) for f in figures])  # noqa: E731
+    assert [len(ids) for ids in play(script, tracker(frame_rate=25), alike).values()] == [1] * 14

@@ -1,0 +1,37 @@
+"""Why an id changed, for the log of `dev: true` and the page of mistakes."""
+
+from __future__ import annotations
+
+import math
+from typing import Literal, NamedTuple
+
+
+class Comparison(NamedTuple):
+    """How a track's latest views scored."""
+
+    own: float = math.nan  # against its own identity
+    rival: int = 0  # the id that it took, or else came nearest to taking
+    score: float = math.nan  # against that one
+    needed: float = math.nan
+
+
+class Decision(NamedTuple):
+    kind: Literal["new", "return", "merge", "change", "contest", "reunion"]
+    id: int
+    before: int = 0  # the id that the track had
+    compared: Comparison = Comparison()
+    amount: float = math.nan  # the margin of a contest, or the seconds before a reunion
+
+    def __str__(self) -> str:
+        what = {
+            "new": f"id {self.id} is new" + f", on the track of id {self.before}" * bool(self.before),
+            "return": f"id {self.id} returned",
+            "merge": f"id {self.before} turned out to be id {self.id}",
+            "change": f"id {self.id} took over the track of id {self.before}",
+            "contest": f"id {self.id} got a contested box, by a margin of {self.amount:.2f}",
+            "reunion": f"id {self.id} got a box after {self.amount:.1f} s without one",
+        }[self.kind]
+        own, rival, score, needed = self.compared
+        if math.isfinite(score):
+            what += f"; its score for id {rival} was {score:.2f}, and the threshold {needed:.2f}"
+        return what + (f"; for its former id it scored {own:.2f}" if self.before and math.isfinite(own) else "")
