@@ -16,6 +16,7 @@ from . import association, motion
 from .budget import CropBudget, urgencies
 from .clock import Tick
 from .detections import Detections
+from .evidence import CONFIRM_SECONDS, Evidence
 from .geometry import paired_iou
 from .identify import Identifier
 from .memory import Place, View
@@ -24,7 +25,7 @@ from .protocols import SharedIdentities, Spaces
 from .table import TrackTable
 from .track import Track, TrackState
 
-CONFIRM_SECONDS = 0.45  # that a box at `new_track_thresh` takes to get an id
+FLICKER_BOXES = 10  # over which a track's flicker is averaged
 PARKED_PACE, PARKED_BUFFERS = 0.03, 10  # an object slower in sizes a second is waited for so many times as long
 _CUT_TRAVEL = 1e6  # pixels that the camera counts as having moved at a cut
 
@@ -48,6 +49,7 @@ class Engine:
     ) -> None:
         self._settings, self._params, self._spaces = settings, params, spaces
         self._budget = CropBudget(settings, params, spaces.smallest_chunk())
+        self._evidence = Evidence(settings.new_track_thresh, params)
         self.table = TrackTable(params)
         self._identifier = Identifier(settings, params, self.table.tracks, spaces, gallery)
         self.life = self._identifier.life
@@ -84,7 +86,7 @@ class Engine:
             encodable = reliability >= 0
             urgency = urgencies(table, plan.trial, *quality, self._now, params) * encodable
             if self.frames:  # a box that may be nothing gets no crop
-                evidence = self._evidence(plan.trial)
+                evidence = self._gains(found, plan.trial)
                 evidence[cols] += table.evidence[rows]
                 urgency *= evidence >= params.crop_evidence
             chosen = self._budget.spend(
@@ -140,12 +142,10 @@ class Engine:
         evidence[(evidence > 0) & (embeddings @ view.vector < self._settings.least_cosine)] = 0
         return -p.appearance_cost * view.weight * evidence
 
-    def _evidence(self, verdict: association.Verdict) -> Floats:
-        """What each box adds to the evidence that its track is real. It doubles with each step up in score."""
-        above = np.minimum(verdict.standing - self._settings.new_track_thresh, 1) / self._params.doubling_score
-        return np.where(above >= 0, 2 ** np.maximum(above, 0), -self._params.miss_evidence) * min(
-            self._step / CONFIRM_SECONDS, 0.5
-        )
+    def _gains(self, found: Detections, verdict: association.Verdict) -> Floats:
+        flicker = np.full(len(found), self._evidence.flicker)
+        flicker[verdict.matches[:, 1]] = self.table.flicker[verdict.matches[:, 0]]
+        return self._evidence.gains(found, verdict.standing, flicker, self._step)
 
     def _places(self, xywh: Floats) -> list[Place]:
         return [Place(self._now, x, y, max(w, h), self._travel) for x, y, w, h in xywh.tolist()]
@@ -160,9 +160,15 @@ class Engine:
         settled = (table.evidence[rows] >= 1) & (table.hits[rows] > 1)
         table.motion.correct(rows, found.xywh[cols], plan.variance[cols], self._step, settled)
         table.parked[rows] = (table.motion.paces()[rows] < PARKED_PACE) & (table.watched[rows] >= 0.5)
-        gains = np.full(len(table), -params.miss_evidence * self._step / CONFIRM_SECONDS)
-        gains[rows] = self._evidence(verdict)[cols]
-        table.evidence = np.where(table.evidence < 1, table.evidence + gains, 1)
+        jumps = np.abs(table.score[rows] - found.score[cols])
+        table.flicker[rows] += (jumps - table.flicker[rows]) / np.minimum(table.hits[rows] + 1, FLICKER_BOXES)
+        self._evidence.learn(found, found.score[cols], jumps)
+        if (tentative := table.evidence < 1).any():
+            gains = np.full(len(table), -params.miss_evidence * self._step / CONFIRM_SECONDS)
+            gains[rows] = self._gains(found, verdict)[cols]
+            table.evidence[tentative] += gains[tentative]
+            kept = rows[verdict.standing[cols] >= self._settings.new_track_thresh]  # it would only start again
+            table.evidence[kept] = np.maximum(table.evidence[kept], 0)
         table.misses += 1
         table.misses[rows], table.seen[rows], table.score[rows] = 0, self._now, found.score[cols]
         table.hits[rows] += 1
@@ -182,7 +188,8 @@ class Engine:
         if len(new):
             starts = zip(found.cls[new].tolist(), self._places(found.xywh[new]), strict=True)
             tracks = [self.life.start(*self._spaces.kind_of(cls), place) for cls, place in starts]
-            self.table.add(found, new, plan.variance[new], self._evidence(verdict)[new], tracks)
+            evidence, flicker = np.maximum(self._gains(found, verdict)[new], 0), np.full(len(new), self._evidence.flicker)
+            self.table.add(found, new, plan.variance[new], tracks, evidence=evidence, flicker=flicker)
         return np.column_stack([first + np.arange(len(new)), new])
 
     def _show(self, found: Detections, matches: Ints) -> tuple[Floats, list[Track]]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Parameters:
     # Motion
-    box_noise: float = 0.012  # sizes: error in the centre of a confident, unoccluded box
+    box_noise: float = 0.017  # sizes: error in the centre of a confident, unoccluded box
     wander: float = 0.035  # sizes per root second: random walk
     agility: float = 0.3  # sizes a second, per root second: change of speed, until the scene has shown its own
     first_speed: float = 0.8  # sizes a second: spread of a new track's speed, likewise
@@ -22,7 +22,7 @@ class Parameters:
     scene_seconds: float = 60.0
 
     # Association
-    base_cost: float = -0.9  # cost: lets a box match with no overlap where the prediction is vague
+    base_cost: float = -0.85  # cost: lets a box match with no overlap where the prediction is vague
     position_cost: float = 0.23  # cost: of the log distance from the prediction, in variances
     shape_cost: float = 0.12  # cost: the same for width and height
     vague_cost: float = 0.07  # cost: of the prediction's own log variance
@@ -44,6 +44,7 @@ class Parameters:
     duplicate_gap: float = 0.5
     doubling_score: float = 0.08
     miss_evidence: float = 2.0
+    range_doubt: float = 4.0
     crop_evidence: float = 0.4
 
     # Tracks

@@ -15,6 +15,7 @@ from .parameters import Parameters
 from .track import Track, TrackState
 
 MOST_VOTES = 300  # halved when a class reaches it, so that an old majority can be overturned
+_COLUMNS = ("seen", "sure", "misses", "hits", "watched", "score", "evidence", "flicker", "at_edge", "parked", "cls", "family")
 
 
 class TrackTable:
@@ -27,6 +28,7 @@ class TrackTable:
         self.watched: Floats = np.empty(0)  # seconds for which it had boxes
         self.score: Floats = np.empty(0)
         self.evidence: Floats = np.empty(0)  # that a tentative one is real, which 1 settles
+        self.flicker: Floats = np.empty(0)  # the mean change of its score from box to box
         self.at_edge: Bools = np.empty(0, bool)
         self.parked: Bools = np.empty(0, bool)
         self.cls: Ints = np.empty(0, np.int64)  # the class that most of its boxes had
@@ -48,44 +50,27 @@ class TrackTable:
     def in_state(self, state: TrackState) -> Bools:
         return np.array([track.state is state for track in self.tracks], dtype=bool)
 
-    def add(self, found: Detections, new: Ints, variance: Floats, evidence: Floats, tracks: list[Track]) -> None:
+    def add(self, found: Detections, new: Ints, variance: Floats, tracks: list[Track], **given: Floats) -> None:
+        """A column that is neither `given` nor a fact of the boxes starts at 0."""
         self.motion.add(found.xywh[new], variance, found.family[new])
-        born, none = [track.born for track in tracks], np.zeros(len(new), np.int64)
-        columns = {
-            "seen": born,
-            "sure": born,
-            "misses": none,
-            "hits": none + 1,
-            "watched": none,
-            "score": found.score[new],
-        }
-        columns |= {"evidence": evidence, "at_edge": found.leaving[new], "parked": none > 0}
-        for name, values in (columns | {"cls": found.cls[new], "family": found.family[new]}).items():
-            setattr(self, name, np.concatenate([getattr(self, name), np.asarray(values)]))
+        born = [track.born for track in tracks]
+        columns = {"seen": born, "sure": born, "hits": [1] * len(new), "score": found.score[new], **given}
+        columns |= {"at_edge": found.leaving[new], "cls": found.cls[new], "family": found.family[new]}
+        for name in _COLUMNS:
+            old = getattr(self, name)
+            setattr(self, name, np.append(old, columns.get(name, np.zeros(len(new), old.dtype))))
         self.tracks += tracks
         self._votes += [Counter([number]) for number in found.cls[new].tolist()]
 
     def keep(self, kept: Bools) -> None:
         self.motion.keep(kept)
-        for name in (
-            "seen",
-            "sure",
-            "misses",
-            "hits",
-            "watched",
-            "score",
-            "evidence",
-            "at_edge",
-            "parked",
-            "cls",
-            "family",
-        ):
+        for name in _COLUMNS:
             setattr(self, name, getattr(self, name)[kept])
         self.tracks[:] = list(compress(self.tracks, kept))
         self._votes = list(compress(self._votes, kept))
 
     def vote(self, rows: Ints, cls: Ints, family: Ints) -> list[int]:
-        """Count the classes of the matched boxes, and return the rows whose majority changed. The second box beats the first."""
+        """Count the matched boxes' classes, and return the rows whose majority changed. A second box beats a first."""
         changed = []
         for row, number, leader, code in zip(
             rows.tolist(), cls.tolist(), self.cls[rows].tolist(), family.tolist(), strict=True
