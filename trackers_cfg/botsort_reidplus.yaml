@@ -5,12 +5,13 @@ tracker_type: botsort_reidplus
 
 # Appearance
 with_reid: true # false tracks by motion alone, so an object that returns gets a new id
-model: auto # auto (OSNet x0.25), colour, detector, timm:<name>, a file, or one per class: {person: auto, cat: cats.onnx}
+model: auto # auto (DINOv2 for animals, else OSNet), dinov2, colour, detector, timm:<name>, a file, or one per class: {person: auto, cat: cats.onnx}
 fp16: true # half precision on CUDA; a CPU always runs in single precision
 batch: 32 # most crops per forward pass; a model with a fixed batch size uses its own
 reid_classes: null # classes that get appearance, as names or numbers, such as [person, cat]; null is all
+class_kinds: null # what your own classes are, of person, animal and vehicle, such as {worker: person, piglet: animal}
 crop_budget: 6 # most crops encoded for one frame; raise for better ids in crowds and slower worst frames
-crop_rate: 20 # crops a second, on average, and one more for each object in view; raise for better ids and more work
+crop_rate: 20 # crops a second, plus one for each object in view, or fewer of a slow model; raise for better ids
 smoothing: 0.8 # weight of the past in a track's moving average; raise for a steadier, slower embedding
 
 # Preprocessing, in place of the model's own; null keeps that
@@ -19,7 +20,7 @@ resize: null # stretch, or letterbox to keep the crop's shape
 channel_order: null # rgb or bgr
 mean: null # per channel, taken from pixels that run from 0 to 1
 std: null # per channel, which they are then divided by
-interpolation: null # nearest, bilinear or bicubic
+interpolation: null # nearest, bilinear, bicubic or area
 
 # Quality filter: a crop that fails it stays out of a track's memory, unless the track has nothing better
 min_crop_size: 12 # pixels on the shorter side; raise to ignore more of the distant objects
@@ -31,7 +32,8 @@ border_margin: 2 # a box within this many pixels of the frame's edge counts as c
 reid_thresh: 0.38 # score needed for an old id (strangers are near 0); raise for fewer wrong ids and fewer restored
 hold: 0.2 # seconds that a new box may stay hidden while its id is decided; 0 shows it at once
 max_tracks: 1000 # most identities remembered off screen; the one unseen for longest goes first
-max_age: 1800 # seconds for which an identity is remembered off screen
+max_age: 1800 # seconds for which an identity is remembered off screen; a lower value limits a gallery too
+visit_gap: 10 # seconds without a box that end a visit; raise to bridge longer absences, with later "left" events
 
 # Time
 frame_rate: auto # auto (a file's rate, a stream's real time, else 30), live (real time), or frames fed a second
@@ -39,10 +41,11 @@ frame_rate: auto # auto (a file's rate, a stream's real time, else 30), live (re
 # Gallery: names, and ids that last across runs and cameras
 gallery: null # a SQLite file such as home.db, a postgresql:// URL, or memory to share ids between streams with no file
 name_thresh: 0.43 # score needed for a name; raise for fewer named strangers and more unnamed friends
+always_name: false # true, or a list of classes, says that no strangers come: each track gets the nearest free name
 gallery_hours: 24 # for which an unnamed identity is matched; raise to know people for longer, with more wrong matches
 gallery_size: 100000 # most unnamed identities that are matched, the latest seen; each takes about 1.7 kB of memory
 retention_days: null # delete sightings and unnamed identities older than this; null deletes nothing
-thumbnails: true # store a small picture of each identity
+thumbnails: true # store a small picture of each identity, and three of each visit
 
 # Sources and profiling
 camera: null # a name for the source, or a list with one per stream; null takes the video's name or the stream's number
@@ -51,9 +54,9 @@ dev: false # profile, and also write a CSV row per frame
 results_dir: results # the folder for those CSV files
 
 # Keys of botsort.yaml
-track_high_thresh: 0.4 # boxes under this score can carry a track for a second, and no longer
+track_high_thresh: 0.4 # crops of boxes under this score stay out of a track's memory
 track_low_thresh: 0.1 # boxes under this score are ignored
-new_track_thresh: 0.25 # score needed to start a track; raise for fewer false tracks and more missed objects
+new_track_thresh: 0.25 # score that starts a track within half a second; raise for fewer false tracks and more missed objects
 track_buffer: 90 # how long motion follows a hidden object, in thirtieths of a second; appearance takes over then
 match_thresh: 0.8 # highest cost of a match between a track and a box; raise to accept looser matches
 fuse_score: true # prefer confident boxes when matching

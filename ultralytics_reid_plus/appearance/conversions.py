@@ -12,7 +12,7 @@ from platformdirs import user_cache_dir
 
 from ..common import log
 
-_RECIPE = b"1"  # raise it when the conversion changes
+_RECIPE = b"2"  # raise it when the conversion changes
 
 
 def folder() -> Path:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -96,7 +95,8 @@ class ReIDPlus(ReID):
     def _embed_regions(self, requests: Sequence[tuple[Pixels, list[list[float]]]]) -> list[Floats | None]:
         """A vector or None for each xywh or xywhr region of each frame, from one batch."""
         windows = [[window(region, image.shape) for region in regions] for image, regions in requests]
-        if isinstance(self.model, TorchRuntime) and self.model.fixed_sizes and any(map(any, windows)):
+        sampled = self._loaded.preprocessing.interpolation != "area"  # which a device's sampler doesn't offer
+        if isinstance(self.model, TorchRuntime) and self.model.fixed_sizes and sampled and any(map(any, windows)):
             frames = [
                 (image, [w for w in own if w]) for (image, _), own in zip(requests, windows, strict=True) if any(own)
             ]
@@ -122,10 +122,6 @@ class RegionEncoder(ReIDPlus):
     @property
     def loaded(self) -> Model:
         return self._loaded
-
-    @property
-    def signature(self) -> tuple[str, Floats]:
-        return Path(self._arguments["model"]).name, self._loaded.signature
 
     def padding(self, count: int) -> int:
         """How many places of the forward passes for `count` crops are filled with nothing of use."""

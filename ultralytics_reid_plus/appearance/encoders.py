@@ -1,4 +1,4 @@
-"""Which encoder a class uses, and the embeddings of the boxes that were chosen."""
+"""The embeddings of the boxes that were chosen."""
 
 from __future__ import annotations
 
@@ -10,13 +10,13 @@ import numpy as np
 
 from ..common import log
 from ..common.arrays import Floats, Ints, Pixels
-from ..common.classes import Classes, Space
+from ..common.classes import Space
 from ..common.measurements import Embedded
-from ..common.settings import DETECTOR, OTHER_CLASSES, ModelChoice, Settings
+from ..common.settings import DETECTOR
 from ..profiling.meter import Meter
-from . import detector_features, loading
+from . import detector_features
+from .choice import Models
 from .crops import cut, is_grey, jpeg, sharpness, shrunk
-from .encoder import RegionEncoder
 from .runtime import unit_rows
 
 
@@ -32,65 +32,22 @@ class Request:
     embedded: dict[int, Embedded] = field(default_factory=dict)
 
 
-class Encoders:
-    def __init__(self, settings: Settings) -> None:
-        self._settings, self._classes = settings, Classes({})
-        self._choices = {str(choice): choice for choice in settings.models.values()} if settings.with_reid else {}
-        self._loaded: dict[str, RegionEncoder] = {}
-        self._by_class: dict[int, ModelChoice] = {}
-        self._wanted: set[int] | None = None
-        self._spaces: dict[int, tuple[Space, str]] = {}
-        self.needs_features = DETECTOR in self._choices
-        for name in self._choices:
-            # Beside models for named classes, `auto` waits until a class needs it, which may be never.
-            if name != DETECTOR and (name != "auto" or len(self._choices) == 1):
-                self.encoder(name)
-
-    def encoder(self, name: str) -> RegionEncoder:
-        if name not in self._loaded:
-            settings, choice = self._settings, self._choices[name]
-            if settings.gallery:
-                loading.require(choice, settings.device, settings.fp16)
-            self._loaded[name] = RegionEncoder(
-                choice.model, device=settings.device, fp16=settings.fp16, batch=settings.batch, **choice.overrides
-            )
-        return self._loaded[name]
-
-    def use(self, classes: Classes) -> None:
-        """Resolve the class names of the settings against the detector's."""
-        keys, models = self._settings.reid_classes, self._settings.models
-        self._wanted = None if keys is None else {classes.number(key, "reid_classes") for key in keys}
-        self._by_class = {classes.number(key, "model"): models[key] for key in models if key != OTHER_CLASSES}
-        self._classes, self._spaces = classes, {}
-
-    def kind_of(self, cls: int) -> tuple[Space, str]:
-        """Where a class's embeddings lie, and its name. The space's encoder is "" if the class gets no appearance."""
-        if cls not in self._spaces:
-            wanted = self._settings.with_reid and (self._wanted is None or cls in self._wanted)
-            choice = self._by_class.get(cls, self._settings.models[OTHER_CLASSES])
-            self._spaces[cls] = Space(str(choice) if wanted else "", self._classes.family(cls)), self._classes.name(cls)
-        return self._spaces[cls]
-
-    def classes_in_use(self) -> dict[str, Space]:
-        """Those that get appearance. Their encoders are loaded, so that missing weights stop a run at its start."""
-        return {
-            n: space
-            for space, n in map(self.kind_of, self._classes.names)
-            if space.encoder and self.encoder(space.encoder)
-        }
-
+class Encoders(Models):
     def sample_cosine(self, space: Space) -> float:
         if space.encoder == DETECTOR:
             return detector_features.STRANGER_COSINE
         return self.encoder(space.encoder).loaded.stranger_cosine
 
-    def signature(self, space: Space) -> tuple[str, Floats]:
-        """The encoder's label, and the vectors that a gallery knows it by."""
-        return self.encoder(space.encoder).signature
+    def signature(self, space: Space) -> Floats:
+        """The vectors that a gallery knows the encoder by."""
+        return self.encoder(space.encoder).loaded.signature
+
+    def crop_cost(self, space: Space) -> float:
+        return self.encoder(space.encoder).loaded.cost if space.encoder not in ("", DETECTOR) else 1.0
 
     def smallest_chunk(self) -> int:
         """How many crops any forward pass costs: a fixed batch on a CPU is paid for whether it is full or not."""
-        runtimes = [encoder.model for encoder in self._loaded.values()]
+        runtimes = [encoder.model for encoder in self.loaded.values()]
         return min((runtime.fixed_batch or 1 if runtime.on_cpu else 1 for runtime in runtimes), default=1)
 
     def encode(self, requests: Sequence[Request], meter: Meter) -> None:

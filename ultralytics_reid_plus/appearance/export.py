@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import copy
+import json
 from pathlib import Path
 
+import onnx
 import torch
+from torch.utils.flop_counter import FlopCounterMode
 
 from ..common.settings import ModelChoice
 from . import onnx_graph, onnx_runtime, sources
@@ -34,6 +37,20 @@ def checked_graph(
         advice = "Export it without half precision." if half else "Use the checkpoint itself."
         raise ModelError(f"The ONNX graph differs from its source: their cosine is only {cosine:.4f}. {advice}")
     return graph, cosine
+
+
+def cpu_graph(module: torch.nn.Module, preprocessing: Preprocessing, quantise: bool) -> bytes:
+    """The graph that a tracker runs on a CPU, with what a crop costs in its metadata."""
+    graph = onnx.load_from_string(checked_graph(module, preprocessing)[0])
+    with FlopCounterMode(display=False) as counter, torch.no_grad():
+        module(torch.zeros(1, 3, *preprocessing.input_size))
+    metadata = preprocessing.as_metadata() | {"flops": str(counter.get_total_flops())}
+    if quantise:
+        # Rounding differs between processors, so a gallery knows the model by its exact vectors.
+        exact = Model(TorchRuntime(module, _CPU, False), preprocessing)
+        graph, metadata["signature"] = onnx_graph.quantised(graph), json.dumps(exact.signature.tolist())
+    onnx.helper.set_model_props(graph, metadata)
+    return bytes(graph.SerializeToString())
 
 
 def export(choice: ModelChoice, output: Path, batch: int | None, half: bool) -> tuple[Preprocessing, float]:

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import json
 import os
 import threading
+import time
+from collections import defaultdict
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -11,22 +15,31 @@ import numpy as np
 import torch
 
 from ..common import log
-from ..common.settings import COLOUR, DETECTOR, ModelChoice
+from ..common.settings import AUTO, COLOUR, DETECTOR, DINOV2, ModelChoice
 from . import colour, conversions, onnx_runtime, sources, yolo
+from .download import MissingWeightsError
 from .onnx_runtime import OnnxRuntime
 from .preprocessing import Preprocessing
 from .runtime import Model, ModelError, naming_failures
 from .torch_runtime import TorchRuntime
 
-_lock = threading.RLock()
+FREE_FLOPS = 2e8  # of a crop, up to which a model gets the whole crop budget
+COST_POWER = 0.5  # a larger network uses a processor better, so its time grows more slowly than its operations
+RETRY_SECONDS = 300  # after which weights that were out of reach are asked for again
+_locks: defaultdict[ModelChoice, threading.Lock] = defaultdict(threading.Lock)
+_missing: dict[str, tuple[float, str]] = {}  # by model: when its download failed, and why
 
 
-def choose_device(device: str | int | torch.device | None) -> torch.device:
+def choose_device(device: str | int | torch.device | Sequence[int | str] | None) -> torch.device:
+    if isinstance(device, str) and "," in device:
+        device = device.strip("[]() ").split(",")
+    if isinstance(device, Sequence) and not isinstance(device, str):  # Ultralytics predicts on the first of several
+        device = next(iter(device), None)
     if device is None or device == "":
         device = "cuda" if torch.cuda.is_available() else "cpu"
     try:
         chosen = torch.device(f"cuda:{device}" if str(device).isdigit() else device)
-    except RuntimeError:
+    except (RuntimeError, TypeError):
         raise ValueError(f"'device' is {device!r}, but must be such as 'cpu', 'cuda:0' or 0.") from None
     if chosen.type == "cuda" and (chosen.index or 0) >= torch.cuda.device_count():
         raise ValueError(f"'device' is {device!r}, but PyTorch sees {torch.cuda.device_count()} GPUs. Use 'cpu'.")
@@ -35,16 +48,30 @@ def choose_device(device: str | int | torch.device | None) -> torch.device:
 
 def load(choice: ModelChoice, device: torch.device, fp16: bool) -> Model:
     """The model, loaded once per process. `auto` falls back to the colour descriptor, and says why in `stands_in`."""
+    try:
+        return require(choice, device, fp16)
+    except MissingWeightsError as error:
+        if choice.model != AUTO:
+            raise
+        fallback = colour.load()
+        fallback.stands_in = str(error)
+        return fallback
+
+
+def require(choice: ModelChoice, device: torch.device, fp16: bool) -> Model:
+    """The same with no fallback."""
     path = Path(choice.model).expanduser()
     version = (path.absolute(), path.stat().st_mtime_ns) if os.access(path, os.F_OK) else None
-    with _lock:
-        return _load(choice, device, fp16 and device.type == "cuda", (version, os.getpid()))
-
-
-def require(choice: ModelChoice, device: str | int | torch.device | None, fp16: bool) -> None:
-    """Refuse a fallback, for a gallery: its vectors would be of no use once the real model is there."""
-    if reason := load(choice, choose_device(device), fp16).stands_in:
-        raise ModelError(f"{reason} With a gallery, 'auto' doesn't fall back to the colour descriptor.")
+    with _locks[choice]:
+        when, reason = _missing.get(choice.model, (0, ""))
+        if reason and time.monotonic() - when < RETRY_SECONDS:
+            raise MissingWeightsError(reason)
+        try:
+            return _load(choice, device, fp16 and device.type == "cuda", (version, os.getpid()))
+        except MissingWeightsError as error:
+            if choice.model in (AUTO, DINOV2):
+                _missing[choice.model] = time.monotonic(), str(error)
+            raise
 
 
 @lru_cache(maxsize=16)
@@ -54,22 +81,13 @@ def _load(choice: ModelChoice, device: torch.device, half: bool, version: object
         return colour.load()
     if choice.model == DETECTOR:
         raise ModelError("'model: detector' works only while tracking: it has no network that could encode a crop.")
-    try:
-        with naming_failures(choice.model):
-            source = sources.resolve(choice.model)
-            if isinstance(source, sources.Buildable):
-                return _from_network(source, choice, device, half)
-            return (
-                _from_onnx(source, choice, device)
-                if source.suffix.lower() == ".onnx"
-                else _from_export(source, choice, device, half)
-            )
-    except ModelError as error:
-        if choice.model != "auto":
-            raise
-        fallback = colour.load()
-        fallback.stands_in = str(error)
-        return fallback
+    with naming_failures(choice.model):
+        source = sources.resolve(choice.model)
+        if isinstance(source, sources.Buildable):
+            return _from_network(source, choice, device, half)
+        if source.suffix.lower() == ".onnx":
+            return _from_onnx(source, choice, device)
+        return _from_export(source, choice, device, half)
 
 
 def _from_network(source: sources.Buildable, choice: ModelChoice, device: torch.device, half: bool) -> Model:
@@ -77,7 +95,12 @@ def _from_network(source: sources.Buildable, choice: ModelChoice, device: torch.
         try:
             key = source.digest + repr(choice.input_size).encode()
             runtime = OnnxRuntime(conversions.cached(key, lambda: _convert(source, choice)), device)
-            return Model(runtime, Preprocessing().with_metadata(runtime.metadata).updated(choice.overrides))
+            model = Model(runtime, Preprocessing().with_metadata(runtime.metadata).updated(choice.overrides))
+            # Counted and not timed, so that a file always gives the same ids.
+            model.cost = max(int(runtime.metadata["flops"]) / FREE_FLOPS, 1) ** COST_POWER
+            if "signature" in runtime.metadata and not choice.overrides:
+                model.signature = np.array(json.loads(runtime.metadata["signature"]), np.float32)
+            return model
         except _ConversionError as error:
             log.warn(f"{choice.model} runs on PyTorch, which is slower, because it doesn't convert to ONNX: {error}")
     elif device.type != "cuda":
@@ -96,7 +119,7 @@ def _convert(source: sources.Buildable, choice: ModelChoice) -> bytes:
     module, preprocessing = source.build()
     log.info(f"converting {Path(choice.model).name} to ONNX, once.")
     try:
-        return export.checked_graph(module, preprocessing.updated({"input_size": choice.input_size}))[0]
+        return export.cpu_graph(module, preprocessing.updated({"input_size": choice.input_size}), source.quantise)
     except Exception as error:
         raise _ConversionError(str(error).strip().partition("\n")[0]) from error
 

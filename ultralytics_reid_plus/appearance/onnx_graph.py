@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import io
+import logging
+import tempfile
 import warnings
 from dataclasses import replace
 from pathlib import Path
@@ -51,6 +53,21 @@ def convert(network: torch.nn.Module, preprocessing: Preprocessing, batch: int |
     zero_small_weights(graph)
     onnx.helper.set_model_props(graph, preprocessing.as_metadata())
     return graph
+
+
+def quantised(graph: onnx.ModelProto) -> onnx.ModelProto:
+    """With its matrix products in 8 bits. The weights get 7, since a processor without VNNI overflows on more."""
+    from onnxruntime.quantization import quantize_dynamic
+
+    with tempfile.TemporaryDirectory() as folder:
+        source, target = Path(folder, "source.onnx"), Path(folder, "target.onnx")
+        onnx.save(graph, source)
+        logging.root.addFilter(quiet := lambda record: "pre-processing" not in record.getMessage())
+        try:
+            quantize_dynamic(source, target, op_types_to_quantize=["MatMul"], per_channel=True, reduce_range=True)
+        finally:
+            logging.root.removeFilter(quiet)
+        return onnx.load(target)
 
 
 def free_batch(graph: onnx.ModelProto) -> None:

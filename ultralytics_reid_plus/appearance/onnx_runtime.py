@@ -56,5 +56,7 @@ class OnnxRuntime:
     def __call__(self, batch: Floats) -> Floats:
         batch = np.asarray(batch, np.float16 if self.half else np.float32)
         size = CPU_SLICE if self.on_cpu and not self.fixed_batch else len(batch)
+        if "signature" in self.metadata:  # a quantised graph scales a batch as a whole, so each crop goes alone
+            size = 1
         feeds = ({self._input.name: batch[start : start + size]} for start in range(0, len(batch), size))
         return np.concatenate([self._session.run([self._output], feed)[0] for feed in feeds])

@@ -16,7 +16,12 @@ from ..common.settings import read_choice
 
 Triple = tuple[float, float, float]
 LETTERBOX_GREY = 114
-_INTERPOLATIONS = {"nearest": cv2.INTER_NEAREST_EXACT, "bilinear": cv2.INTER_LINEAR, "bicubic": cv2.INTER_CUBIC}
+_INTERPOLATIONS = {
+    "nearest": cv2.INTER_NEAREST_EXACT,
+    "bilinear": cv2.INTER_LINEAR,
+    "bicubic": cv2.INTER_CUBIC,
+    "area": cv2.INTER_AREA,
+}
 
 
 @dataclass(frozen=True)
@@ -28,7 +33,7 @@ class Preprocessing:
     channel_order: Literal["rgb", "bgr"] = "rgb"
     mean: Triple = (0.485, 0.456, 0.406)
     std: Triple = (0.229, 0.224, 0.225)
-    interpolation: Literal["nearest", "bilinear", "bicubic"] = "bilinear"
+    interpolation: Literal["nearest", "bilinear", "bicubic", "area"] = "bilinear"
 
     def __str__(self) -> str:
         mean, std = (" ".join(f"{value:.3g}" for value in values) for values in (self.mean, self.std))

@@ -69,6 +69,7 @@ class Model:
             raise ValueError("its output is zero or not finite. Check its weights, and its mean and std.")
         self.sample_vectors = vectors
         self.stands_in = ""  # if this is a fallback: why the model that was asked for is missing
+        self.cost = 1.0  # of a crop, in crops of the default model
         self.width = vectors.shape[1]
         if self.width > WIDEST:
             raise ValueError(f"it gives {self.width} values a crop, which is no embedding. Is it a detector's export?")

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import hashlib
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 import torch
 
-from ..common.settings import COLOUR, DETECTOR, suggestion
-from . import checkpoints, download, yolo
+from ..common.settings import AUTO, COLOUR, DETECTOR, DINOV2, suggestion
+from . import checkpoints, dinov2, download, yolo
 from .checkpoints import Card, Network
 from .runtime import ModelError
 
-_CHECKPOINTS = (".pt", ".pth", ".safetensors", ".tar")
+_CHECKPOINT = re.compile(r"\.(pt|pth|safetensors|tar(-\d+)?)")  # Torchreid adds the epoch
 _HUB = "hf://"
 
 
@@ -22,6 +23,7 @@ _HUB = "hf://"
 class Buildable:
     digest: bytes  # of all that the network depends on
     _build: Callable[[], Network]
+    quantise: bool = False  # its scores hold with matrix products in 8 bits
 
     def build(self) -> Network:
         with torch.random.fork_rng(devices=[]):  # building draws random weights, which must not move the user's seed
@@ -33,13 +35,16 @@ class Buildable:
 def resolve(name: str) -> Path | Buildable:
     """Find the model, downloading it if need be."""
     path = Path(name).expanduser()
-    if name == "auto":
-        return _from_file(download.hub_file(download.DEFAULT_REPOSITORY, download.DEFAULT_FILE))
+    if name == AUTO:
+        return _from_file(download.default_file())
+    if name == DINOV2:
+        weights = download.hub_file(*download.DINOV2)
+        return Buildable(repr(download.DINOV2).encode(), lambda: dinov2.load_network(weights), quantise=True)
     if name.startswith(checkpoints.TIMM):
         with torch.random.fork_rng(devices=[]):
             network = checkpoints.load_timm(name)
-        weights = (tensor.numpy().tobytes() for tensor in network.module.state_dict().values())
-        return Buildable(hashlib.sha256(b"".join([name.encode(), *weights])).digest(), lambda: network)
+        tensors = (tensor.numpy().tobytes() for tensor in network.module.state_dict().values())
+        return Buildable(hashlib.sha256(b"".join([name.encode(), *tensors])).digest(), lambda: network)
     if (name.startswith(_HUB) and name.rstrip("/").count("/") == 3) or (path / "reid_config.json").is_file():
         return _from_card(name if name.startswith(_HUB) else str(path))
     if name.startswith(_HUB) or path.exists():
@@ -51,7 +56,9 @@ def resolve(name: str) -> Path | Buildable:
     known = [] if path.suffix else checkpoints.catalog()
     if name in known:
         return _from_card(name)
-    hint = suggestion(name, ["auto", COLOUR, DETECTOR, *known]) or " Give a file, 'auto', 'colour' or 'timm:<name>'."
+    hint = (
+        suggestion(name, [AUTO, DINOV2, COLOUR, DETECTOR, *known]) or " Give a file, 'auto', 'colour' or 'timm:<name>'."
+    )
     raise ModelError(f"The ReID model '{name}' is not a known name, and there is no {path.absolute()}.{hint}")
 
 
@@ -78,8 +85,10 @@ def _from_card(source: str) -> Path | Buildable:
 
 
 def _from_file(path: Path, card: Card | None = None) -> Path | Buildable:
-    if path.suffix.lower() not in _CHECKPOINTS:
+    if not _CHECKPOINT.fullmatch(path.suffix.lower()):
         return path
+    if path.suffix.lower() == ".safetensors" and path.is_file() and dinov2.is_checkpoint(path):
+        return Buildable(hashlib.sha256(path.read_bytes()).digest(), lambda: dinov2.load_network(path), quantise=True)
     digest = hashlib.sha256(path.read_bytes() + repr(card and card[1:]).encode()).digest()
     return Buildable(
         digest, lambda: yolo.load_network(path) if yolo.is_checkpoint(path) else checkpoints.load_network(path, card)

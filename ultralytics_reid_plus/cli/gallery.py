@@ -2,8 +2,6 @@
 
 import json
 import sys
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,15 +10,16 @@ import typer
 from .options import Device, Json
 
 if TYPE_CHECKING:
+    from ..gallery.api import Gallery
     from ..gallery.records import Listing
-    from ..gallery.store import Store
 
 app = typer.Typer(no_args_is_help=True, help="Look at and change a gallery.\n\nExample: reidplus gallery list home.db")
 
 Address = Annotated[str, typer.Argument(metavar="GALLERY", help="A SQLite file or a postgresql:// URL.")]
+Visit = Annotated[str, typer.Argument(help="An id, a name, or a visit such as v12.")]
 Who = Annotated[str, typer.Argument(help="An id or a name.")]
 Cls = Annotated[str, typer.Option("--class", help="The detector's name for what the photos show.")]
-Model = Annotated[str, typer.Option(help="The ReID model that the tracker uses, or the tracker's YAML file.")]
+Model = Annotated[str, typer.Option(help="The ReID model, or the tracker's YAML file. auto is the gallery's own.")]
 Detector = Annotated[str | None, typer.Option(help="A detector, such as yolo11n.pt, if the photos aren't crops.")]
 
 
@@ -40,11 +39,10 @@ def enroll(
     Example: reidplus gallery enroll home.db cats --class cat --detector yolo11n.pt
     """
     from ..common.progress import progress
-    from ..gallery.api import Gallery
     from ..gallery.photos import folders_by_name
 
     sources, failures = {name: folder} if name else folders_by_name(folder), []
-    with Gallery(address, _model(model), detector=detector, device=device, thumbnails=thumbnails) as gallery:
+    with _opened(address, model, create=True, detector=detector, device=device, thumbnails=thumbnails) as gallery:
         lines = []
         for own, photos in progress(sources.items(), "Enrolling"):
             try:
@@ -53,6 +51,7 @@ def enroll(
                 failures.append(str(error))
             else:
                 lines.append(f"{own}: id {done.id}, {done.added} photos added, {len(done.skipped)} skipped")
+        lines += map(str, gallery.check(cls) if lines else ())
     typer.echo("\n".join(lines), nl=bool(lines))
     if failures:
         raise ValueError(" ".join(dict.fromkeys(failures)))
@@ -60,72 +59,101 @@ def enroll(
 
 @app.command("list")
 def list_identities(address: Address, as_json: Json = False) -> None:
-    """List the identities. A name in brackets is one that the tracker recognised.
+    """List the identities, each with the file and time of its latest sighting in a recording.
 
     Example: reidplus gallery list home.db
     """
-    from ..gallery import editing
-
-    with _opened(address) as store:
-        _print([_fields(listing) for listing in editing.listings(store)], as_json)
+    with _opened(address) as gallery:
+        _print([_fields(listing) for listing in gallery.identities()], as_json)
 
 
 @app.command("name")
-def name_identity(address: Address, who: Who, name: str) -> None:
-    """Name or rename an identity.
+def name_identity(address: Address, who: Visit, name: str) -> None:
+    """Name or rename an identity or a visit. A name that exists gains it, and learns from it.
 
     Example: reidplus gallery name home.db 7 Miso
     """
-    from ..gallery import editing
+    with _opened(address) as gallery:
+        typer.echo(f"{who} is now {name}, id {gallery.name(who, name)}")
 
-    with _opened(address) as store:
-        typer.echo(f"id {editing.rename(store, who, name)} is now {name}")
+
+@app.command()
+def reject(
+    address: Address, who: Visit, name: Annotated[str | None, typer.Argument(help="[default: its name]")] = None
+) -> None:
+    """Say that a visit was not of a name, which then holds for later visits like it.
+
+    Example: reidplus gallery reject home.db v12 Miso
+    """
+    with _opened(address) as gallery:
+        gallery.reject(who, name)
+        typer.echo(str(gallery.corrections()[-1]))
+
+
+@app.command()
+def corrections(address: Address) -> None:
+    """List what 'name' and 'reject' have taught.
+
+    Example: reidplus gallery corrections home.db
+    """
+    with _opened(address) as gallery:
+        typer.echo("\n".join(f"{one.number}. {one}" for one in gallery.corrections()) or "No corrections.")
+
+
+@app.command()
+def undo(address: Address, number: Annotated[int | None, typer.Argument(help="[default: the latest]")] = None) -> None:
+    """Take back a correction.
+
+    Example: reidplus gallery undo home.db
+    """
+    with _opened(address) as gallery:
+        typer.echo(f"Took back {gallery.undo(number)}")
 
 
 @app.command()
 def merge(address: Address, who: Who, into: Who) -> None:
-    """Make two identities one, under the second's id. This can't be undone.
+    """Make two identities one, under the second's id.
 
     Example: reidplus gallery merge home.db 12 Miso
     """
-    from ..gallery import editing
-
-    with _opened(address) as store:
-        typer.echo("id {} is now part of id {}".format(*editing.merge(store, who, into)))
+    with _opened(address) as gallery:
+        typer.echo("id {} is now part of id {}".format(*gallery.merge(who, into)))
 
 
 @app.command()
 def forget(address: Address, whom: Annotated[list[str], typer.Argument(help="Ids or names.")]) -> None:
-    """Delete identities for good, with their vectors, thumbnails and sightings, and all that were recognised as them.
+    """Delete identities for good, with their vectors, pictures, sightings and what was taught by them.
 
     Example: reidplus gallery forget home.db 12 Miso
     """
-    from ..gallery import editing
-
-    with _opened(address) as store:
-        typer.echo(f"Deleted ids: {', '.join(map(str, editing.forget(store, whom)))}")
+    with _opened(address) as gallery:
+        typer.echo(f"Deleted ids: {', '.join(map(str, gallery.forget(*whom)))}")
 
 
 @app.command()
 def search(
     address: Address,
     photo: Path,
-    cls: Cls = "person",
+    cls: Annotated[str | None, typer.Option("--class", help="[default: person, or the gallery's own]")] = None,
     model: Model = "auto",
     detector: Detector = None,
     top: Annotated[int, typer.Option(min=1, max=10_000, help="How many to list.")] = 5,
+    camera: Annotated[str | None, typer.Option(help="The camera that took the photo. [default: the likeliest]")] = None,
     as_json: Json = False,
 ) -> None:
-    """List the identities that are most like a photo.
+    """List the identities that are most like a photo, and say whether the best is a match.
 
     Example: reidplus gallery search home.db visitor.jpg --detector yolo11n.pt
     """
-    from ..gallery import editing
-    from ..gallery.api import Gallery
-
-    with _opened(address) as store, Gallery(address, _model(model), detector=detector) as gallery:
-        hits, known = gallery.search(photo, cls, top), {listing.id: listing for listing in editing.listings(store)}
-        _print([_fields(known[id]) | {"similarity": round(cosine, 3)} for id, cosine in hits if id in known], as_json)
+    with _opened(address, model, detector=detector) as gallery:
+        hits, known = gallery.search(photo, cls, top, camera=camera), {one.id: one for one in gallery.identities()}
+    rows = []
+    for id, _, cosine, match, seen in (hit for hit in hits if hit.id in known):
+        listing = known[id]._replace(file=seen.file, second=seen.first_second) if seen else known[id]
+        rows.append(_fields(listing) | {"similarity": round(cosine, 3), "match": match})
+    _print(rows, as_json)
+    if hits and not as_json:
+        typer.echo(f"The best hit, id {hits[0].id}, is {'a' if hits[0].match else 'not a'} match.")
 
 
 @app.command()
@@ -136,14 +164,10 @@ def export(
 
     Example: reidplus gallery export home.db --output sightings.csv
     """
-    from ..gallery.pages import write_sightings
-
-    with _opened(address) as store:
-        if output is None:
-            write_sightings(store, sys.stdout)
-            return
-        with _ending_in(output, ".csv").open("w", encoding="utf-8-sig", newline="") as file:  # the BOM is for Excel
-            typer.echo(f"Wrote {write_sightings(store, file)} sightings to {output}")
+    with _opened(address) as gallery:
+        count = gallery.export(output or sys.stdout)
+    if output:
+        typer.echo(f"Wrote {count} sightings to {output}")
 
 
 @app.command()
@@ -152,47 +176,34 @@ def report(
     output: Annotated[Path, typer.Option(help="The HTML file.")] = Path("gallery.html"),
     most: Annotated[int, typer.Option(min=1, help="Most identities on the page: the named, then the latest.")] = 2000,
 ) -> None:
-    """Write one page with each identity's thumbnail, name and timeline per camera.
+    """Write one page with pictures of each visit, grouped by likeness, and the commands that name them.
 
     Example: reidplus gallery report home.db --output gallery.html
     """
-    from ..gallery.pages import page
-
-    with _opened(address) as store:
-        _ending_in(output, ".html").write_text(page(store, most), encoding="utf-8")
+    with _opened(address) as gallery:
+        gallery.report(output, most)
     typer.echo(f"Wrote {output}")
 
 
-@contextmanager
-def _opened(address: str) -> Iterator["Store"]:
-    from ..gallery.store import Store
+def _opened(address: str, model: str = "auto", create: bool = False, **options: Any) -> "Gallery":
+    from ..gallery.api import Gallery
 
-    store = Store(address, create=False)
-    with closing(store.database):
-        yield store
+    if not model.lower().endswith((".yaml", ".yml")):
+        return Gallery(address, model, create=create, **options)
+    from ..plugin.specs import gallery_keys
 
-
-def _model(text: str) -> Any:
-    from ..plugin.specs import model_of_tracker
-
-    return model_of_tracker(text) if text.lower().endswith((".yaml", ".yml")) else text
-
-
-def _ending_in(path: Path, suffix: str) -> Path:
-    """So that a slip can't overwrite the gallery itself."""
-    if path.suffix.lower() != suffix:
-        raise ValueError(f"The output {path} must end in {suffix}.")
-    return path
+    return Gallery(address, **gallery_keys(model), create=create, **options)
 
 
 def _fields(listing: "Listing") -> dict[str, Any]:
-    from ..gallery.pages import local_time
+    from ..common.pages import local_time
 
     times = {key: local_time(getattr(listing, key)) or None for key in ("first_seen", "last_seen")}
     return {"class" if key == "cls" else key: value for key, value in (listing._asdict() | times).items()}
 
 
 def _print(rows: list[dict[str, Any]], as_json: bool) -> None:
+    from ..common.recording import clock_text
     from ..common.tables import ascii_table
 
     if as_json or not rows:
@@ -200,4 +211,5 @@ def _print(rows: list[dict[str, Any]], as_json: bool) -> None:
         return
     for row in rows:
         row["name"] = f"[{row['name']}]" if row.pop("recognised") else row["name"]
+        row["at"] = None if (second := row.pop("second")) is None else clock_text(second)
     typer.echo(ascii_table(list(rows[0]), [["" if v is None else str(v) for v in row.values()] for row in rows], 5))

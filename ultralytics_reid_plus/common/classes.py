@@ -14,14 +14,15 @@ from .settings import suggestion
 _FAMILIES = {
     "person": "person, people, pedestrian",
     "vehicle": "car, van, truck, bus, train, motorcycle, bicycle, boat, airplane, small vehicle, large vehicle",
-    "animal": "cat, dog, bird, horse, sheep, cow, elephant, bear, zebra, giraffe",
+    "animal": "cat, dog, bird, horse, sheep, cow, elephant, bear, zebra, giraffe, "
+    "fish, pig, goat, cattle, chicken, deer, rabbit, rat, fox",
 }
 _FAMILY_OF = {name: family for family, names in _FAMILIES.items() for name in names.split(", ")}
 
 
-def family_of(name: str) -> str:
-    """The family of a class name. A class outside the known families is a family of its own."""
-    return _FAMILY_OF.get(name.lower(), name.lower())
+def family_of(name: str, kinds: Mapping[str, str] | None = None) -> str:
+    """The family of a class name, which the user's `kinds` may give. Any other class is a family of its own."""
+    return (kinds or {}).get(name.lower()) or _FAMILY_OF.get(name.lower(), name.lower())
 
 
 class Space(NamedTuple):
@@ -32,16 +33,16 @@ class Space(NamedTuple):
 
 
 class Classes:
-    def __init__(self, names: Mapping[int, str]) -> None:
-        self.names = dict(names)
+    def __init__(self, names: Mapping[int, str], kinds: Mapping[str, str] | None = None) -> None:
+        self.names, self.kinds = dict(names), kinds or {}
         self._known = {family: -1 - code for code, family in enumerate(_FAMILIES)}
-        self._codes = {n: self._known.get(family_of(name), n) for n, name in self.names.items()}
+        self._codes = {n: self._known.get(family_of(name, kinds), n) for n, name in self.names.items()}
 
     def name(self, number: int) -> str:
         return self.names.get(number, str(number))
 
     def family(self, number: int) -> str:
-        return family_of(self.name(number))
+        return family_of(self.name(number), self.kinds)
 
     def number(self, key: int | str, setting: str) -> int:
         """The class that the user means by `key` in `setting`."""

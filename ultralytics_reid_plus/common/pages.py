@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+from datetime import datetime
 from html import escape
 
 _STYLE = """
@@ -44,10 +45,21 @@ def picture(jpeg: bytes | None, text: str) -> str:
 
 def timeline(camera: str, marks: list[tuple[float, float, str]], start: float, end: float) -> str:
     """A camera's line from `start` to `end`, with a bar for each span and its text."""
-    scale = 99.5 / max(end - start, 1e-3)
-    bars = "".join(
-        f'<i style="left:{scale * (first - start):.2f}%;width:{scale * (last - first):.2f}%" title="{escape(text)}"></i>'
-        for first, last, text in marks
-    )
+    scale, bars = 99.5 / max(end - start, 1e-3), ""
+    for first, last, text in marks:
+        place = f"left:{scale * (first - start):.2f}%;width:{scale * (last - first):.2f}%"
+        bars += f'<i style="{place}" title="{escape(text)}"></i>'
     label = f'<span title="{escape(camera)}">{escape(camera)}</span>'
     return f'<div class="camera">{label}<div class="line">{bars}</div></div>'
+
+
+def axis(start: str, end: str) -> str:
+    return f'<div class="axis"><span>{start}</span><span>{end}</span></div>'
+
+
+def local_time(seconds: float | None) -> str:
+    return "" if seconds is None else datetime.fromtimestamp(seconds).strftime("%Y-%m-%d %H:%M:%S")
+
+
+def iso_time(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds).astimezone().isoformat(timespec="milliseconds")

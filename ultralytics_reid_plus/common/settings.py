@@ -12,13 +12,14 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
 import yaml
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StrictBool, ValidationError
 
 from . import limits, log
 from .tables import read_text
 
 TRACKER_TYPE = "botsort_reidplus"
 COLOUR, DETECTOR = "colour", "detector"  # models that need no weights
+AUTO, DINOV2 = "auto", "dinov2"
 OTHER_CLASSES = "default"  # in a mapping from classes to models
 _PACKAGE = Path(__file__).parents[1]
 # A wheel carries the folder inside the package; a checkout has it beside the package.
@@ -34,6 +35,11 @@ def _no_bool(value: object) -> object:
 
 def _listed(value: object) -> object:
     return [value] if isinstance(value, (str, int)) else value
+
+
+def _switch_or_listed(value: object) -> object:
+    value = {"true": True, "false": False}.get(value.lower(), value) if isinstance(value, str) else value
+    return value if isinstance(value, bool) else _listed(value)
 
 
 def _path_as_text(value: object) -> object:
@@ -91,8 +97,8 @@ class _Overrides(_Keys):
     std: Annotated[tuple[Positive, Positive, Positive] | None, _repeated(3)] = Field(
         None, description="three numbers or one, over 0, or null"
     )
-    interpolation: Literal["nearest", "bilinear", "bicubic"] | None = Field(
-        None, description="nearest, bilinear, bicubic or null"
+    interpolation: Literal["nearest", "bilinear", "bicubic", "area"] | None = Field(
+        None, description="nearest, bilinear, bicubic, area or null"
     )
 
     @property
@@ -124,6 +130,9 @@ class Settings(_Overrides):
     reid_classes: Annotated[tuple[ClassKey, ...] | None, BeforeValidator(_listed)] = Field(
         description="a list of class names or numbers, or null"
     )
+    class_kinds: dict[Text, Literal["person", "animal", "vehicle"]] | None = Field(
+        description="a mapping from class names to person, animal or vehicle, or null"
+    )
     crop_budget: Crops
     crop_rate: Positive
     smoothing: Share
@@ -144,6 +153,10 @@ class Settings(_Overrides):
         description="a file, memory, a postgresql:// URL, or null"
     )
     name_thresh: Share
+    always_name: Annotated[StrictBool | tuple[ClassKey, ...] | None, BeforeValidator(_switch_or_listed)] = Field(
+        description="true, false, or a list of class names or numbers"
+    )
+    visit_gap: Positive
     gallery_hours: Positive
     gallery_size: Count
     retention_days: Positive | None = Field(description="a number over 0, or null")
@@ -175,7 +188,7 @@ class Settings(_Overrides):
         choices: dict[int | str, ModelChoice] = {}
         for cls, entry in ({OTHER_CLASSES: "auto"} | given).items():
             own = {"model": entry} if isinstance(entry, str) else entry
-            built_in = own.get("model") in ("auto", COLOUR, "color", DETECTOR) and not isinstance(self.model, str)
+            built_in = own.get("model") in (AUTO, DINOV2, COLOUR, "color", DETECTOR) and not isinstance(self.model, str)
             choices[cls] = _validate(ModelChoice, own if built_in else self.overrides | own)
         return choices
 
@@ -188,6 +201,16 @@ class Settings(_Overrides):
         if len(set(self.camera)) != streams or len(self.camera) != streams:
             raise ValueError(f"'camera' is {list(self.camera)}, but must be {streams} different names, one per stream.")
         return self.camera
+
+    @property
+    def kinds(self) -> dict[str, str]:
+        return {cls.lower(): kind for cls, kind in (self.class_kinds or {}).items()}
+
+    @property
+    def names_classes(self) -> bool:
+        """Whether any key needs the detector's class names."""
+        lists = (self.reid_classes, self.class_kinds, self.always_name if isinstance(self.always_name, tuple) else None)
+        return not isinstance(self.model, str) or any(one is not None for one in lists)
 
     @property
     def profiled(self) -> bool:
@@ -235,6 +258,8 @@ def read_settings(args: object) -> Settings:
         raise ValueError("A gallery can't keep the detector's features, which change with it. Use another 'model'.")
     if settings.gallery and not settings.with_reid:
         raise ValueError("A gallery needs re-identification. Set 'with_reid: True', or remove 'gallery'.")
+    if settings.always_name and not settings.gallery:
+        raise ValueError("'always_name' needs names. Set 'gallery' to the file that they were enrolled in.")
     _warn_of_what_is_off(settings)
     return settings
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import csv
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TextIO
 
 
 class Line(NamedTuple):
@@ -57,8 +57,16 @@ def to_number(line: Line, column: int) -> float:
 
 
 def as_text(cell: str) -> str:
-    """A CSV cell that a spreadsheet shows, and doesn't run as a formula."""
-    return f"'{cell}" if re.match(r"\s*[=+\-@]|[\t\r]", cell) else cell
+    """A CSV cell that a spreadsheet shows, and doesn't run as a formula, wherever it splits the line."""
+    return re.sub(r"""(?:^|(?<=[;\t\r\n]))(?=[\s"]*[=+\-@])|^(?=[\t\r])""", "'", cell)
+
+
+def csv_writer(file: TextIO) -> Callable[[Iterable[object]], object]:
+    """Writes a row, with text as text and times to the millisecond."""
+    writer = csv.writer(file, lineterminator="\n")
+    return lambda row: writer.writerow(
+        as_text(cell) if isinstance(cell, str) else f"{cell:.3f}" if isinstance(cell, float) else cell for cell in row
+    )
 
 
 def ascii_table(header: Sequence[str], rows: Sequence[Sequence[str]], left: int = 1) -> str:

@@ -11,12 +11,14 @@ from ..common.classes import never_alike
 from ..common.settings import Settings
 from .detections import Detections
 from .geometry import paired_iou, within
-from .motion import sizes
+from .motion import FREEDOM, sizes
 from .parameters import Parameters
 from .solver import choose
 from .table import TrackTable
 
 REACH = 4.0  # sizes: no match is farther
+WEAK_SECONDS = 1.0  # for which boxes that are too weak to start a track can carry one
+CLASS_COST = 0.05  # settles a tie
 FLICKER_IOU = 0.6  # needed by a box that is not even of the track's family
 TRUNCATED_OFFSET = 0.5  # widths: summed over left, top and right, for a box that is cut off below
 
@@ -44,26 +46,22 @@ def motion_costs(
     rows, cols = _near(predicted, np.minimum(1.5 * size + 3 * np.sqrt(own[:, :2]), REACH * size), found.xywh)
     overlap = paired_iou(table.xyxy[rows], found.xyxy[cols])
     errors = (predicted[rows] - found.xywh[cols]) ** 2 / (own[rows] + variance[cols] * table.motion.shake[rows])
-    youth = np.exp(-table.watched / p.youth_seconds)
+    youth = np.exp(-7 * table.watched / p.young_seconds)
     vague = np.log1p((own[:, 0] + own[:, 1]) / (2 * (p.box_noise * size[:, 0]) ** 2))
-    cost = (1 + p.base_cost + p.young_cost * youth + p.lost_cost * (table.misses > 0) + p.vague_cost * vague)[
-        rows
-    ] - overlap
-    cost += p.position_cost * np.log1p((errors[:, 0] + errors[:, 1]) / p.freedom)
-    cost += p.shape_cost * np.log1p((errors[:, 2] + errors[:, 3]) / p.freedom)
-    cost += p.class_cost * (table.cls[rows] != found.cls[cols])
+    cost = (1 + p.base_cost + p.young_cost * youth + p.vague_cost * vague)[rows] - overlap
+    cost += p.position_cost * np.log1p((errors[:, 0] + errors[:, 1]) / FREEDOM)
+    cost += p.shape_cost * np.log1p((errors[:, 2] + errors[:, 3]) / FREEDOM)
+    cost += CLASS_COST * (table.cls[rows] != found.cls[cols])
     if settings.fuse_score:
-        score = np.minimum(found.score[cols], 1)  # some detectors' scores have no upper bound
-        cost += p.weak_cost * (1 - score) + p.jump_cost * np.abs(np.minimum(table.score[rows], 1) - score)
-    barred = (found.score < settings.confident)[cols] & (now - table.sure > p.low_seconds)[rows]
-    cost += p.second_cost * found.doubts()[cols] * np.maximum(youth, table.misses > 0)[rows]
+        cost += p.weak_cost * (1 - np.minimum(found.score[cols], 1))  # some detectors' scores have no upper bound
+    barred = (found.score < settings.confident)[cols] & (now - table.sure > WEAK_SECONDS)[rows]
     if (other := table.family[rows] != found.family[cols]).any():
         first = (table.hits == 1) & (table.misses == 0)  # one box is too few to be sure of a class
         barred |= other & (overlap < FLICKER_IOU) | never_alike(table.family[rows], found.family[cols]) & ~first[rows]
     return Costs(rows[~barred], cols[~barred], overlap[~barred], cost[~barred])
 
 
-def match(table: TrackTable, found: Detections, costs: Costs, now: float, settings: Settings, p: Parameters) -> Verdict:
+def match(table: TrackTable, found: Detections, costs: Costs, now: float, settings: Settings) -> Verdict:
     allowed = costs.total <= settings.match_thresh
     rows, cols, total = costs.rows[allowed], costs.cols[allowed], costs.total[allowed]
     chosen = choose(rows, cols, settings.match_thresh - total)
@@ -79,10 +77,10 @@ def match(table: TrackTable, found: Detections, costs: Costs, now: float, settin
     free = standing >= settings.new_track_thresh
     free[matches[:, 1]] = False
     if free.any():
-        idle = now - table.seen <= p.low_seconds
+        idle = now - table.seen <= WEAK_SECONDS
         idle[matches[:, 0]] = False
         if idle.any():
-            pairs = _leftovers(table, found, idle.nonzero()[0], free.nonzero()[0], p)
+            pairs = _leftovers(table, found, idle.nonzero()[0], free.nonzero()[0])
             matches, margins, free[pairs[:, 1]] = (
                 np.vstack([matches, pairs]),
                 np.append(margins, 0.0 * pairs[:, 0]),
@@ -95,7 +93,7 @@ def _near(xywh: Floats, reach: Floats, boxes: Floats) -> tuple[Ints, Ints]:
     return within(np.concatenate([xywh[:, :2] - reach, xywh[:, :2] + reach], axis=1), boxes)
 
 
-def _leftovers(table: TrackTable, found: Detections, idle: Ints, free: Ints, p: Parameters) -> Ints:
+def _leftovers(table: TrackTable, found: Detections, idle: Ints, free: Ints) -> Ints:
     """Pairs of an unmatched track and a box that would start one, which are one object although they overlap little.
 
     Either only their bottom edges differ, as behind a counter, or they are alike in size and have no other of their
@@ -108,8 +106,7 @@ def _leftovers(table: TrackTable, found: Detections, idle: Ints, free: Ints, p: 
     alone &= (table.misses[rows] == 0) & ~table.at_edge[rows]
     alone &= (np.abs(np.log(table.xywh[rows, 2:] / found.xywh[cols, 2:])) < 0.4).all(axis=1)
     offset = np.abs(table.xyxy[rows, :3] - found.xyxy[cols, :3]).sum(axis=1) / found.xywh[cols, 2]
-    overlap = paired_iou(table.xyxy[rows], found.xyxy[cols])
-    gains = np.maximum(np.maximum(TRUNCATED_OFFSET - offset, overlap - p.leftover_iou), alone - 1.0)
+    gains = np.maximum(TRUNCATED_OFFSET - offset, alone - 1.0)
     possible = ((gains >= 0) & np.isin(cols, free)).nonzero()[0]
     chosen = possible[choose(rows[possible], cols[possible], gains[possible])]
     return np.column_stack([rows[chosen], cols[chosen]])

@@ -11,6 +11,9 @@ from .parameters import Parameters
 from .table import TrackTable
 from .track import Track, TrackState
 
+NEW, UNCHECKED, LEAST = 4.0, 1.6, 0.35  # urgencies: with no embedding, with too few views, and the least that counts
+REPEAT_SECONDS = 0.14  # closer views say the same
+
 
 class CropBudget:
     """Earns crops with time and spends them by urgency. It reads no wall clock, so a file always gives the same ids."""
@@ -20,26 +23,26 @@ class CropBudget:
         self._per_frame, self._rate = settings.crop_budget, settings.crop_rate
         self._savings = float("inf")
 
-    def spend(self, urgency: Floats, objects: int, seconds: float) -> Ints:
+    def spend(self, urgency: Floats, costs: Floats, objects: int, seconds: float) -> Ints:
+        """A crop of a slow encoder `costs` several."""
         p, rate = self._params, self._rate + objects
-        most = max(rate * p.savings_seconds, self._per_frame, self._chunk)
+        most = max(rate, self._per_frame * costs.max(initial=1), self._chunk)
         self._savings = min(self._savings + rate * seconds, most)
         order = np.argsort(-urgency, kind="stable")
         if self._chunk > 1:
             return self._whole_chunk(order[urgency[order] > 0][: self._chunk], urgency.max(initial=0))
         chosen = []
         for column in order[: self._per_frame].tolist():
-            if self._savings < 1 or urgency[column] < p.least_urgency + p.reserve_urgency * (1 - self._savings / most):
+            needed = LEAST + p.reserve_urgency * (1 - self._savings / most)
+            if self._savings < costs[column] or urgency[column] < needed:
                 break
-            self._savings -= 1
+            self._savings -= costs[column]
             chosen.append(column)
         return np.array(chosen, dtype=np.int64)
 
     def _whole_chunk(self, columns: Ints, top: float) -> Ints:
         """Where a pass costs a whole chunk, crops wait until one is earned; only the most urgent go on credit."""
-        if top < self._params.least_urgency or self._savings < (
-            0 if top >= self._params.new_urgency / 2 else self._chunk
-        ):
+        if top < LEAST or self._savings < (0 if top >= NEW / 2 else self._chunk):
             return columns[:0]
         self._savings -= self._chunk
         return columns
@@ -48,16 +51,16 @@ class CropBudget:
 def urgencies(table: TrackTable, trial: Verdict, weights: Floats, clean: Bools, now: float, p: Parameters) -> Floats:
     """How much each box needs its appearance, as its most urgent reason times the weight of its crop."""
     urgency, (matches, margins, new, _) = np.zeros(len(weights)), trial
-    urgency[new] = p.new_urgency * np.maximum(weights[new], 0.5)
+    urgency[new] = NEW * np.maximum(weights[new], 0.5)
     rows, cols = matches.T
-    returning = (table.misses[rows] > 0) & (now - table.seen[rows] > p.return_seconds)
-    doubt = np.maximum(p.return_urgency * returning, p.contest_urgency * (margins < p.contest_margin))
+    returning = (table.misses[rows] > 0) & (now - table.seen[rows] > p.same_seconds)
+    doubt = p.doubt_urgency * (returning | (margins < p.doubt_margin))
     for row, column, at_stake, weight, is_clean in zip(
         rows.tolist(), cols.tolist(), doubt.tolist(), weights[cols].tolist(), clean[cols].tolist(), strict=True
     ):
         track = table.tracks[row]
         if track.embedding is None:
-            urgency[column] = p.new_urgency * max(weight, 0.5)
+            urgency[column] = NEW * max(weight, 0.5)
         else:
             urgency[column] = weight * max(at_stake, _need(track, is_clean, now, p))
     return urgency
@@ -66,12 +69,11 @@ def urgencies(table: TrackTable, trial: Verdict, weights: Floats, clean: Bools, 
 def _need(track: Track, clean: bool, now: float, p: Parameters) -> float:
     waited = now - track.viewed
     if track.state is TrackState.TENTATIVE:
-        return p.new_urgency * min(waited / p.repeat_seconds, 1) / 2
-    if waited < p.repeat_seconds:
+        return NEW * min(waited / REPEAT_SECONDS, 1) / 2
+    if waited < REPEAT_SECONDS:
         return 0.0
-    if track.checked < p.checked_weight or (clean and not track.clean):
-        return p.unchecked_urgency
-    interval = p.refresh_seconds * (1 + p.settling * min(track.checked / 10, 1))
-    if waited < interval or (track.clean and not clean):
+    if track.checked < p.enough_weight or (clean and not track.clean):
+        return UNCHECKED
+    if waited < p.refresh_seconds or (track.clean and not clean):
         return 0.0
-    return p.refresh_urgency * min(waited / interval, 4)
+    return min(waited / p.refresh_seconds, 4) / 2

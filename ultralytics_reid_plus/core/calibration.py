@@ -16,25 +16,28 @@ from ..common.arrays import Floats
 from .memory import Appearance
 from .parameters import Parameters
 
+PRIOR_VIEWS, WINDOW_VIEWS = 20, 600  # that the prior counts as, and over which the statistics fade
+USUAL_SPREAD = 0.16  # the deviation of strangers' centred cosines for which thresholds are set
 
-def scene_cosine(sample_cosine: float, family: str, p: Parameters) -> float:
+
+def scene_cosine(sample_cosine: float, family: str) -> float:
     """The mean cosine to expect of a scene's strangers, from an encoder's for a few sample people."""
-    return min(sample_cosine + (p.same_scene if family == "person" else p.same_kind) * (1 - sample_cosine), 0.999)
+    return min(sample_cosine + (0.2 if family == "person" else 0.35) * (1 - sample_cosine), 0.999)
 
 
-def cosine_threshold(score: float, stranger: float, deviation: float, p: Parameters) -> float:
+def cosine_threshold(score: float, stranger: float, deviation: float) -> float:
     """The cosine that gives `score` where strangers' cosines have this mean and standard deviation."""
     stranger = min(stranger, 0.999)
-    return stranger + (1 - stranger) * score / _scale(deviation / (1 - stranger), p)
+    return stranger + (1 - stranger) * score / _scale(deviation / (1 - stranger))
 
 
-def _scale(spread: float, p: Parameters) -> float:
-    return float((p.usual_spread / max(spread, p.usual_spread / 2)) ** p.spread_power)
+def _scale(spread: float) -> float:
+    return float((USUAL_SPREAD / max(spread, USUAL_SPREAD / 2)) ** (1 / 3))
 
 
 class Calibration:
     def __init__(self, stranger: float, params: Parameters) -> None:
-        self._p, self._stranger, self._variance = params, stranger, params.usual_spread**2
+        self._p, self._stranger, self._variance = params, stranger, USUAL_SPREAD**2
         self._centre: Floats | None = None
         self._crowd = 0.0
         self._views = self._repeats = 0
@@ -43,20 +46,20 @@ class Calibration:
     @property
     def reliability(self) -> float:
         """From 0 to 1."""
-        return min(max((self._same - self._p.useless_lead) / (self._p.usual_lead - self._p.useless_lead), 0.0), 1.0)
+        return min(max(self._same / self._p.usual_lead, 0.0), 1.0)
 
     def learn_repeat(self, score: float, rivals: Floats) -> None:
         """Take in what a clean view scored against the earlier views of its track, and against the others in view."""
         self._repeats += 1
-        self._same += (score - rivals.max(initial=0) - self._same) / min(self._repeats + 5, self._p.window_views / 5)
+        self._same += (score - rivals.max(initial=0) - self._same) / min(self._repeats + 5, WINDOW_VIEWS / 5)
 
     def learn(self, own: Floats, others: Floats, crowd: float) -> None:
         """Take in the appearance of an object and of the others that are on screen with it."""
         self._views += 1
-        rate = 1 / min(self._views + self._p.prior_views, self._p.window_views)
+        rate = 1 / min(self._views + PRIOR_VIEWS, WINDOW_VIEWS)
         self._stranger += rate * (min(float((others @ own).mean()), 0.999) - self._stranger)
         self._variance += rate * (float((self._centred(own[None], others) ** 2).mean()) - self._variance)
-        rate = 1 / min(self._views, self._p.window_views)
+        rate = 1 / min(self._views, WINDOW_VIEWS)
         here = (own + others.sum(axis=0)) / (len(others) + 1)
         self._centre = here if self._centre is None else self._centre + rate * (here - self._centre)
         self._crowd += rate * (crowd - self._crowd)
@@ -69,7 +72,7 @@ class Calibration:
 
     def scores(self, a: Floats, b: Floats) -> Floats:
         """For every pair of unit vectors: about 0 for strangers, about 0.7 for the same object."""
-        return self._centred(a, b) * _scale(self._variance**0.5, self._p)
+        return self._centred(a, b) * _scale(self._variance**0.5)
 
     def resemblance(self, queries: Floats, appearances: list[Appearance]) -> Floats:
         """The score of each query against each remembered appearance, none of which is empty."""

@@ -33,6 +33,10 @@ class Clock:
         self.source_rate: Rate = None
         self.restart()
 
+    @property
+    def live(self) -> bool:
+        return (self._configured or self.source_rate) == "live"
+
     def restart(self) -> None:
         self.last, self._steps = Tick(0.0, 0.0), deque[float](maxlen=5)
         self._stamp = self._other = math.nan  # the time that is believed, and one that the next frame may prove right

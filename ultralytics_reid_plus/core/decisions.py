@@ -33,5 +33,6 @@ class Decision(NamedTuple):
         }[self.kind]
         own, rival, score, needed = self.compared
         if math.isfinite(score):
-            what += f"; its score for id {rival} was {score:.2f}, and the threshold {needed:.2f}"
+            what += f"; its score for id {rival} was {score:.2f}"
+            what += f", and the threshold {needed:.2f}" if math.isfinite(needed) else ", by its name"
         return what + (f"; for its former id it scored {own:.2f}" if self.before and math.isfinite(own) else "")

@@ -14,6 +14,7 @@ from .geometry import areas, corners, shared_areas, touching
 from .parameters import Parameters
 
 _FARTHEST = 1e6  # pixels
+INSIDE = 0.8  # share of its area, from which a box lies in another
 SAME_IOU = 0.7  # two boxes that overlap more are one object, as they are to non-maximum suppression
 
 
@@ -86,12 +87,12 @@ def read_detections(
         overlap, inside, around = shared / (area[own] + area[other] - shared), shared / area[own], shared / area[other]
     occlusion = np.zeros_like(score)
     in_front = np.where(xyxy[other, 3] > xyxy[own, 3], np.float32(1), np.float32(0.5))
-    np.maximum.at(occlusion, own, inside * in_front * (score[other] >= p.cover_confidence))
+    np.maximum.at(occlusion, own, inside * in_front)
     # A detector's second box on an object scores well under its first. A second object scores about the same.
-    twin = (overlap > p.duplicate_iou) | (np.maximum(inside, around) > p.duplicate_inside)
-    loss = p.duplicate_loss + p.duplicate_gap * np.maximum(score[other] - score[own], 0)
+    twin = (overlap > p.duplicate_iou) | (np.maximum(inside, around) > INSIDE)
+    loss = p.duplicate_loss + np.maximum(score[other] - score[own], 0) / 2
     loss[overlap > SAME_IOU] = 1
-    twins, contacts = (own[twin], other[twin], loss[twin]), (own[close := overlap > p.contact_iou], other[close])
+    twins, contacts = (own[twin], other[twin], loss[twin]), (own[close := overlap > SAME_IOU], other[close])
     return Detections(index, xywh, xyxy, rotated, score, cls, family, twins, contacts, occlusion, _leaving(xywh, shape))
 
 

@@ -16,7 +16,7 @@ from . import association, motion
 from .budget import CropBudget, urgencies
 from .clock import Tick
 from .detections import Detections
-from .evidence import CONFIRM_SECONDS, Evidence
+from .evidence import CONFIRM_SECONDS, MISS, Evidence
 from .geometry import paired_iou
 from .identify import Identifier
 from .memory import Place, View
@@ -27,6 +27,10 @@ from .track import Track, TrackState
 
 FLICKER_BOXES = 10  # over which a track's flicker is averaged
 PARKED_PACE, PARKED_BUFFERS = 0.03, 10  # an object slower in sizes a second is waited for so many times as long
+EXIT_SECONDS = 1.4  # after which a track that was lost at the frame's edge ends
+CROP_EVIDENCE = 0.4  # that a tentative track needs to get a crop
+IDLE_SHARE = 0.25  # of the crop budget that an encoder keeps where it tells nothing apart
+SURE_MARGINS = 3  # a match that is won by so many times `doubt_margin` is left to motion
 _CUT_TRAVEL = 1e6  # pixels that the camera counts as having moved at a cut
 
 
@@ -78,24 +82,13 @@ class Engine:
         costs = association.motion_costs(table, found, variance, self._now, self._settings, params)
         plan = Plan(found, variance, costs, self._match(found, costs), quality)
         if quality is not None:
-            (rows, cols), cls = plan.trial.matches.T, found.cls.copy()
-            cls[cols] = table.cls[rows]
-            spaces = [self._spaces.kind_of(number)[0] for number in cls.tolist()]
-            worth = {s: self._identifier.calibration(s).reliability if s.encoder else -1 for s in set(spaces)}
-            reliability = np.array([worth[space] for space in spaces])
-            encodable = reliability >= 0
-            urgency = urgencies(table, plan.trial, *quality, self._now, params) * encodable
-            if self.frames:  # a box that may be nothing gets no crop
-                evidence = self._gains(found, plan.trial)
-                evidence[cols] += table.evidence[rows]
-                urgency *= evidence >= params.crop_evidence
-            chosen = self._budget.spend(
-                urgency,
-                int(encodable[cols].sum()),
-                self._step * max(params.idle_rate, reliability.max() if len(spaces) else 1),
-            )
-            plan.wanted = {column: spaces[column] for column in chosen.tolist()}
+            plan.wanted = self._choose_crops(plan, *quality)
         return plan
+
+    def follow_spaces(self) -> None:
+        """Take in that an encoder has become ready."""
+        for track, cls in zip(self.table.tracks, self.table.cls.tolist(), strict=True):
+            self.life.reclassify(track, *self._spaces.kind_of(cls))
 
     def associate(self, plan: Plan, embedded: dict[int, Embedded]) -> Ints:
         """Give the boxes to tracks, new ones included. Returns `[track, detection]` pairs."""
@@ -103,10 +96,12 @@ class Engine:
         if embedded and plan.quality is not None:
             costs, (weights, clean) = plan.costs._replace(total=plan.costs.total.copy()), plan.quality
             rows, cols = verdict.matches.T
-            settled = cols[(verdict.margins > params.sure_margin) & (self.table.misses[rows] == 0)].tolist()
+            settled = cols[
+                (verdict.margins > SURE_MARGINS * params.doubt_margin) & (self.table.misses[rows] == 0)
+            ].tolist()
             for column, crop in embedded.items():
                 sharp, space = crop.sharpness >= settings.min_sharpness, plan.wanted[column]
-                weight = float(weights[column]) * (1 if sharp else params.small_or_blurred)
+                weight = float(weights[column]) * (1 if sharp else params.poor_crop)
                 view = View(crop.vector, weight, sharp and bool(clean[column]), crop.grey, crop.picture)
                 plan.views[column] = view
                 if column in settled:  # appearance doesn't overrule motion that is not in doubt
@@ -127,12 +122,30 @@ class Engine:
         self._identifier.identify(views)
         shown = self._show(plan.found, matches)
         self._retire()
-        self._identifier.report(views)
+        self._identifier.report()
         self.frames += 1
         return shown
 
+    def _choose_crops(self, plan: Plan, weights: Floats, clean: Bools) -> dict[int, Space]:
+        table, params, (rows, cols), cls = self.table, self._params, plan.trial.matches.T, plan.found.cls.copy()
+        cls[cols] = table.cls[rows]
+        spaces = [self._spaces.kind_of(number)[0] for number in cls.tolist()]
+        costs = {space: self._spaces.crop_cost(space) for space in set(spaces)}
+        encodable = np.array([bool(space.encoder) for space in spaces], dtype=bool)
+        urgency = urgencies(table, plan.trial, weights, clean, self._now, params) * encodable
+        if self.frames and (
+            len(plan.trial.new) or (table.evidence < 1).any()
+        ):  # a box that may be nothing gets no crop
+            evidence = self._gains(plan.found, plan.trial)
+            evidence[cols] = np.where(table.evidence[rows] < 1, evidence[cols] + table.evidence[rows], 1)
+            urgency *= evidence >= CROP_EVIDENCE
+        worth = max((self._identifier.calibration(space).reliability for space in costs if space.encoder), default=1)
+        earned, objects = self._step * max(IDLE_SHARE, worth), int(encodable[cols].sum())
+        chosen = self._budget.spend(urgency, np.array([costs[space] for space in spaces]), objects, earned)
+        return {column: spaces[column] for column in chosen.tolist()}
+
     def _match(self, found: Detections, costs: association.Costs) -> association.Verdict:
-        return association.match(self.table, found, costs, self._now, self._settings, self._params)
+        return association.match(self.table, found, costs, self._now, self._settings)
 
     def _appearance_costs(self, view: View, embeddings: Floats, space: Space) -> Floats:
         """What a box's view adds to its cost for tracks with these embeddings: less than 0 for those it resembles."""
@@ -153,7 +166,7 @@ class Engine:
     def _continue_tracks(self, plan: Plan, verdict: association.Verdict) -> None:
         table, found, params, (rows, cols) = self.table, plan.found, self._params, verdict.matches.T
         doubtful = verdict.margins < params.doubt_margin
-        doubtful |= (table.misses[rows] > 0) & (self._now - table.seen[rows] > params.return_seconds)
+        doubtful |= (table.misses[rows] > 0) & (self._now - table.seen[rows] > params.same_seconds)
         matched, (own, other) = np.zeros(len(found), bool), found.contacts
         matched[cols] = True
         doubtful |= np.isin(cols, own[matched[other]]) if len(own) else False
@@ -164,7 +177,7 @@ class Engine:
         table.flicker[rows] += (jumps - table.flicker[rows]) / np.minimum(table.hits[rows] + 1, FLICKER_BOXES)
         self._evidence.learn(found, found.score[cols], jumps)
         if (tentative := table.evidence < 1).any():
-            gains = np.full(len(table), -params.miss_evidence * self._step / CONFIRM_SECONDS)
+            gains = np.full(len(table), -MISS * self._step / CONFIRM_SECONDS)
             gains[rows] = self._gains(found, verdict)[cols]
             table.evidence[tentative] += gains[tentative]
             kept = rows[verdict.standing[cols] >= self._settings.new_track_thresh]  # it would only start again
@@ -188,7 +201,10 @@ class Engine:
         if len(new):
             starts = zip(found.cls[new].tolist(), self._places(found.xywh[new]), strict=True)
             tracks = [self.life.start(*self._spaces.kind_of(cls), place) for cls, place in starts]
-            evidence, flicker = np.maximum(self._gains(found, verdict)[new], 0), np.full(len(new), self._evidence.flicker)
+            evidence, flicker = (
+                np.maximum(self._gains(found, verdict)[new], 0),
+                np.full(len(new), self._evidence.flicker),
+            )
             self.table.add(found, new, plan.variance[new], tracks, evidence=evidence, flicker=flicker)
         return np.column_stack([first + np.arange(len(new)), new])
 
@@ -201,7 +217,7 @@ class Engine:
         table.evidence[matches[ids > 0, 0]] = 1
         rows, cols = matches[ids > 0].T
         if found.rotated is None:
-            share = np.clip(params.filtered + params.filtered_weak * (1 - found.score[cols, None]), params.filtered, 1)
+            share = np.clip(params.filtered * (1 - found.score[cols, None]), 0, 1)
             boxes = share * table.xyxy[rows] + (1 - share) * found.xyxy[cols]
         else:
             boxes = found.rotated[cols]
@@ -227,7 +243,7 @@ class Engine:
 
     def _overdue(self) -> Bools:
         table, seconds = self.table, self._settings.track_buffer / 30
-        waits = np.where(table.at_edge, min(seconds, self._params.exit_seconds), seconds)
+        waits = np.where(table.at_edge, min(seconds, EXIT_SECONDS), seconds)
         return self._now - table.seen > np.minimum(
             np.where(table.parked, PARKED_BUFFERS * seconds, waits), self._settings.max_age
         )

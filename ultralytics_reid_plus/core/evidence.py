@@ -13,6 +13,7 @@ from .detections import Detections
 from .parameters import Parameters
 
 CONFIRM_SECONDS = 0.45  # that a steady box at `new_track_thresh` takes to get an id
+MISS = 1.5  # what a missing or doubted box takes off, in boxes at the threshold
 _WINDOW = 3000  # boxes, over which the scene's statistics fade
 
 
@@ -50,5 +51,5 @@ class Evidence:
         usual = [self._sizes[family].value if family in self._sizes else 0 for family in found.family.tolist()]
         doubt = self._p.range_doubt * flicker * np.maximum(usual - np.log(found.xywh[:, 2:].max(axis=1)), 0)
         steps = np.minimum(standing - doubt - self._threshold, 1) / self._p.doubling_score
-        gains: Floats = np.where(steps >= 0, 2 ** np.maximum(steps, 0), -self._p.miss_evidence)
+        gains: Floats = np.where(steps >= 0, 2 ** np.maximum(steps, 0), -MISS)
         return gains * min(seconds / CONFIRM_SECONDS, 0.5)

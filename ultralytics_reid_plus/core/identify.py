@@ -17,6 +17,7 @@ from .reidentify import Candidate, Scene, decide
 from .track import Track, TrackState
 
 SHORTLIST, COHORT = 5, 12  # of the identities nearest to a track: how many it may take, and how many are looked at
+APART_SECONDS = 0.4  # closer views are alike whatever the encoder
 
 
 class Identifier:
@@ -34,7 +35,7 @@ class Identifier:
 
     def calibration(self, space: Space) -> Calibration:
         if space not in self._calibrations:
-            prior = scene_cosine(self._spaces.sample_cosine(space), space.family, self._params)
+            prior = scene_cosine(self._spaces.sample_cosine(space), space.family)
             prior = self._gallery.stranger_cosine(space, prior) if self._gallery else prior
             self._calibrations[space] = Calibration(prior, self._params)
         return self._calibrations[space]
@@ -53,12 +54,12 @@ class Identifier:
             self._learn(space, viewed, peers)
             if doubtful := [track for track in viewed if track.in_question(now) or track.young(now)]:
                 self._reidentify(space, doubtful, peers)
-
-    def report(self, views: dict[Track, View]) -> None:
-        """Settle the names, and tell the gallery what this frame showed."""
         if self._gallery is not None:
-            for track, name in self._gallery.review_names(views, self._tracks, self.calibration).items():
-                self.life.name(track, name)
+            self._recognise(self._gallery, views)
+
+    def report(self) -> None:
+        """Tell the gallery what this frame showed."""
+        if self._gallery is not None:
             self._gallery.report(self._tracks, self.life.outcome.merged, self.life.now)
 
     def undecided(self, track: Track) -> bool:
@@ -69,23 +70,24 @@ class Identifier:
         lost = (t for t in self._tracks if not t.visible and t.identity.id and t.identity.space == space)
         return self.life.registry.count(space) > 0 or any(lost) or bool(self._gallery and self._gallery.count(space))
 
+    def _recognise(self, gallery: SharedIdentities, views: dict[Track, View]) -> None:
+        for track in self._tracks:
+            self.life.name(track, gallery.name_of(track.identity))
+        self.life.recognise(gallery.review_names(views, self._tracks))
+
     def _compare_with_past(self, view: View, track: Track) -> None:
         """Learn what the same object scores, and question a track that no longer resembles itself."""
         if view.clean != track.clean or track.embedding is None or not track.comparable(view):
             return
         calibration, now = self.calibration(track.identity.space), self.life.now
         score = float(calibration.scores(view.vector[None], track.embedding[None])[0, 0])
-        if now - track.viewed > self._params.apart_seconds:
+        if now - track.viewed > APART_SECONDS:
             others = (
                 t for t in self._tracks if t.visible and t is not track and t.identity.space == track.identity.space
             )
             rivals = np.array([t.embedding for t in others if t.comparable(view)]).reshape(-1, len(view.vector))
             calibration.learn_repeat(score, calibration.scores(view.vector[None], rivals)[0])
-        if (
-            view.clean
-            and score + 1 - calibration.reliability < self._params.surprise_score
-            and not track.in_question(now)
-        ):
+        if view.clean and score + 1 - calibration.reliability < 0 and not track.in_question(now):
             self.life.question(track)
 
     def _learn(self, space: Space, viewed: list[Track], peers: list[Track]) -> None:
@@ -97,11 +99,8 @@ class Identifier:
         if absent >= self._params.many / 2:  # so many that hardly any of them is this object
             others += list(self.life.registry.sample(space, SHORTLIST))
         if others:
-            self.calibration(space).learn(
-                teacher.embedding,
-                np.array(others),
-                len(clean) - 1 + absent * absent / (absent + self._params.many) / self._params.absent_crowd,
-            )
+            crowd = len(clean) - 1 + absent * absent / (absent + self._params.many) / SHORTLIST
+            self.calibration(space).learn(teacher.embedding, np.array(others), crowd)
 
     def _reidentify(self, space: Space, doubtful: list[Track], peers: list[Track]) -> None:
         now, registry, gallery = self.life.now, self.life.registry, self._gallery

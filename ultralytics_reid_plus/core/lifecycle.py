@@ -10,8 +10,8 @@ from ..common import limits, log
 from ..common.classes import Space
 from ..common.settings import Settings
 from .clock import Tick
-from .decisions import Decision
-from .memory import Appearance, Identity, IdentityState, Name, Place
+from .decisions import Comparison, Decision
+from .memory import Appearance, Identity, IdentityState, Name, Place, Recognition
 from .parameters import Parameters
 from .protocols import SharedIdentities
 from .registry import Registry
@@ -93,11 +93,25 @@ class Lifecycle:
         """The track's majority class changed. It keeps its id, but not the embeddings of another encoder."""
         if space.encoder != track.identity.space.encoder:
             track.identity.appearance = Appearance()
-            track.pending, track.embedding, track.clean = [], None, False
+            track.pending, track.embedding, track.clean, track.checked = [], None, False, 0.0
             track.identity.unsynced.clear()
         track.identity.space, track.cls = space, cls
 
+    def recognise(self, given: Mapping[Track, Recognition]) -> None:
+        """A track that is recognised takes its name's id, and one that loses its name gives that id up."""
+        for track, (name, _, _, unknown) in given.items():
+            old, track.unknown = track.identity, unknown
+            if old.name is not None and old.name.id == old.id and (name is None or name.id != old.id):
+                track.denied, track.pending = old.id, [view._replace(synced=False) for view in track.pending]
+                self._release(old, track.origin)
+                self._switch(track, Identity(old.space), confirm=name is None)
+        for track, (name, _, whole, _) in given.items():
+            if name is not None and name.id != track.identity.id:
+                self._adopt(track, name, whole)
+            track.identity.name = name
+
     def name(self, track: Track, name: Name | None) -> None:
+        """Take in that the gallery has given the track's id a name, or taken it away."""
         track.identity.name = name
 
     def reassign(self, changes: Mapping[Track, Candidate | None]) -> None:
@@ -113,7 +127,7 @@ class Lifecycle:
                     track.questioned and candidate.holder is not None and candidate.holder.visible
                 )
                 whole = track.young(self.now) or (track.fresh and track.unbroken)  # the old id was never anyone else
-                if (whole and not swapped) or old.appearance.mean is None:
+                if old.name is None and ((whole and not swapped) or old.appearance.mean is None):
                     self._merge(track, candidate.identity)
                     continue
                 self._switch(track, candidate.identity)
@@ -153,6 +167,21 @@ class Lifecycle:
         if track.state is TrackState.TENTATIVE:
             track.state = TrackState.TRACKED
 
+    def _adopt(self, track: Track, name: Name, whole: bool) -> None:
+        old, identity = track.identity, self.registry.take(name.id)
+        for holder in self._tracks:
+            if holder.identity.id == name.id and holder.state is TrackState.LOST:
+                holder.state, identity = TrackState.REMOVED, holder.identity
+        identity = identity or Identity(old.space, name.id, state=IdentityState.ABSENT)
+        track.compared, track.denied = Comparison(rival=name.id, score=name.score), 0
+        if whole or not old.id or (track.fresh and track.unbroken):
+            self._merge(track, identity)
+        else:
+            self._switch(track, identity)
+            self._release(old, track.origin)
+        if identity.appearance.mean is None:
+            track.commit()
+
     def _claim(self, candidate: Candidate) -> None:
         if candidate.holder is None:
             self.registry.take(candidate.identity.id)
@@ -173,17 +202,18 @@ class Lifecycle:
         if old.id:
             self._note_merge(old.id, identity.id)
 
-    def _switch(self, track: Track, identity: Identity) -> None:
+    def _switch(self, track: Track, identity: Identity, confirm: bool = True) -> None:
         """The track changed objects: to a known one, or to a new one if `identity` is provisional."""
         track.fresh, track.born, track.agreement = identity.state is IdentityState.PROVISIONAL, self.now, math.inf
         track.questioned &= not track.fresh
+        track.unknown = False
         before = track.identity.id
         self._hold(track, identity)
         known = identity.appearance
         track.embedding, track.clean = track.evidence(self.now)[0] if known.mean is None else known.mean, known.clean
-        if track.fresh:
+        if track.fresh and confirm:
             self.confirm(track, before)
-        else:
+        elif not track.fresh:
             self.outcome.decisions.append(Decision("change", identity.id, before, track.compared))
 
     def _release(self, identity: Identity, place: Place) -> None:

@@ -33,7 +33,15 @@ class Name(NamedTuple):
     text: str
     similarity: float
     score: float
-    strikes: int = 0  # checks in a row that spoke against it
+
+
+class Recognition(NamedTuple):
+    """What a gallery's names say of a track."""
+
+    name: Name | None
+    gain: float = 0.0  # in the assignment of names
+    whole: bool = False  # the name fits all that is known of its identity, and not only its latest views
+    unknown: bool = False  # it has shown enough to be a stranger
 
 
 class Place(NamedTuple):

@@ -20,9 +20,15 @@ from .parameters import Parameters
 AGILITIES = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 40.0)  # sizes a second, per root second: change of speed
 SHAKES = (0.4, 1.0, 2.2)  # factors on a box's noise
 LONGEST_STEP = 3.0  # seconds: beyond it a prediction says no more
-_FREEDOM = 4  # of the Student's t that judges a prediction, so that one wild box proves little
+USUAL_AGILITY, USUAL_SPEED = 0.3, 0.8  # a pedestrian's, which stand in until the scene has shown its own
+PRIOR_SECONDS, SCENE_SECONDS = 2.0, 60.0  # of tracks: that those count as, and over which the scene's own fade
+FREEDOM = 4  # of the Student's t that judges a prediction, so that one wild box proves little
 _RAREST = 1e-3  # the least share of a filter, so that a track can always turn to it
 _BOX, _SPEED, _BOX_VARIANCE, _COVARIANCE, _SPEED_VARIANCE, _FIT = range(6)
+
+
+def _axes(position: float, size: float) -> Floats:
+    return np.array([position, position, size, size], np.float32)
 
 
 def sizes(xywh: Floats) -> Floats:
@@ -31,8 +37,8 @@ def sizes(xywh: Floats) -> Floats:
 
 def box_variance(xywh: Floats, score: Floats, occlusion: Floats, p: Parameters) -> Floats:
     """How far each coordinate of each detection may be off, where boxes are of the usual quality."""
-    doubt = 1 + p.weak_noise * np.maximum(1 - score, 0) + p.occluded_noise * occlusion
-    variance: Floats = (np.float32([1, 1, 2, 2]) * p.box_noise * sizes(xywh) * doubt[:, None]) ** 2
+    doubt = 1 + p.poor_noise * (np.maximum(1 - score, 0) + occlusion)
+    variance: Floats = (_axes(1, 2) * p.box_noise * sizes(xywh) * doubt[:, None]) ** 2
     return variance
 
 
@@ -42,10 +48,10 @@ class Motion:
     def __init__(self, p: Parameters) -> None:
         self._p = p
         agility, shake = (grid.reshape(-1, 1, 1).astype(np.float32) for grid in np.meshgrid(AGILITIES, SHAKES))
-        self._agility, self._shake = (agility * np.float32([1, 1, 0.3, 0.3])) ** 2, shake**2
-        self._wander = self._shake * (np.float32([1, 1, 2, 2]) * p.wander) ** 2
-        self._drag = np.float32([p.drag, p.drag, p.shape_drag, p.shape_drag])
-        usual = np.exp(-(np.log(agility / p.agility) ** 2) / 4 - np.log(shake) ** 2)[:, 0].repeat(4, 1)
+        self._agility, self._shake = (agility * _axes(1, 0.3)) ** 2, shake**2
+        self._wander = self._shake * (_axes(1, 2) * p.wander) ** 2
+        self._drag = _axes(1, 4) * p.drag
+        usual = np.exp(-(np.log(agility / USUAL_AGILITY) ** 2) / 4 - np.log(shake) ** 2)[:, 0].repeat(4, 1)
         self._usual = usual / usual.sum(axis=0)
         self._shares = np.empty((len(agility), 0, 4), np.float32)  # [filter, kind, axis]
         self._speeds = np.empty((0, 4), np.float32)  # [kind, axis]: mean square, in sizes a second
@@ -61,8 +67,8 @@ class Motion:
         for family in set(families.tolist()) - self._kinds.keys():
             self._kinds[family] = len(self._kinds)
             self._shares = np.concatenate([self._shares, self._usual[:, None]], axis=1)
-            self._speeds = np.vstack([self._speeds, (self._p.first_speed * np.float32([1, 1, 0.2, 0.2])) ** 2])
-            self._watched.append(self._p.prior_seconds)
+            self._speeds = np.vstack([self._speeds, (USUAL_SPEED * _axes(1, 0.2)) ** 2])
+            self._watched.append(PRIOR_SECONDS)
         kinds = np.array([self._kinds[family] for family in families.tolist()])
         new = np.zeros((6, len(self._agility), len(xywh), 4), np.float32)
         new[_BOX], new[_BOX_VARIANCE] = xywh, variance * self._shake
@@ -112,7 +118,7 @@ class Motion:
         total, error = box_variance + noise, xywh - box
         pull, kept = error / total, noise / total
         fit *= math.exp(-seconds / self._p.habit_seconds)
-        fit -= np.log(total) / 2 + (_FREEDOM + 1) / 2 * np.log(1 + error * pull / _FREEDOM)
+        fit -= np.log(total) / 2 + (FREEDOM + 1) / 2 * np.log(1 + error * pull / FREEDOM)
         fit -= fit.max(axis=0)
         box += box_variance * pull
         speed += covariance * pull
@@ -127,7 +133,7 @@ class Motion:
         """One step of online expectation maximisation."""
         for kind in set(self._kind[rows].tolist()):
             own = rows[self._kind[rows] == kind]
-            self._watched[kind] = min(self._watched[kind] + seconds * len(own), self._p.scene_seconds)
+            self._watched[kind] = min(self._watched[kind] + seconds * len(own), SCENE_SECONDS)
             rate = min(seconds * len(own) / self._watched[kind], 1)
             self._shares[:, kind] += rate * (self._weights[:, own].sum(axis=1) / len(own) - self._shares[:, kind])
             squares = ((self._speed[own] / sizes(self.xywh[own])) ** 2).sum(axis=0) / len(own)
@@ -147,5 +153,5 @@ class Motion:
         turn = np.diag(np.tile(zoom, 2))
         turn[:2, :2] = warp[:, :2].T
         self._bank[:2] = (self._bank[:2].reshape(-1, 4) @ turn).reshape(self._bank[:2].shape)
-        self._bank[_BOX] += np.tile(np.float32([*warp[:, 2], 0, 0]), (len(self._kind), 1))
+        self._bank[_BOX] += np.tile(np.pad(warp[:, 2], (0, 2)), (len(self._kind), 1))
         self._bank[2:_FIT] *= zoom.prod()

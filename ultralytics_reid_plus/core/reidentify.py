@@ -20,6 +20,8 @@ from .parameters import Parameters
 from .solver import solve
 from .track import Track
 
+LOOKALIKES, TWIN_SCORE = 3, 0.3  # the most alike others that count, and how far each, since one twin is not a crowd
+TOP_SPEED = 3.0  # sizes a second, while out of sight
 _FORBIDDEN = -10.0
 
 
@@ -89,7 +91,7 @@ def _gains(
             likeness = np.zeros(len(candidates))
             possible = np.array([c.holder is not None and c.holder.visible and own is not None for c in candidates])
         for column in np.flatnonzero(possible).tolist():
-            if column != own:
+            if column != own and candidates[column].identity.id != track.denied:
                 gains[row, column] = likeness[column] + _circumstance(track, candidates[column], query is not None, p)
         if len(candidates) > 1:
             gains[row] -= p.rival_share * max(float(np.partition(gains[row], -2)[-2]), 0.0)
@@ -125,9 +127,9 @@ class _Cohort:
         p, asked = self._p, self._calibration.scores(query[None], self._means[: len(self._members)])
         excess = np.maximum(np.stack([self._scores, asked.repeat(len(self._absent), 0)]) - p.ordinary_score, 0)
         excess[:, self._itself | np.array([member is own for member in self._members], dtype=bool)] = 0
-        seen, away = np.minimum(excess[..., : self._present], p.twin_score), excess[..., self._present :]
+        seen, away = np.minimum(excess[..., : self._present], TWIN_SCORE), excess[..., self._present :]
         nearest = np.sort(np.concatenate([p.common_loss * seen, p.cohort_loss * self._trust * away], axis=2))
-        common: Floats = nearest[..., -p.lookalikes :].sum(axis=(0, 2)) / p.lookalikes
+        common: Floats = nearest[..., -LOOKALIKES:].sum(axis=(0, 2)) / LOOKALIKES
         return common
 
 
@@ -139,17 +141,18 @@ def _circumstance(track: Track, candidate: Candidate, seen: bool, p: Parameters)
         return gain - p.return_loss
     held = candidate.holder is not None and candidate.holder.visible
     gap = here.time - there.time
-    if gap < -p.same_seconds and not held:
+    # A second box may take over from a track that was there before it. Two that began together are two objects.
+    if not held and gap <= 0 and -gap > min(p.same_seconds, here.time - (candidate.holder or track).born):
         return _FORBIDDEN
     gap, size = abs(gap), (here.size + there.size) / 2
     shake = abs(here.travel - there.travel) / size
     distance = math.hypot(here.x - there.x, here.y - there.y) / size
-    if distance > 1 + (p.top_speed * gap if seen else 0) + shake:
+    if distance > 1 + (TOP_SPEED * gap if seen else 0) + shake:
         return _FORBIDDEN
     if held:
-        return gain - p.take_loss
+        return gain
     gain -= p.return_loss
-    radius = p.near_radius + p.near_speed * min(gap, p.near_seconds)
+    radius = 0.5 + p.near_speed * min(gap, p.near_seconds)
     apart = (distance / radius) ** 2 + (2 * math.log(here.size / there.size) / radius) ** 2
-    near = p.near_gain * math.exp(-gap / p.near_seconds) + p.moment_gain * math.exp(-gap / p.moment_seconds)
+    near = p.near_gain * math.exp(-gap / p.near_seconds)
     return gain + near * math.exp(-apart / 2) / (1 + shake / 4)

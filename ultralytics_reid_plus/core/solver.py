@@ -27,7 +27,7 @@ def choose(rows: Ints, cols: Ints, gains: Floats) -> Ints:
             costs = np.zeros((size, size))
             costs[down, across] = -1e-9 - gains[group].astype(np.float64)
             chosen[group] = lap.lapjv(costs, return_cost=False)[0][down] == across
-    return chosen.nonzero()[0]
+    return np.flatnonzero(chosen)
 
 
 def _renumbered(numbers: Ints) -> Ints:

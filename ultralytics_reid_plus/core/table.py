@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from itertools import compress
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,20 @@ from .parameters import Parameters
 from .track import Track, TrackState
 
 MOST_VOTES = 300  # halved when a class reaches it, so that an old majority can be overturned
-_COLUMNS = ("seen", "sure", "misses", "hits", "watched", "score", "evidence", "flicker", "at_edge", "parked", "cls", "family")
+_COLUMNS = (
+    "seen",
+    "sure",
+    "misses",
+    "hits",
+    "watched",
+    "score",
+    "evidence",
+    "flicker",
+    "at_edge",
+    "parked",
+    "cls",
+    "family",
+)
 
 
 class TrackTable:
@@ -54,7 +68,13 @@ class TrackTable:
         """A column that is neither `given` nor a fact of the boxes starts at 0."""
         self.motion.add(found.xywh[new], variance, found.family[new])
         born = [track.born for track in tracks]
-        columns = {"seen": born, "sure": born, "hits": [1] * len(new), "score": found.score[new], **given}
+        columns: dict[str, Any] = {
+            "seen": born,
+            "sure": born,
+            "hits": [1] * len(new),
+            "score": found.score[new],
+            **given,
+        }
         columns |= {"at_edge": found.leaving[new], "cls": found.cls[new], "family": found.family[new]}
         for name in _COLUMNS:
             old = getattr(self, name)

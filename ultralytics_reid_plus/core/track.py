@@ -10,8 +10,10 @@ from ..common.arrays import Floats
 from .decisions import Comparison
 from .memory import Identity, Place, View, blend
 from .parameters import Parameters
-from .vectors import smooth
+from .vectors import smooth, unit
 
+PENDING_VIEWS = 3  # the latest, which stay out of an identity's memory
+FADE = 0.9  # per view
 TrackState = Enum("TrackState", "TENTATIVE TRACKED LOST REMOVED")
 
 
@@ -28,7 +30,10 @@ class Track:
     fresh: bool = True  # its identity began with it
     unbroken: bool = True  # motion never left a doubt that it follows one object
     questioned: bool = False  # its views since `origin` may be of another object than those before
+    unknown: bool = False  # it has shown enough to be none of a gallery's names
+    denied: int = 0  # the id of a name that it turned out not to be
     # What its views showed.
+    summed: Floats | None = None  # its weighted views since `origin`, of which the older fade
     embedding: Floats | None = None
     clean: bool = False  # the embedding is made of clean views
     grey: bool = False  # its last view was
@@ -44,7 +49,7 @@ class Track:
 
     @property
     def disagrees(self) -> bool:
-        return self.agreement < self.params.disagree_score
+        return self.agreement < self.params.neutral_score
 
     def young(self, now: float) -> bool:
         return self.fresh and now - self.born <= self.params.young_seconds
@@ -66,12 +71,17 @@ class Track:
             self.embedding = smooth(self.embedding if view.clean == self.clean else None, view.vector, past_weight)
             self.clean = view.clean
         self.pending.append(view)
-        while len(self.pending) > self.params.pending_views:
+        while len(self.pending) > PENDING_VIEWS:
             oldest = self.pending.pop(0)
             if not self.disagrees:
                 self.identity.remember(oldest)
         self.viewed, self.agreement = now, math.inf
-        self.checked += view.weight
+        past = 0 if self.summed is None or not self.checked else FADE * self.summed
+        self.summed, self.checked = past + view.weight * view.vector, self.checked + view.weight
+
+    def latest(self) -> tuple[Floats | None, float]:
+        """The embedding from its views since it last may have changed objects, and their weight."""
+        return (unit(self.summed), self.checked) if self.summed is not None and self.checked else (None, 0.0)
 
     def take_unsynced(self, now: float) -> list[View]:
         """The views that a gallery has not had yet, without those that may turn out to be of another object."""

@@ -41,7 +41,7 @@ def find_switches(truth: Floats, tracks: Floats, benchmark: str, rate: float) ->
     truth, tracks, pairs = scored(truth, tracks, benchmark)
     pairs = pairs.where(pairs.iou >= 0.5)
     pairs = pairs.where(np.argsort(truth[pairs.labels, 0], kind="stable"))
-    switches, by_label, by_id, previous = [], dict[int, Floats](), dict[float, tuple[int, Floats]](), {}
+    switches, by_label, by_id, previous = [], dict[int, Floats](), dict[float, tuple[int, Floats]](), dict[int, float]()
     for places in np.split(np.arange(len(pairs.iou)), np.flatnonzero(np.diff(truth[pairs.labels, 0])) + 1):
         own = pairs.where(places)
         held = [previous.get(a) == b for a, b in zip(truth[own.labels, 1], tracks[own.tracks, 1], strict=True)]

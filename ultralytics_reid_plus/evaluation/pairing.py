@@ -67,5 +67,5 @@ def quick_scores(truth: Floats, tracks: Floats, benchmark: str) -> dict[str, flo
     hota = np.sqrt((hits**2 / (both - hits)).sum(axis=1) / (boxes - found))
     precision = (hits**2 / lengths[which]).sum(axis=1) / np.maximum(found, 1)
     together = np.bincount(link, pairs.iou >= 0.5, len(links))
-    idf1 = 2 * together[choose(whose, which, together)].sum() / boxes
+    idf1 = 2 * together[choose(whose, which, together.astype(float))].sum() / boxes
     return {"HOTA": 100 * float(hota.mean()), "IDF1": 100 * float(idf1), "AssPr": 100 * float(precision.mean())}

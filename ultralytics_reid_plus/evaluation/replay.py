@@ -93,9 +93,9 @@ def record(
     feed: Iterable[tuple[int, Pixels, Any]], rate: float, settings: Settings, names: Mapping[int, str], cls: int
 ) -> Replay:
     """Embed every box of a feed of one class, and measure the camera's motion."""
-    encoders, camera, frames = _encoders(settings, names), CameraMotion(settings.gmc_method), []
+    encoders, camera, frames = _encoders(settings, names, cls), CameraMotion(settings.gmc_method), []
     space, shape = encoders.kind_of(cls)[0], tuple[int, ...]()
-    width = encoders.signature(space)[1].shape[1] if space.encoder else 0
+    width = encoders.signature(space).shape[1] if space.encoder else 0
     for number, image, boxes in feed:
         table = np.column_stack([xyxy2xywh(boxes.xyxy), boxes.conf, boxes.cls]).astype(np.float32)
         index, shape = np.arange(len(table)), image.shape
@@ -117,7 +117,7 @@ def cached(
     cls: int,
 ) -> Replay:
     """`record`, done once for the same files, detector and encoder."""
-    encoders = _encoders(settings, names)
+    encoders = _encoders(settings, names, cls)
     space, own = encoders.kind_of(cls)[0], (path for path in sequence.folder.rglob("*") if path.parent.name != "gt")
     files = [
         (str(p.resolve()), p.stat().st_size, p.stat().st_mtime_ns)
@@ -125,7 +125,7 @@ def cached(
         if p.is_file()
     ]
     key = hashlib.sha256(_RECIPE + repr((files, detector, cls, settings.gmc_method)).encode())
-    key.update(encoders.signature(space)[1].astype("<f2").tobytes() if space.encoder else b"")
+    key.update(encoders.signature(space).astype("<f2").tobytes() if space.encoder else b"")
     path = conversions.folder() / f"{key.hexdigest()[:32]}.replay.npz"
     if not path.is_file():
         save(record(progress(feed, sequence.name, sequence.length), sequence.rate, settings, names, cls), path)
@@ -159,7 +159,8 @@ def load(path: Path, rate: float, names: Mapping[int, str]) -> Replay:
     return Replay(rate, tuple(shape.tolist()), names, frames)
 
 
-def _encoders(settings: Settings, names: Mapping[int, str]) -> Encoders:
+def _encoders(settings: Settings, names: Mapping[int, str], cls: int) -> Encoders:
     encoders = Encoders(settings)
-    encoders.use(Classes(names))
+    encoders.use(Classes(names, settings.kinds))
+    encoders.prepare([cls])
     return encoders

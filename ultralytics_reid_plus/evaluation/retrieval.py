@@ -17,7 +17,6 @@ from ..common.images import read_image
 from ..common.progress import progress
 from ..common.settings import defaults
 from ..core.calibration import cosine_threshold
-from ..core.parameters import Parameters
 from .crop_sets import Crop, read_crops
 
 RANKS = (1, 5, 10)
@@ -82,7 +81,7 @@ def retrieve(asked: Floats, queries: list[Crop], vectors: Floats, known: list[Cr
     middles = (BINS[1:] + BINS[:-1]) / 2
     stranger = float(np.average(middles, weights=result.different))
     deviation = float(np.average((middles - stranger) ** 2, weights=result.different) ** 0.5)
-    result.threshold = cosine_threshold(defaults()["reid_thresh"], stranger, deviation, Parameters())
+    result.threshold = cosine_threshold(defaults()["reid_thresh"], stranger, deviation)
     return result
 
 

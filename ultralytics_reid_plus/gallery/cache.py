@@ -5,16 +5,17 @@ from __future__ import annotations
 import copy
 import threading
 from collections import OrderedDict, defaultdict
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
 
 from ..common.arrays import Floats
-from ..common.classes import Space, family_of
+from ..common.classes import Space
 from ..core.memory import Appearance
 from .index import Index
-from .naming import Names
+from .naming import Known, Names
 from .records import Changes, Encoder, Entry, Merge, Visit
 
 DETAILED = 2000  # identities whose views are kept; the others are matched by their mean
@@ -22,7 +23,7 @@ KEPT_NEWS = 10_000
 OPENING_THREADS = 4  # Python's, since Ultralytics leaves OpenMP one. A later repack takes no core from the detector.
 
 
-class Known(NamedTuple):
+class Stored(NamedTuple):
     id: int
     appearance: Appearance
     first_seen: float
@@ -37,7 +38,8 @@ class _Slot(NamedTuple):
 class Cache:
     """Here a space's encoder is its `key`."""
 
-    def __init__(self, snapshot: Changes, most: int) -> None:
+    def __init__(self, snapshot: Changes, most: int, kinds: Mapping[str, str]) -> None:
+        self._kinds = kinds
         self._lock, self._most = threading.Lock(), most
         self.encoders, self._keys = snapshot.encoders, dict[str, Encoder]()
         self.names: dict[Space, Names] = {}  # replaced, never changed
@@ -46,11 +48,15 @@ class Cache:
         self._views: OrderedDict[int, Appearance] = OrderedDict()
         self._news: OrderedDict[int, Merge] = OrderedDict()
         self.news_count = 0
+        keys = {encoder.key: self.key(encoder) for encoder in self.encoders.values()}
+        self.cameras = {
+            (name, Space(keys[key], family)): one for (name, (key, family)), one in snapshot.cameras.items()
+        }
         groups: dict[Space, dict[int, Floats]] = defaultdict(dict)
         spaces = {cls: self._space(cls) for cls in self.encoders}
         for entry in snapshot.entries:
             self._note(entry, spaces[entry.cls])
-            if entry.mean is not None:
+            if entry.mean is not None and entry.name is None:
                 groups[spaces[entry.cls]][entry.id] = entry.mean
         with ThreadPoolExecutor(OPENING_THREADS) as pool:
             self._indexes = {
@@ -59,44 +65,42 @@ class Cache:
         self._list_names()
 
     def count(self, space: Space) -> int:
-        return len(self._indexes.get(space, ()))
+        return len(self._indexes.get(space, ())) + (len(self.names[space].known) if space in self.names else 0)
 
-    def nearest(self, space: Space, query: Floats, count: int) -> list[Known]:
+    def nearest(self, space: Space, query: Floats, count: int) -> list[Stored]:
         with self._lock:
             ids = self._indexes[space].nearest(query, count) if space in self._indexes else []
-            return [Known(id, self._appearance(id, space), self.first_seen(id)) for id in ids]
+            return [Stored(id, self._appearance(id, space), self.first_seen(id)) for id in ids]
 
     def first_seen(self, id: int) -> float:
         slot = self._unnamed.get(id)
         return slot.first_seen if slot else 0.0
 
-    def news(self, seen: int) -> tuple[int, list[Merge]]:
-        """The merges and deletions after the first `seen`, and how many there are now."""
-        if seen == self.news_count:
-            return seen, []
+    def news(self, seen: int) -> tuple[int, list[Merge], dict[Space, Names]]:
+        """How many merges and deletions there are now, those after the first `seen`, and the names that go with them."""
         with self._lock:
-            return self.news_count, list(self._news.values())[seen - self.news_count :]
+            merges = list(self._news.values())[seen - self.news_count :] if seen != self.news_count else []
+            return self.news_count, merges, self.names
 
     def see(self, visit: Visit) -> None:
         """Take in a visit before it is stored, so that this process's other streams know of it at once."""
-        space = Space(self.key(visit.encoder), family_of(visit.cls))
+        space = Space(self.key(visit.encoder), visit.encoder.family or "")
         with self._lock:
-            appearance, named = self._appearance(visit.id, space), self._named.get(visit.id)
-            if named and self._space(named.cls) != space:
+            if visit.learned is not None:
+                self.cameras[visit.camera, space] = visit.learned
+            if visit.id in self._named:
                 return
+            appearance = self._appearance(visit.id, space)
             appearance.absorb(visit.views)
             first = self.first_seen(visit.id) or visit.first_seen
-            entry = Entry(visit.id, visit.cls, None, first, visit.last_seen, appearance.mean, appearance, None)
-            self._put(named._replace(mean=appearance.mean, learned=appearance) if named else entry, space)
+            self._put(Entry(visit.id, visit.cls, None, first, visit.last_seen, appearance.mean, appearance), space)
 
     def apply(self, changes: Changes) -> None:
         with self._lock:
             self.encoders = self.encoders | changes.encoders
             renamed = any(merge.id in self._named for merge in changes.gone)
             for entry in changes.entries:
-                old = self._named.get(entry.id)
-                same = old is not None and old.name == entry.name and np.array_equal(old.enrolled, entry.enrolled)  # type: ignore[arg-type]
-                renamed |= entry.name is not None and not same
+                renamed |= not _taught_alike(self._named.get(entry.id), entry)
                 self._put(entry, self._space(entry.cls))
             for merge in changes.gone:
                 self._drop(merge.id)
@@ -145,7 +149,7 @@ class Cache:
         return self._keys[encoder.key].key
 
     def _space(self, cls: str) -> Space:
-        return Space(self.key(self.encoders[cls]), family_of(cls))
+        return Space(self.key(self.encoders[cls]), self._kinds.get(cls.lower()) or self.encoders[cls].family or "")
 
     def _appearance(self, id: int, space: Space) -> Appearance:
         """A copy of the caller's own."""
@@ -155,22 +159,22 @@ class Cache:
         return copy.copy(self._views[id]) if id in self._views else Appearance.of(mean[None], [5.0], True)
 
     def _note(self, entry: Entry, space: Space) -> None:
-        self._unnamed.pop(entry.id, None)
-        if entry.name is None:
-            self._unnamed[entry.id] = _Slot(space, entry.first_seen or 0.0, entry.last_seen or 0.0)
-        else:
+        for table in (self._named, self._unnamed, self._views):
+            table.pop(entry.id, None)
+        if entry.name is not None:  # it is found by its name alone
             self._named[entry.id] = entry
-        self._views.pop(entry.id, None)
+            return
+        self._unnamed[entry.id] = _Slot(space, entry.first_seen or 0.0, entry.last_seen or 0.0)
         if entry.learned is not None:
             self._views[entry.id] = entry.learned
             if len(self._views) > DETAILED:
                 self._views.popitem(last=False)
 
     def _put(self, entry: Entry, space: Space) -> None:
-        if (slot := self._unnamed.get(entry.id)) is not None and slot.space != space:
+        if (slot := self._unnamed.get(entry.id)) is not None and (slot.space != space or entry.name):
             self._drop(entry.id)
         self._note(entry, space)
-        if entry.mean is not None:
+        if entry.mean is not None and entry.name is None:
             if space not in self._indexes:
                 self._indexes[space] = Index([], entry.mean[None][:0])
             self._indexes[space].put(entry.id, entry.mean)
@@ -182,8 +186,17 @@ class Cache:
             index.remove(id)
 
     def _list_names(self) -> None:
-        groups: dict[Space, list[tuple[int, str, Floats]]] = defaultdict(list)
-        for id, entry in sorted(self._named.items()):
-            if entry.name is not None and entry.enrolled is not None:
-                groups[self._space(entry.cls)].append((id, entry.name, entry.enrolled))
+        groups: dict[Space, list[Known]] = defaultdict(list)
+        for _, entry in sorted(self._named.items()):
+            if entry.known is not None:
+                groups[self._space(entry.cls)].append(entry.known)
         self.names = {space: Names(group) for space, group in groups.items()}
+
+
+def _taught_alike(old: Entry | None, new: Entry) -> bool:
+    before, after = old and old.known, new.known
+    return (
+        before is after
+        if before is None or after is None
+        else before[:2] == after[:2] and all(map(np.array_equal, before[2:], after[2:]))
+    )

@@ -71,6 +71,10 @@ class Database(ABC):
     def one(self, statement: str, *values: object) -> Any:
         return next(iter(list(self.run(statement, *values))), None)
 
+    def count_up(self, counter: str) -> int:
+        self.run("UPDATE reidplus_counters SET value = value + 1 WHERE name = ?", counter)
+        return int(self.one("SELECT value FROM reidplus_counters WHERE name = ?", counter)[0])
+
     def close(self) -> None:
         with self.lock:
             if self._connection is not None:

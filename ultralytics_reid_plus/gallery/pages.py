@@ -2,101 +2,118 @@
 
 from __future__ import annotations
 
-import base64
-import csv
+import shlex
 from collections import defaultdict
+from collections.abc import Mapping
 from datetime import datetime
 from html import escape
 from typing import TextIO
 
-from ..common.tables import as_text
-from . import editing
+import numpy as np
+
+from ..common.arrays import Floats
+from ..common.pages import axis, document, iso_time, local_time, picture, timeline
+from ..common.recording import clock_text
+from ..common.tables import csv_writer
+from . import reading
 from .records import Listing, Sighting
 from .store import Store
 
-_STYLE = """
-:root { color-scheme: light dark; --line: #8884; --soft: #888; --mark: #2f7bd9; }
-body { font: 15px/1.4 system-ui, sans-serif; max-width: 68rem; margin: 2rem auto; padding: 0 1rem; }
-h1 { margin: 0; } h2 { font-size: 1.05rem; margin: 0; overflow-wrap: anywhere; } p { margin: .15rem 0; }
-.soft, .axis { color: var(--soft); font-size: .85rem; }
-article, .axis { display: grid; grid-template-columns: 5rem 15rem 1fr; gap: 1rem; align-items: center; }
-article { padding: .6rem 0; border-top: 1px solid var(--line); }
-.axis { position: sticky; top: 0; z-index: 1; padding: .6rem 0 .3rem; background: Canvas; }
-.axis .ends { grid-column: 3; margin-left: 8.5rem; display: flex; justify-content: space-between; gap: 1rem; }
-img, .blank { width: 5rem; height: 6rem; object-fit: contain; background: var(--line); border-radius: .3rem; }
-.camera { display: grid; grid-template-columns: 8rem 1fr; gap: .5rem; align-items: center; margin: .2rem 0; }
-.camera span { overflow: hidden; text-overflow: ellipsis; white-space: nowrap; font-size: .85rem; }
-.line { position: relative; height: .9rem; background: var(--line); border-radius: .2rem; }
-.line i { position: absolute; height: 100%; min-width: 3px; background: var(--mark); border-radius: .2rem; }
-@media (max-width: 46rem) {
-  article, .axis { grid-template-columns: 5rem 1fr; } .cameras, .axis .ends { grid-column: 1 / -1; }
-}
-"""
-
-
-def local_time(seconds: float | None) -> str:
-    return "" if seconds is None else datetime.fromtimestamp(seconds).strftime("%Y-%m-%d %H:%M:%S")
+MOST_VISITS = 12  # of one identity that are shown with pictures: the latest
+LIKENESS = 0.3  # the cosine at which an identity joins a group, once most of what all of them share is taken out
+_STYLE = "section { margin-top: 1.6rem; } h3 { font-size: 1rem; margin: 0; overflow-wrap: anywhere; } .visit { margin: .6rem 0 0 1rem; } code { user-select: all; }"
 
 
 def write_sightings(store: Store, file: TextIO) -> int:
     """Returns how many there are."""
-    sightings = editing.sightings(store)
-    identities = {listing.id: listing for listing in editing.listings(store)}
-    writer = csv.writer(file, lineterminator="\n")
-    writer.writerow(["id", "name", "class", "camera", "first_seen", "last_seen", "seconds"])
-    for id, camera, *times in (sighting for sighting in sightings if sighting.id in identities):
-        texts = map(as_text, (identities[id].name or "", identities[id].cls, camera))
-        stamps = (datetime.fromtimestamp(time).astimezone().isoformat(timespec="milliseconds") for time in times)
-        writer.writerow([id, *texts, *stamps, f"{times[1] - times[0]:.3f}"])
+    sightings, identities = reading.sightings(store), {listing.id: listing for listing in reading.listings(store)}
+    write = csv_writer(file)
+    write(["id", "name", "class", "camera", "first_seen", "last_seen", "seconds", "visit", *Sighting._fields[5:]])
+    for id, camera, first, last, number, *footage in (one for one in sightings if one.id in identities):
+        head = [id, identities[id].name, identities[id].cls, camera, iso_time(first), iso_time(last)]
+        write([*head, last - first, f"v{number}", *footage])
     return len(sightings)
 
 
 def page(store: Store, most: int) -> str:
-    """The named identities first, then the latest seen, `most` in all."""
+    """The names first, then the latest seen in groups of lookalikes, `most` in all."""
     everyone = sorted(
-        editing.listings(store), key=lambda one: (one.name is None, one.name, one.recognised, -(one.last_seen or 0))
+        reading.listings(store), key=lambda one: (one.name is None, one.name, one.recognised, -(one.last_seen or 0))
     )
     shown = everyone[:most]
-    pictures = editing.thumbnails(store, [listing.id for listing in shown])
     visits: dict[int, list[Sighting]] = {listing.id: [] for listing in shown}
-    for sighting in editing.sightings(store):
+    for sighting in reading.sightings(store):
         visits.get(sighting.id, []).append(sighting)
     start = min((s.first_seen for own in visits.values() for s in own), default=None)
     end = max((s.last_seen for own in visits.values() for s in own), default=None)
-    cards = "\n".join(_card(one, pictures.get(one.id), visits[one.id], start or 0, end or 0) for one in shown)
+    unnamed = [one for one in shown if one.name is None]
+    groups = {"Names": [one for one in shown if one.name is not None]}
+    for number, group in enumerate(_lookalikes(unnamed, reading.means(store, [one.id for one in unnamed])), 1):
+        groups[f"Unnamed, group {number}" + f": {len(group)} ids that look alike" * (len(group) > 1)] = group
+    sections = "\n".join(
+        f"<section><h2>{title}</h2>{''.join(_card(store, one, visits[one.id], start or 0, end or 0) for one in group)}</section>"
+        for title, group in groups.items()
+        if group
+    )
     cut = f" The first {most} are shown." if len(everyone) > most else ""
-    return f"""<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
-<title>Gallery</title>
-<style>{_STYLE}</style>
-<h1>Gallery</h1>
-<p class="soft">{len(everyone)} identities, {len({one.name for one in everyone} - {None})} names.{cut}
-Times are {escape(datetime.now().astimezone().tzname() or "local")}.</p>
-<div class="axis"><div class="ends"><span>{local_time(start)}</span><span>{local_time(end)}</span></div></div>
-{cards}
-</html>
-"""
-
-
-def _card(listing: Listing, picture: bytes | None, visits: list[Sighting], start: float, end: float) -> str:
-    span, marks = max(end - start, 1e-3), defaultdict(list)
-    for _, camera, first, last in visits:
-        place = f"left:{99.5 * (first - start) / span:.2f}%;width:{99.5 * (last - first) / span:.2f}%"
-        marks[camera].append(f'<i style="{place}" title="{local_time(first)} to {local_time(last)}"></i>')
-    lines = "".join(
-        f'<div class="camera"><span title="{escape(camera)}">{escape(camera)}</span>'
-        f'<div class="line">{"".join(own)}</div></div>'
-        for camera, own in sorted(marks.items())
+    summary = (
+        f'<p class="soft">{len(everyone)} identities, {len({one.name for one in everyone} - {None})} names.{cut} '
+        f"Times are {escape(datetime.now().astimezone().tzname() or 'local')}. In a command, replace NAME.</p>"
     )
-    source = f"data:image/jpeg;base64,{base64.b64encode(picture or b'').decode()}"
-    image = f'<img src="{source}" alt="id {listing.id}">' if picture else '<div class="blank"></div>'
+    return document("Gallery", f"{summary}\n{axis(local_time(start), local_time(end))}\n{sections}", _STYLE)
+
+
+def _lookalikes(listings: list[Listing], means: Mapping[int, Floats]) -> list[list[Listing]]:
+    """The largest group first."""
+    kinds, groups = defaultdict(list), [[one] for one in listings if one.id not in means]
+    for one in (one for one in listings if one.id in means):
+        kinds[one.cls].append(one)
+    for members in kinds.values():
+        vectors = np.array([means[one.id] for one in members])
+        vectors -= 0.8 * vectors.mean(axis=0) * (len(members) - 1) / (len(members) + 1)
+        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+        own, centres = list[list[Listing]](), np.zeros_like(vectors)
+        for one, vector in zip(members, vectors, strict=True):
+            best = int(np.append(centres[: len(own)] @ vector, LIKENESS).argmax())  # the mean cosine to each group
+            own += [[]] * (best == len(own))
+            own[best].append(one)
+            centres[best] += (vector - centres[best]) / len(own[best])
+        groups += own
+    return sorted(groups, key=len, reverse=True)
+
+
+def _card(store: Store, listing: Listing, visits: list[Sighting], start: float, end: float) -> str:
+    marks = defaultdict(list)
+    for _, camera, first, last, *_ in visits:
+        marks[camera].append((first, last, f"{local_time(first)} to {local_time(last)}"))
+    lines = "".join(timeline(camera, own, start, end) for camera, own in sorted(marks.items()))
+    image = picture(reading.thumbnails(store, [listing.id]).get(listing.id), f"id {listing.id}")
     how = ", recognised" if listing.recognised else f", {listing.enrolled} enrolled views" if listing.enrolled else ""
-    seen = f"last seen {local_time(listing.last_seen)}" if listing.last_seen else "not tracked under this id"
-    return (
-        f'<article>{image}<div><h2 dir="auto">{escape(listing.name or "Unnamed")}</h2>'
-        f'<p>id {listing.id}, {escape(listing.cls)}{how}</p><p class="soft">{seen}</p></div>'
-        f'<div class="cameras">{lines}</div></article>'
+    seen = f"last seen {local_time(listing.last_seen)}" if listing.last_seen else "not seen yet"
+    count = f", {len(visits)} visits" * (len(visits) > 1) + f", of which the last {MOST_VISITS} are shown" * (
+        len(visits) > MOST_VISITS
     )
+    command = "" if listing.name else _command(store, "name", str(listing.id), "NAME")
+    latest = visits[::-1][:MOST_VISITS]
+    pictures = reading.pictures(store, [visit.number for visit in latest])
+    return (
+        f'<article><div class="row">{image}<div><h3 dir="auto">{escape(listing.name or "Unnamed")}</h3>'
+        f'<p>id {listing.id}, {escape(listing.cls)}{how}</p><p class="soft">{seen}{count}</p>{command}</div></div>'
+        f"{lines}{''.join(_visit(store, listing, visit, pictures[visit.number]) for visit in latest)}</article>"
+    )
+
+
+def _visit(store: Store, listing: Listing, visit: Sighting, pictures: list[bytes]) -> str:
+    label = f"v{visit.number}"
+    text = f"{label}: {visit.camera}, {local_time(visit.first_seen)}, {visit.last_seen - visit.first_seen:.0f} s"
+    if visit.file:
+        text += (
+            f"; {visit.file} at {clock_text(visit.first_second or 0)}, frames {visit.first_frame} to {visit.last_frame}"
+        )
+    commands = _command(store, "name", label, "NAME") + (_command(store, "reject", label) if listing.name else "")
+    images = "".join(picture(one, label) for one in pictures)
+    return f'<div class="row visit">{images}<div><p>{escape(text)}</p>{commands}</div></div>'
+
+
+def _command(store: Store, verb: str, *words: str) -> str:
+    return f"<p><code>{escape(shlex.join(['reidplus', 'gallery', verb, store.database.label, *words]))}</code></p>"

@@ -16,9 +16,11 @@ from ..common.arrays import Pixels
 from ..common.classes import family_of
 from ..common.detector import detect
 from ..common.images import as_bgr, read_image, upright
+from ..core.geometry import corners, shared_areas
 
 Photo = str | os.PathLike[str] | Pixels | Image.Image
 SMALLEST_SIDE = 8
+SAME_SUBJECT = 0.6  # share of a box that lies in the largest, from which it is a second box on that object
 CLEARLY_LARGER = 2.0  # in area, for one object of several to be the photo's subject
 
 
@@ -70,6 +72,11 @@ def _subject(image: Pixels, cls: str, detector: Any) -> Pixels | None:
     regions.sort(key=lambda region: -region[2] * region[3])
     if not regions:
         raise ValueError(f"The detector found no {cls} in it.")
+    regions[1:] = [region for region in regions[1:] if _share_inside(region, regions[0]) < SAME_SUBJECT]
     if len(regions) > 1 and regions[0][2] * regions[0][3] < CLEARLY_LARGER * regions[1][2] * regions[1][3]:
         raise ValueError(f"It has {len(regions)} of class '{cls}', and none is clearly the largest. Crop it to one.")
     return cut(image, regions[0])
+
+
+def _share_inside(region: list[float], other: list[float]) -> float:
+    return float(shared_areas(corners(np.array([region])), corners(np.array([other])))[0]) / (region[2] * region[3])

@@ -49,7 +49,8 @@ class PostgresDatabase(Database):
 
     def scrub(self) -> None:
         with self.lock:
-            self.run("VACUUM reidplus_identities, reidplus_views, reidplus_sightings")
+            self.run("VACUUM reidplus_corrections, reidplus_cameras")
+            self.run("VACUUM reidplus_identities, reidplus_views, reidplus_sightings, reidplus_pictures")
 
     def _connect(self) -> Any:
         import psycopg

@@ -9,8 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ..common.arrays import Floats
+from ..common.classes import Space
 from ..common.measurements import same_vectors
+from ..common.recording import Position
 from ..core.memory import Appearance
+from .cameras import Camera
+from .naming import Known
 
 
 class GalleryError(ValueError):
@@ -28,10 +32,12 @@ class Encoder:
     key: str
     label: str
     signature: Floats
+    model: str | None = None  # JSON, from which it can be loaded again; format 1 recorded none
+    family: str | None = None  # of the class that it is recorded for
 
     @classmethod
-    def of(cls, label: str, signature: Floats) -> Encoder:
-        return cls(hashlib.sha256(signature.astype("<f2").tobytes()).hexdigest()[:16], label, signature)
+    def of(cls, signature: Floats, label: str, model: str | None = None, family: str | None = None) -> Encoder:
+        return cls(hashlib.sha256(signature.astype("<f2").tobytes()).hexdigest()[:16], label, signature, model, family)
 
     def same_as(self, other: Encoder) -> bool:
         return same_vectors(self.signature, other.signature)
@@ -47,9 +53,14 @@ class Visit:
     camera: str
     first_seen: float
     last_seen: float
+    token: str  # the same for all reports of one stay
+    first_id: int  # the first that it was shown with
+    span: tuple[Position, Position] | None = None  # in a recording
     views: Appearance = field(default_factory=Appearance)
+    pictures: list[bytes] = field(default_factory=list)
     thumbnail: bytes | None = None
-    seen_as: int | None = None  # the named identity that it was recognised as; 0 takes that back
+    moved: bool = False  # what was stored of it is of `id`, and not of the name that it had then
+    learned: Camera | None = None  # what its camera has learned by now
 
     def join(self, later: Visit) -> None:
         if later.thumbnail and (not self.thumbnail or later.views.clean):
@@ -59,7 +70,8 @@ class Visit:
         self.cls, self.encoder = later.cls, later.encoder
         self.views.absorb(later.views)
         self.last_seen = later.last_seen
-        self.seen_as = self.seen_as if later.seen_as is None else later.seen_as
+        self.id, self.span, self.pictures = later.id, later.span, self.pictures + later.pictures
+        self.moved, self.learned = self.moved or later.moved, later.learned or self.learned
 
 
 class Merge(NamedTuple):
@@ -79,7 +91,7 @@ class Entry(NamedTuple):
     last_seen: float | None
     mean: Floats | None  # of the learned views
     learned: Appearance | None  # left out where only the mean was asked for
-    enrolled: Floats | None
+    known: Known | None = None  # what people taught of a name
 
 
 @dataclass
@@ -88,6 +100,7 @@ class Changes:
     encoders: dict[str, Encoder] = field(default_factory=dict)  # by class
     entries: list[Entry] = field(default_factory=list)
     gone: list[Merge] = field(default_factory=list)
+    cameras: dict[tuple[str, Space], Camera] = field(default_factory=dict)  # only in a snapshot
 
 
 class Listing(NamedTuple):
@@ -99,6 +112,8 @@ class Listing(NamedTuple):
     last_seen: float | None
     enrolled: int
     sightings: int
+    file: str | None = None  # the recording of its latest sighting
+    second: float | None = None  # at which that begins in it
 
 
 class Sighting(NamedTuple):
@@ -106,6 +121,57 @@ class Sighting(NamedTuple):
     camera: str
     first_seen: float
     last_seen: float
+    number: int  # of the visit
+    file: str | None = None
+    first_frame: int | None = None
+    last_frame: int | None = None
+    first_second: float | None = None  # in the footage
+    last_second: float | None = None
+
+
+class Correction(NamedTuple):
+    number: int
+    visits: list[int]
+    id: int  # that they were given to
+    name: str | None  # of that id
+    denied: str | None  # the name that they were said not to be
+
+    def __str__(self) -> str:
+        what = ", ".join(f"v{visit}" for visit in self.visits[:5]) + ", ..." * (len(self.visits) > 5)
+        whose = f"{self.name} (id {self.id})" if self.name else f"id {self.id}"
+        return f"{what or 'what was learned before'}: {whose}" + (f", and not {self.denied}" if self.denied else "")
+
+
+@dataclass(frozen=True)
+class Enrolment:
+    id: int
+    added: int
+    skipped: dict[str, str]  # each file, or "image <place>", with the reason
+
+
+class NameCheck(NamedTuple):
+    name: str
+    photos: int  # that were asked for
+    recognised: int  # of those, by the name's other photos
+    confused: list[str]  # names that some of them would get
+
+    def __str__(self) -> str:
+        if self.photos == 1:
+            text = "one photo can't be checked; add more"
+        else:
+            text = f"{self.recognised} of {self.photos} photos are recognised by the others"
+            text += "; add more that are like the camera's view" * (2 * self.recognised <= self.photos)
+        return f"{self.name}: {text}." + f" It is easily confused with {', '.join(self.confused)}." * bool(
+            self.confused
+        )
+
+
+class Hit(NamedTuple):
+    id: int
+    name: str | None
+    similarity: float
+    match: bool  # it scores as a name would have to
+    sighting: Sighting | None  # the one that is most like the photo
 
 
 def pack(vectors: Floats) -> bytes:

@@ -27,4 +27,43 @@ MIGRATIONS: list[list[str]] = [
         "CREATE TABLE reidplus_gone (id INTEGER PRIMARY KEY, merged_into INTEGER, revision BIGINT NOT NULL)",
         "CREATE INDEX reidplus_gone_by_revision ON reidplus_gone (revision)",
     ],
+    [
+        "ALTER TABLE reidplus_classes ADD COLUMN model TEXT",
+        "ALTER TABLE reidplus_classes ADD COLUMN family TEXT",
+        "ALTER TABLE reidplus_sightings RENAME TO reidplus_old_sightings",
+        # `first_seen` and `last_seen` say when it was processed. It was filmed `began + first_second`.
+        """CREATE TABLE reidplus_sightings (
+            id INTEGER NOT NULL REFERENCES reidplus_identities ON DELETE CASCADE, camera TEXT NOT NULL,
+            first_seen DOUBLE PRECISION NOT NULL, last_seen DOUBLE PRECISION NOT NULL,
+            number BIGINT NOT NULL, token TEXT, first_id INTEGER, vector {blob}, weight DOUBLE PRECISION,
+            file TEXT, fingerprint TEXT, began DOUBLE PRECISION, run TEXT, first_frame INTEGER, last_frame INTEGER,
+            first_second DOUBLE PRECISION, last_second DOUBLE PRECISION,
+            CONSTRAINT reidplus_sightings_by_number PRIMARY KEY (number))""",
+        """INSERT INTO reidplus_sightings (id, camera, first_seen, last_seen, number)
+            SELECT *, ROW_NUMBER() OVER (ORDER BY first_seen, id, camera) FROM reidplus_old_sightings""",
+        "DROP TABLE reidplus_old_sightings",
+        "CREATE INDEX reidplus_sightings_by_id ON reidplus_sightings (id)",
+        "CREATE UNIQUE INDEX reidplus_sightings_by_token ON reidplus_sightings (token)",
+        "CREATE INDEX reidplus_sightings_by_file ON reidplus_sightings (fingerprint, first_frame)",
+        """CREATE TABLE reidplus_pictures (
+            number BIGINT NOT NULL REFERENCES reidplus_sightings ON DELETE CASCADE, picture {blob} NOT NULL)""",
+        "CREATE INDEX reidplus_pictures_by_number ON reidplus_pictures (number)",
+        # Some `visits` were of identity `holder`, and not of `denied`. Until then they were filed under `origin`.
+        """CREATE TABLE reidplus_corrections (
+            number INTEGER PRIMARY KEY, holder INTEGER NOT NULL REFERENCES reidplus_identities ON DELETE CASCADE,
+            denied INTEGER REFERENCES reidplus_identities ON DELETE SET NULL, origin INTEGER,
+            christened INTEGER NOT NULL, visits TEXT NOT NULL, vectors {blob} NOT NULL, views INTEGER NOT NULL)""",
+        "CREATE INDEX reidplus_corrections_by_holder ON reidplus_corrections (holder)",
+        "CREATE INDEX reidplus_corrections_by_denied ON reidplus_corrections (denied)",
+        # Format 1 knew a named identity by its learned views too, which count as taught from now on.
+        """INSERT INTO reidplus_corrections
+            SELECT ROW_NUMBER() OVER (ORDER BY id), id, NULL, id, 0, '[]', learned, LENGTH(weights) / 4
+            FROM reidplus_identities JOIN reidplus_views USING (id) WHERE name NOTNULL AND LENGTH(weights) > 0""",
+        "INSERT INTO reidplus_counters SELECT 'visit', COUNT(*) FROM reidplus_sightings",
+        "INSERT INTO reidplus_counters SELECT 'correction', COUNT(*) FROM reidplus_corrections",
+        """CREATE TABLE reidplus_cameras (
+            camera TEXT NOT NULL, encoder TEXT NOT NULL, family TEXT NOT NULL, individuals INTEGER NOT NULL,
+            tracks INTEGER NOT NULL, freedom DOUBLE PRECISION NOT NULL, total DOUBLE PRECISION NOT NULL,
+            mean {blob} NOT NULL, scatter {blob} NOT NULL, PRIMARY KEY (camera, encoder, family))""",
+    ],
 ]

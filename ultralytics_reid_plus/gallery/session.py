@@ -2,73 +2,70 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
 
+from ..appearance.encoders import Encoders
 from ..common import limits
 from ..common.arrays import Floats
-from ..common.classes import Space
+from ..common.classes import Classes, Space
+from ..common.recording import Position
 from ..common.settings import Settings
-from ..core.calibration import Calibration
-from ..core.memory import Identity, IdentityState, Name
-from ..core.parameters import Parameters
+from ..core.memory import Identity, IdentityState, Name, Recognition
 from ..core.track import Track
-from . import naming
-from .records import Encoder, Merge, Visit, check_encoder
+from . import cameras, recorded
+from .naming import Names
+from .priors import Prior
+from .recognition import Recogniser
+from .records import Encoder, Merge, check_encoder
+from .stays import REPORT_SECONDS, Stay
 from .sync import Sync, connect
-
-LEAST_SECONDS, LEAST_FRAMES = 0.6, 5  # a shorter track is a flicker, and is not stored
-REPORT_SECONDS = 1.0  # of footage or of real time, whichever passes first
-
-
-@dataclass
-class _Stay:
-    """An identity's time on one track."""
-
-    id: int
-    first_seen: float
-    last_seen: float
-    began: float  # in the stream's time
-    frames: int = 0
-    reported: tuple[float, float] | None = None  # the stream's time and the real time
-    pictured: bool = False
-    seen_as: int = 0
 
 
 class Session:
-    def __init__(
-        self, settings: Settings, params: Parameters, signature: Callable[[Space], tuple[str, Floats]]
-    ) -> None:
-        self._settings, self._params, self._signature = settings, params, signature
+    def __init__(self, settings: Settings, encoders: Encoders) -> None:
+        self._settings, self._models = settings, encoders
         self.camera = settings.camera if isinstance(settings.camera, str) else (settings.camera or ["frames"])[0]
+        self.position: Position | None = None  # of this frame, in a recording
         self._encoders: dict[Space, Encoder] = {}
-        self._stays: dict[Track, _Stay] = {}
+        self._priors: dict[tuple[Space, str], Prior] = {}
+        self._stays: dict[Track, Stay] = {}
         self._sent: OrderedDict[int, tuple[float, float]] = OrderedDict()  # by id: the stream's time and the real time
+        self._taught: OrderedDict[tuple[str, int], None] = OrderedDict()  # the ids that each camera has learned from
+        self._recogniser, self._always = Recogniser(settings.name_thresh, self._rank), set[str]()
+        self._held: dict[Track, int] = {}  # each track's id when its name was last reviewed
         self._now, self._news, self._connected, self.is_open = 0.0, 0, False, False
         self._highest = 0  # id given, which a copy in another process must not get again from `memory`
-        self._listed: object = None
-        self._told: set[int] = set()  # and those that others merged, on this frame
+        self._names: dict[Space, Names] = {}  # as they are for this frame
+        self._reviewed: object = None
+        self._told: set[int] = set()  # the ids that others merged, on this frame
         self._own: set[int] = set()  # ids that this stream merged, and has reported already
         self._connect()
 
     def __getstate__(self) -> dict[str, object]:
         self.flush()
-        return vars(self) | {"sync": None, "_listed": None, "_connected": False, "is_open": False}
+        return vars(self) | {"sync": None, "_names": {}, "_reviewed": None, "_connected": False, "is_open": False}
 
-    def open(self, classes: Mapping[str, Space]) -> None:
-        """Reserve ids, unless the gallery has another encoder's vectors for one of the classes."""
+    def open(self, names: Mapping[int, str]) -> Classes:
+        """Reserve ids, unless the gallery has another encoder's vectors for one of the detector's classes."""
         if not self._connected:
             self._connect()
         try:
-            for cls in classes.keys() & self.sync.cache.encoders.keys():
-                check_encoder(cls, self.sync.cache.encoders[cls], self._encoder(classes[cls]))
+            known, always = self.sync.cache.encoders, self._settings.always_name
+            classes = recorded.follow(self._models, names, known, self._settings)
+            for space, cls in map(self._models.kind_of, names):
+                if cls in known and space.encoder:
+                    check_encoder(cls, known[cls], self._encoder(space))
+            listed = always if isinstance(always, tuple) else names if always else ()
+            self._always = {classes.name(classes.number(key, "always_name")) for key in listed}
             self.sync.start(self._highest)
         except ValueError:
             self.close()
             raise
         self.is_open = True
+        return classes
 
     def flush(self) -> None:
         if self._connected:
@@ -102,7 +99,7 @@ class Session:
         return names.stranger_cosine(prior) if names else prior
 
     def nearest(self, track: Track, query: Floats, count: int, here: Callable[[int], bool]) -> list[Identity]:
-        """The identities most like a track, but for those that this stream has `here`."""
+        """The unnamed identities most like a track, but for those that this stream has `here`."""
         cache, own = self.sync.cache, track.identity
         found = [known for known in cache.nearest(self._shared(own.space), query, 2 * count) if not here(known.id)]
         if track.young(self._now) and (since := cache.first_seen(own.id)):
@@ -112,96 +109,107 @@ class Session:
 
     def news(self) -> list[Merge]:
         """The merges and deletions that others made since the last call."""
-        self._news, merges = self.sync.cache.news(self._news)
+        self._news, merges, self._names = self.sync.cache.news(self._news)
         self._told = {merge.id for merge in merges}
         news = [merge for merge in merges if merge.id not in self._own]
         self._own -= self._told
         return news
 
-    def review_names(
-        self, viewed: Collection[Track], tracks: list[Track], calibration: Callable[[Space], Calibration]
-    ) -> dict[Track, Name | None]:
-        """Check the names of the tracks that have a new view, or of all if the gallery's names changed."""
-        listed, before = self.sync.cache.names, self._listed
-        if not listed and listed is before:
-            return {}
-        self._listed, given = listed, {track: track.identity.name for track in tracks}
-        for track in viewed if listed is before else tracks:
-            space, given[track] = track.identity.space, None
-            if space.encoder and (names := listed.get(self._shared(space))):
-                rivals = [name for other, name in given.items() if name and other.visible]
-                given[track] = naming.review(track, names, rivals, calibration(space), self._settings.name_thresh)
-        return naming.once_each(given)
+    def name_of(self, identity: Identity) -> Name | None:
+        """The name whose id it has."""
+        names = self._names.get(self._shared(identity.space)) if self._names and identity.space.encoder else None
+        if names is None or (known := names.known.get(identity.id)) is None:
+            return None
+        if identity.name is not None and identity.name.id == known.id:
+            return identity.name._replace(text=known.text)
+        mean = identity.appearance.mean
+        return Name(known.id, known.text, math.nan if mean is None else float(known.looks[0] @ mean), math.nan)
+
+    def review_names(self, changed: Collection[Track], tracks: list[Track]) -> dict[Track, Recognition]:
+        """Check the tracks that have a new view or id, or all if the gallery's names changed."""
+        before, self._held = self._held, {track: track.identity.id for track in tracks}
+        anew, self._reviewed = self._names is not self._reviewed, self._names
+        changed = {t for t, id in self._held.items() if anew or t in changed or before.get(t) != id}
+        return self._recogniser.review(changed, tracks, self._always)
 
     def report(self, tracks: list[Track], merged: dict[int, int], now: float) -> None:
         """Tell the gallery of the tracks that are due, that changed identity, or that ended."""
         self._now, clock = now, time.time()
         stays, self._stays = self._stays, {}
+        for gone, into in merged.items():
+            if gone not in self._told and self.sync.cache.first_seen(gone):
+                self._own.add(gone)
+                self.sync.merge(gone, into)
         for track in tracks:
-            identity, stay = track.identity, stays.get(track)
-            if not 0 < identity.id <= limits.STORED_IDS or not identity.space.encoder:
+            id, stay = track.identity.id, stays.get(track)
+            if not 0 < id <= limits.STORED_IDS or not track.identity.space.encoder:
                 continue
-            if stay is not None and merged.get(stay.id) == identity.id:
-                if stay.reported and stay.id not in self._told:
-                    self._own.add(stay.id)
-                    self.sync.merge(stay.id, identity.id)
-                stay.id = identity.id
-            if stay is None or stay.id != identity.id:
-                stay = _Stay(identity.id, clock, clock, now)
+            if stay is not None and stay.id != id:
+                self._follow(stay, track, merged)
+            if stay is None or stay.id != id or (track.visible and not self._goes_on(stay)):
+                stay = Stay(id, id, clock, now, self.camera)
             else:
                 del stays[track]
             self._stays[track] = stay
             if track.visible:
-                stay.last_seen, stay.frames = clock, stay.frames + 1
-            if self._due(stay, track, clock):
-                self._send(track, stay)
+                stay.see(clock, self.position)
+            if stay.due(track, now, clock):
+                self._send(track, stay, not track.visible)
         self.report_all(stays)
         # A file plays faster than real time, so what this stream saw ages by its own clock too.
         while self._sent and now - next(iter(self._sent.values()))[0] > self._settings.matched_seconds + REPORT_SECONDS:
             id, (_, seen) = self._sent.popitem(last=False)
             self.sync.cache.outdate(id, seen)
 
-    def report_all(self, stays: dict[Track, _Stay] | None = None) -> None:
+    def report_all(self, stays: dict[Track, Stay] | None = None) -> None:
         for track, stay in list((self._stays if stays is None else stays).items()):
             if stay.reported:
-                self._send(track, stay)
+                self._send(track, stay, True)
 
     def _connect(self) -> None:
         self.sync: Sync = connect(str(self._settings.gallery), self._settings, self)
-        self._news, self._listed = self.sync.cache.news_count, None
-        self._connected = True
+        self._news, self._connected = self.sync.cache.news_count, True
 
-    def _due(self, stay: _Stay, track: Track, clock: float) -> bool:
-        if stay.reported is None:
-            lasting = track.place.time - stay.began >= LEAST_SECONDS - 1e-6 and stay.frames >= LEAST_FRAMES
-            return lasting and track.embedding is not None
-        if not track.visible:
-            return stay.last_seen > stay.reported[1]
-        return max(self._now - stay.reported[0], clock - stay.reported[1]) >= REPORT_SECONDS
+    def _goes_on(self, stay: Stay) -> bool:
+        """With `persist`, a track may outlast its file."""
+        recordings = [position and position.recording for position in (stay.span and stay.span[0], self.position)]
+        return stay.camera == self.camera and recordings[0] == recordings[1]
 
-    def _send(self, track: Track, stay: _Stay) -> None:
-        identity = track.identity
-        if not identity.space.encoder:
+    def _follow(self, stay: Stay, track: Track, merged: dict[int, int]) -> None:
+        """Take a stay along to its track's new id, if that was the same object all along."""
+        if merged.get(stay.id) == track.identity.id:
+            stay.id = track.identity.id
+        elif track.unbroken and not track.questioned and any(stay.id in names.known for names in self._names.values()):
+            stay.id, stay.moved = track.identity.id, True  # the name was a mistake
+
+    def _send(self, track: Track, stay: Stay, last: bool) -> None:
+        space = track.identity.space
+        if not space.encoder:
             return
-        visit = Visit(stay.id, track.cls, self._encoder(identity.space), self.camera, stay.first_seen, stay.last_seen)
-        if identity.id == stay.id:
-            for view in (views := track.take_unsynced(self._now)):
-                visit.views.add(view)
-            best = max(views, key=lambda view: (view.clean, view.weight), default=None)
-            if best is not None and best.picture and not stay.pictured:
-                visit.thumbnail, stay.pictured = best.picture(), best.clean
-            if (seen_as := identity.name.id if identity.name else 0) != stay.seen_as and seen_as != identity.id:
-                visit.seen_as = stay.seen_as = seen_as
-        stay.reported = self._now, time.time()
+        visit = stay.report(track, self._encoder(space), self._now)
+        if len(stay.vectors) >= (2 if last else limits.VIEWS):
+            camera, newcomer = self.sync.cache.cameras.get((stay.camera, self._shared(space))), (stay.camera, stay.id)
+            visit.learned, stay.vectors = cameras.learn(camera, stay.vectors, newcomer not in self._taught), []
+            self._taught[newcomer] = None
         self.sync.report(visit)
         self._sent[stay.id] = track.place.time, stay.last_seen
         self._sent.move_to_end(stay.id)
-        if len(self._sent) > self._settings.gallery_size:
-            self._sent.popitem(last=False)
+        for table, most in ((self._sent, self._settings.gallery_size), (self._taught, cameras.WINDOW)):
+            if len(table) > most:
+                table.popitem(last=False)
+
+    def _rank(self, track: Track, query: Floats) -> list[Name]:
+        space, key = track.identity.space, (track.identity.space, track.cls)
+        if not space.encoder or (names := self._names.get(shared := self._shared(space))) is None:
+            return []
+        if key not in self._priors:
+            self._priors[key] = recorded.prior_of(self._models, *key)
+        camera, held = self.sync.cache.cameras.get((self.camera, shared)), track.identity.name
+        return names.rank(query, self._priors[key], camera, held.id if held else 0)
 
     def _encoder(self, space: Space) -> Encoder:
         if space not in self._encoders:
-            self._encoders[space] = Encoder.of(*self._signature(space))
+            self._encoders[space] = recorded.describe(self._models, space)
         return self._encoders[space]
 
     def _shared(self, space: Space) -> Space:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -18,13 +18,17 @@ import numpy as np
 
 from ..common import limits, log
 from ..common.arrays import Floats
+from ..common.classes import Space, family_of
 from ..core.memory import Appearance
+from . import sightings
 from .database import Database
+from .naming import Known, looks_of
 from .postgres import PostgresDatabase
 from .records import Changes, Encoder, Entry, GalleryError, Merge, Visit, check_encoder, pack, unpack
 from .sqlite import SqliteDatabase
 
 MEMORY = "memory"
+_REFERENCES = (("identities", "seen_as"), ("sightings", "id"), ("corrections", "holder"), ("corrections", "denied"))
 _VIEWS = "learned, weights, clean, enrolled, photos"
 
 
@@ -80,8 +84,7 @@ class Store:
     def writing(self) -> Iterator[int]:
         """A transaction, and its revision."""
         with self.database.transaction(write=True):
-            self.database.run("UPDATE reidplus_counters SET value = value + 1 WHERE name = 'revision'")
-            yield self.counter("revision")
+            yield self.database.count_up("revision")
 
     def counter(self, name: str) -> int:
         return int(self.database.one("SELECT value FROM reidplus_counters WHERE name = ?", name)[0])
@@ -99,31 +102,42 @@ class Store:
         self.database.run(statement, unused.start, unused.stop)
 
     def encoders(self) -> dict[str, Encoder]:
-        rows = self.database.run("SELECT class, encoder, label, signature, patterns FROM reidplus_classes")
-        return {cls: Encoder(key, label, unpack(blob, patterns)) for cls, key, label, blob, patterns in rows}
+        rows = self.database.run(
+            "SELECT class, encoder, label, signature, patterns, model, family FROM reidplus_classes"
+        )
+        return {
+            cls: Encoder(key, label, unpack(blob, patterns), model, family or family_of(cls))
+            for cls, key, label, blob, patterns, model, family in rows
+        }
 
     def register(self, cls: str, encoder: Encoder, known: dict[str, Encoder]) -> None:
         """Record which encoder a class's vectors come from, or refuse another. `known` is kept up to date."""
         check_encoder(cls, known.get(cls), encoder)
         if cls not in known:
-            known[cls] = kept = next((other for other in known.values() if other.same_as(encoder)), encoder)
-            values = (cls, kept.key, kept.label, len(kept.signature), pack(kept.signature))
-            self.database.run("INSERT INTO reidplus_classes VALUES (?, ?, ?, ?, ?)", *values)
+            kept = next((other for other in known.values() if other.same_as(encoder)), encoder)
+            known[cls] = kept = replace(kept, model=encoder.model, family=encoder.family)
+            values = (cls, kept.key, kept.label, len(kept.signature), pack(kept.signature), kept.model, kept.family)
+            self.database.run("INSERT INTO reidplus_classes VALUES (?, ?, ?, ?, ?, ?, ?)", *values)
 
     def snapshot(self, since: float, most: int, detailed: int) -> Changes:
         """The named identities, and the `most` latest seen `since`. Only the `detailed` latest have their views."""
         # The conditions on `name` are spelt so that SQLite walks the right index, and sorts nothing.
         latest = "WHERE COALESCE(name, '') = '' AND last_seen >= ? ORDER BY last_seen DESC, id DESC LIMIT ? OFFSET ?"
         with self.database.transaction():
-            entries = self._entries("WHERE name > ''") + self._entries(latest, since, min(most, detailed), 0)
+            entries = self.names() + self._entries(latest, since, min(most, detailed), 0)
             brief = (
                 f"SELECT id, class, first_seen, last_seen, {self.database.mean_out} FROM reidplus_identities {latest}"
             )
             for id, cls, first, last, mean in self.database.run(brief, since, max(most - detailed, 0), detailed):
                 entries.append(
-                    Entry(id, cls, None, first, last, self.database.decode_mean(mean) if mean else None, None, None)
+                    Entry(id, cls, None, first, last, self.database.decode_mean(mean) if mean else None, None)
                 )
-            return Changes(self.counter("revision"), self.encoders(), entries[::-1])
+            return Changes(
+                self.counter("revision"), self.encoders(), entries[::-1], [], sightings.read_cameras(self.database)
+            )
+
+    def names(self) -> list[Entry]:
+        return self._entries("WHERE name > ''")
 
     def changes(self, seen: int, revision: int) -> Changes:
         """What happened after revision `seen`, up to the latest finished `revision`."""
@@ -164,17 +178,11 @@ class Store:
         if comparable or row.name is None:
             row.learned.absorb(visit.views)
         row.seen(visit.first_seen, visit.last_seen)
-        if visit.seen_as is not None:
-            row.seen_as = self.current(visit.seen_as) or None
         self.write(row, revision)
-        self.sight(id, visit.camera, visit.first_seen, visit.last_seen)
-
-    def sight(self, id: int, camera: str, first: float, last: float) -> None:
-        self.database.run(
-            "INSERT INTO reidplus_sightings VALUES (?, ?, ?, ?) ON CONFLICT (id, camera, first_seen) DO UPDATE "
-            "SET last_seen = excluded.last_seen WHERE excluded.last_seen > reidplus_sightings.last_seen",
-            *(id, camera, first, last),
-        )
+        sightings.write(self.database, id, replace(visit, pictures=[]) if self.address == MEMORY else visit)
+        if visit.learned is not None:
+            space = Space(known[visit.cls].key, visit.encoder.family or "")
+            sightings.write_camera(self.database, visit.camera, space, visit.learned)
 
     def current(self, id: int) -> int | None:
         """The id after any merges, or None if it was deleted."""
@@ -222,15 +230,17 @@ class Store:
             new.enrolled = np.concatenate(photos) if photos else None
             new.name, new.thumbnail = new.name or old.name, new.thumbnail or old.thumbnail
             new.seen_as = None if new.name else new.seen_as or old.seen_as
-            sightings = list(self.database.run("SELECT * FROM reidplus_sightings WHERE id = ?", old_id))
-            self.database.run("UPDATE reidplus_identities SET seen_as = ? WHERE seen_as = ?", new_id, old_id)
-            self.database.run("DELETE FROM reidplus_identities WHERE id = ?", old_id)
+            self.database.run("UPDATE reidplus_identities SET name = NULL WHERE id = ?", old_id)
             self.write(new, revision)
-            for _, *sighting in sightings:
-                self.sight(new_id, *sighting)
+            for table, column in _REFERENCES:
+                self.database.run(f"UPDATE reidplus_{table} SET {column} = ? WHERE {column} = ?", new_id, old_id)
+            self.discard([old_id])
         self.database.run("INSERT INTO reidplus_gone VALUES (?, ?, ?)", old_id, new_id, revision)
 
     def delete(self, ids: Sequence[int], revision: int) -> None:
+        for id in ids:  # the names that it was said not to be lose that lesson
+            denied = "SELECT denied FROM reidplus_corrections WHERE holder = ?"
+            self.database.run(f"UPDATE reidplus_identities SET revision = ? WHERE id IN ({denied})", revision, id)
         self.discard(ids)
         for id in ids:
             self.database.run("INSERT INTO reidplus_gone VALUES (?, NULL, ?)", id, revision)
@@ -244,8 +254,9 @@ class Store:
         """Delete the unnamed identities, and all sightings, last seen before a time. Says whether there were any."""
         rows = self.database.run("SELECT id FROM reidplus_identities WHERE name ISNULL AND last_seen < ?", before)
         self.delete(ids := [id for (id,) in rows], revision)
-        sightings: Any = self.database.run("DELETE FROM reidplus_sightings WHERE last_seen < ?", before)
-        return bool(ids or sightings.rowcount)
+        deleted: Any = self.database.run("DELETE FROM reidplus_sightings WHERE last_seen < ?", before)
+        self.database.run("DELETE FROM reidplus_cameras WHERE camera NOT IN (SELECT camera FROM reidplus_sightings)")
+        return bool(ids or deleted.rowcount)
 
     def _put(self, table: str, id: int, values: dict[str, Any]) -> None:
         marks = ", ".join(self.database.mean_in if column == "mean" else "?" for column in values)
@@ -258,8 +269,29 @@ class Store:
         rows = self.database.run(
             f"SELECT id, class, name, first_seen, last_seen, {_VIEWS} FROM {source} {condition}", *values
         )
-        parts = ((row[:5], *_views(*row[5:])) for row in rows)
-        return [Entry._make((*head, learned.mean, learned, enrolled)) for head, learned, enrolled in parts]
+        parts = [(row[:5], *_views(*row[5:])) for row in rows]
+        return [
+            Entry._make((*head, learned.mean, learned, head[2] and self._known(head[0], head[2], enrolled)))
+            for head, learned, enrolled in parts
+        ]
+
+    def _known(self, id: int, name: str, enrolled: Floats | None) -> Known | None:
+        """Of two corrections on the same visits, the later counts."""
+        rows = self.database.run(
+            "SELECT visits, holder, christened, vectors, views FROM reidplus_corrections "
+            "WHERE holder = ? OR denied = ? ORDER BY number",
+            *(id, id),
+        )
+        latest = {
+            (visits, visits == "[]" and blob): (*rest, unpack(blob, views).mean(axis=0))
+            for visits, *rest, blob, views in rows
+        }
+        taught = [mean for holder, christened, mean in latest.values() if holder == id and not christened]
+        if enrolled is None and not taught:
+            return None
+        looks, trust = looks_of(enrolled, taught)
+        denied = [mean / np.linalg.norm(mean) for holder, _, mean in latest.values() if holder != id]
+        return Known(id, name, looks, trust, np.array(denied, np.float32).reshape(-1, looks.shape[1]))
 
 
 def _views(

@@ -43,7 +43,15 @@ def connect(address: str, settings: Settings, user: User) -> Sync:
 
     def key() -> object:
         file = Path(address).stat().st_ino if "://" not in address and Path(address).is_file() else None
-        return os.getpid(), address, file, settings.matched_seconds, settings.gallery_size, settings.retention_days
+        return (
+            os.getpid(),
+            address,
+            file,
+            settings.matched_seconds,
+            settings.gallery_size,
+            settings.retention_days,
+            str(settings.kinds),
+        )
 
     with _syncs_lock:
         if key() not in _syncs:
@@ -57,11 +65,11 @@ class Sync:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store, self._settings = store, settings
         snapshot = store.snapshot(self._oldest_matched(), settings.gallery_size, DETAILED)
-        self.cache, self._revision = Cache(snapshot, settings.gallery_size), snapshot.revision
+        self.cache, self._revision = Cache(snapshot, settings.gallery_size, settings.kinds), snapshot.revision
         self.users: WeakSet[User] = WeakSet()
         self._state = threading.Condition()  # guards all below
         self._blocks: deque[range] = deque()
-        self._visits: dict[tuple[int, str, float], Visit] = {}
+        self._visits: dict[str, Visit] = {}
         self._merges: list[Merge] = []
         self._temporary = itertools.count()
         self._asked = self._done = 0  # flushes
@@ -141,11 +149,10 @@ class Sync:
         return len(self._visits) + len(self._merges) + self._in_flight
 
     def _queue(self, visit: Visit) -> None:
-        key = visit.id, visit.camera, visit.first_seen
-        if (waiting := self._visits.get(key)) is not None:
+        if (waiting := self._visits.get(visit.token)) is not None:
             waiting.join(visit)
         elif len(self._visits) < QUEUE:
-            self._visits[key] = visit
+            self._visits[visit.token] = visit
         else:
             log.warn_once(f"{QUEUE} sightings are waiting for the gallery, so further ones aren't stored.")
 

@@ -35,7 +35,7 @@ class BOTSORTReIDPlus(BOTSORT):
         # BOTSORT's own set-up is skipped: its per-track objects, Kalman filter and encoder are all replaced.
         self.args, settings = args, read_settings(args)
         self.pipeline = Pipeline(settings)
-        if settings.gallery and isinstance(settings.model, str) and settings.reid_classes is None:
+        if settings.gallery and not settings.names_classes:
             self.pipeline.use_names(None)  # nothing depends on the detector's names, so a refusal needn't wait
 
     def update(  # type: ignore[override]

@@ -13,7 +13,7 @@ from ..tracker.report import select
 from . import features, profiling
 from .hooks import add_once, pipelines
 from .results import with_report
-from .sources import is_one_frame, source_names, source_rate
+from .sources import is_one_frame, positions, source_names, source_rate
 
 _CONTEXTS = "_reidplus_contexts"
 
@@ -36,6 +36,9 @@ def make_contexts(predictor: Any) -> list[FrameContext]:
     results, run, ours = predictor.results, profiling.current_run(predictor), pipelines(predictor)
     cameras = source_names(predictor) if ours[0].settings.gallery or run else [""] * len(results)
     contexts = [FrameContext(r.names, source_rate(predictor, n), run, cameras[n]) for n, r in enumerate(results)]
+    if ours[0].settings.gallery and predictor.dataset.mode == "video":
+        for context, position in zip(contexts, positions(predictor), strict=True):
+            context.position = position
     if ours[0].encoders.needs_features:
         with (run or OFF).profile("extractor"):
             for index, context in enumerate(contexts):

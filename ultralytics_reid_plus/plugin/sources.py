@@ -3,11 +3,17 @@
 from __future__ import annotations
 
 import math
+import re
 from pathlib import Path
 from typing import Any
 
-from ..core.clock import Rate
+import cv2
+
+from ..common.recording import Position, Recording
+from ..core.clock import ASSUMED_RATE, Rate
 from .hooks import pipelines
+
+_LAST = "_reidplus_position"
 
 
 def is_one_frame(predictor: Any) -> bool:
@@ -35,3 +41,21 @@ def source_names(predictor: Any) -> list[str]:
         return [Path(path).stem for path in paths]
     from_files = hasattr(predictor.dataset, "files")
     return [Path(path).parent.name if from_files else "frames" for path in paths]
+
+
+def positions(predictor: Any) -> list[Position | None]:
+    """Where each frame of the batch is in its video file."""
+    dataset, (paths, _, notes), found = predictor.dataset, predictor.batch, list[Position | None]()
+    for path, note in zip(paths, notes, strict=True):
+        if (count := re.search(r"\(frame (\d+)/", note)) is None:  # an image among the videos of a folder
+            found.append(None)
+            continue
+        last_path, last = vars(dataset).get(_LAST, (None, None))
+        last = last if last_path == path else Position(Recording.of(Path(path)), 1, 0.0)
+        frame = int(count[1]) * dataset.vid_stride
+        # The capture is at the last frame that it read, and tells that frame's own timestamp.
+        stamp = dataset.cap.get(cv2.CAP_PROP_POS_MSEC) / 1000 if len(paths) == 1 and dataset.cap.isOpened() else 0
+        second = stamp or last.second + (frame - last.frame) / (dataset.fps or ASSUMED_RATE)
+        found.append(Position(last.recording, frame, second))
+        setattr(dataset, _LAST, (path, found[-1]))
+    return found

@@ -38,7 +38,8 @@ def read_tracker_spec(spec: str) -> dict[str, Any]:
     return keys
 
 
-def model_of_tracker(name: str) -> dict[int | str, dict[str, Any]]:
-    """A tracker file's `model`, with its preprocessing keys folded in."""
-    models = read_settings(read_tracker_file(name)).models
-    return {cls: {"model": choice.model, **choice.overrides} for cls, choice in models.items()}
+def gallery_keys(name: str) -> dict[str, Any]:
+    """A tracker file's `model`, with its preprocessing keys folded in, and its `class_kinds`."""
+    settings = read_settings(read_tracker_file(name))
+    models = {cls: {"model": choice.model, **choice.overrides} for cls, choice in settings.models.items()}
+    return {"model": models, "class_kinds": settings.class_kinds}

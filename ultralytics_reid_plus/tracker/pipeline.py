@@ -16,6 +16,7 @@ from ..common.arrays import Floats, Pixels
 from ..common.classes import Classes
 from ..common.detector import coco_names
 from ..common.images import as_bgr
+from ..common.recording import Position
 from ..common.settings import Settings
 from ..core.clock import Clock, Rate, Timestamp
 from ..core.detections import read_detections
@@ -36,6 +37,7 @@ class FrameContext:
     rate: Rate
     run: Run | None
     camera: str
+    position: Position | None = None  # in a recording
     features: Floats | None = None
     prepared: tuple[Plan, Request] | None = None  # if it was encoded ahead, together with other streams' frames
     report: Report | None = None
@@ -52,7 +54,7 @@ class Pipeline:
     ) -> None:
         self.settings, self._params = settings, params or Parameters()
         self.encoders = encoders or Encoders(settings)
-        self.session = Session(settings, self._params, self.encoders.signature) if settings.gallery else None
+        self.session = Session(settings, self.encoders) if settings.gallery else None
         self._clock, self._camera = Clock(settings.frame_rate), camera or CameraMotion(settings.gmc_method)
         self._classes: Classes | None = None
         self._run: Run | None = None
@@ -66,13 +68,17 @@ class Pipeline:
     def use_names(self, names: Mapping[int, str] | None) -> Classes:
         """Check the settings and the gallery against the detector's class names; None keeps them, or takes COCO's."""
         classes = self._classes
-        if classes is None or (names is not None and names != classes.names):
-            classes = Classes(coco_names() if names is None else names)
-        elif self.session is None or self.session.is_open:
-            return classes
-        self.encoders.use(classes)
-        if self.session is not None:
-            self.session.open(self.encoders.classes_in_use())
+        if classes is not None and (names is None or names == classes.names):
+            if self.session is None or self.session.is_open:
+                return classes
+            names = classes.names
+        classes = Classes(coco_names() if names is None else names, self.settings.kinds)
+        for cls in self.settings.kinds:
+            classes.number(cls, "class_kinds")
+        if self.session is None:
+            self.encoders.use(classes)
+        else:
+            classes = self.session.open(classes.names)
         self._classes = classes
         return classes
 
@@ -120,7 +126,7 @@ class Pipeline:
         if context is not None:
             self._clock.source_rate, features = context.rate, context.features
             if self.session is not None:
-                self.session.camera = context.camera
+                self.session.camera, self.session.position = context.camera, context.position
         tick, quality, self._halfway = self._clock.tick(timestamp), None, True
         with meter.profile("association"):
             found = read_detections(table, shape, classes, settings.track_low_thresh, params, _rotated_iou)
@@ -128,6 +134,8 @@ class Pipeline:
                 movement = self._camera.measure(image, found.xyxy)
             self.engine.advance(tick, movement)
             if shape is not None and settings.with_reid:
+                if self.encoders.prepare(set(found.cls.tolist()), wait=not self._clock.live):
+                    self.engine.follow_spaces()
                 with meter.profile("quality_filter"):
                     quality = judge_boxes(found, shape, settings, params)
             plan = self.engine.plan(found, quality)

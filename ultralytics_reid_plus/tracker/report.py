@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
 from ..common.arrays import Floats, Ints
 from ..core.track import Track
+
+Status = Literal["named", "unknown", "undecided"]
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,7 @@ class Report:
     similarity: Floats  # to that name, or NaN
     embeddings: list[Floats | None]  # the track's smoothed unit vector
     merged: dict[int, int]  # {id shown so far: id that it turned out to be}, decided on this frame
+    status: list[Status]
 
 
 @dataclass(frozen=True)
@@ -33,13 +37,14 @@ def report_of(tracks: Sequence[Track], merged: dict[int, int]) -> Report:
     embeddings = [None if track.embedding is None else track.embedding.copy() for track in tracks]
     names = [track.identity.name for track in tracks]
     similarity = np.array([name.similarity if name else np.nan for name in names], np.float32)
-    return Report([name.text if name else None for name in names], similarity, embeddings, merged)
+    status: list[Status] = ["named" if t.identity.name else "unknown" if t.unknown else "undecided" for t in tracks]
+    return Report([name.text if name else None for name in names], similarity, embeddings, merged, status)
 
 
 def select(report: Report, rows: list[int]) -> Report:
     """The entries of `rows`, where -1 gives a blank one."""
     names, embeddings = [*report.names, None], [*report.embeddings, None]
     similarity = np.append(report.similarity, np.float32("nan"))[rows]
-    return replace(
-        report, names=[names[n] for n in rows], similarity=similarity, embeddings=[embeddings[n] for n in rows]
-    )
+    status: list[Status] = [report.status[n] if n >= 0 else "undecided" for n in rows]
+    names, embeddings = [names[n] for n in rows], [embeddings[n] for n in rows]
+    return replace(report, names=names, similarity=similarity, embeddings=embeddings, status=status)

@@ -1,0 +1,59 @@
+"""What a camera adds to every vector, learned from its own tracks without labels."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..common.arrays import Floats
+
+DIRECTIONS = 32  # of the scatter that are kept
+WINDOW = 300  # tracks, over which the statistics fade
+PRIOR_INDIVIDUALS = 4  # at which the mean is half trusted
+PRIOR_FREEDOM = 200  # views, at which the scatter is
+RIDGE = 4.0  # mean eigenvalues that are added before whitening
+
+
+class Camera(NamedTuple):
+    individuals: int
+    tracks: int
+    freedom: float  # views in the scatter, less one for each track
+    total: float  # the scatter's trace, with the directions that were not kept
+    mean: Floats
+    scatter: Floats  # orthogonal rows, whose outer products add up to the scatter within tracks
+
+    @classmethod
+    def of_photos(cls, vectors: Floats) -> Camera:
+        """As if each were of another individual."""
+        return cls(len(vectors), len(vectors), 0, 0, vectors.mean(axis=0), vectors[:0])
+
+    def offset(self, usual: Floats) -> Floats:
+        """From the `usual` mean to this camera's, as far as that is trusted."""
+        return (self.mean - usual) * (self.individuals / (self.individuals + PRIOR_INDIVIDUALS))
+
+    def whiten(self, vectors: Floats) -> Floats:
+        """Shrink the directions in which one object's views vary here."""
+        if not self.total:
+            return vectors
+        squares = np.maximum((self.scatter**2).sum(axis=1), 1e-12)
+        relative = squares * len(self.mean) / self.total * self.freedom / (self.freedom + PRIOR_FREEDOM)
+        shrunk: Floats = (
+            vectors - (vectors @ self.scatter.T * (1 - (1 + relative / RIDGE) ** -0.5) / squares) @ self.scatter
+        )
+        return shrunk
+
+
+def learn(camera: Camera | None, vectors: Sequence[Floats], newcomer: bool) -> Camera:
+    """The camera after some views of one track."""
+    views = np.array(vectors, np.float32)
+    mean = views.mean(axis=0)
+    old, residuals = camera or Camera(0, 0, 0, 0, mean, views[:0]), views - mean
+    tracks, kept = min(old.tracks + 1, WINDOW), 1 - 1 / WINDOW
+    rows = np.vstack([old.scatter * kept**0.5, residuals])
+    scatter = np.linalg.eigh(rows @ rows.T)[1][:, -DIRECTIONS:].T @ rows
+    freedom, total = kept * old.freedom + len(views) - 1, kept * old.total + float((residuals**2).sum())
+    return Camera(
+        min(old.individuals + newcomer, WINDOW), tracks, freedom, total, old.mean + (mean - old.mean) / tracks, scatter
+    )

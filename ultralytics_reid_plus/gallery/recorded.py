@@ -1,0 +1,50 @@
+"""What a gallery has recorded of each class, so that `auto` goes on with the encoder that made its vectors."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from ..appearance.encoders import Encoders
+from ..common import log
+from ..common.classes import Classes, Space
+from ..common.settings import AUTO, COLOUR, DINOV2, OTHER_CLASSES, ModelChoice, Settings
+from ..core.calibration import scene_cosine
+from .priors import Prior, find_prior
+from .records import Encoder
+
+
+def follow(
+    encoders: Encoders, names: Mapping[int, str], recorded: Mapping[str, Encoder], settings: Settings
+) -> Classes:
+    """Set the encoders up for a detector's class names."""
+    kinds = {cls.lower(): encoder.family or "" for cls, encoder in recorded.items()} | settings.kinds
+    models = {kinds[cls.lower()]: _choice(encoder) for cls, encoder in recorded.items()}
+    encoders.use(classes := Classes(names, kinds), models)
+    if "animal" in models and models["animal"].model == AUTO == settings.models[OTHER_CLASSES].model:
+        log.warn_once(
+            "this gallery's animals were stored with the model for people, so 'auto' goes on with that. "
+            f"'{DINOV2}' tells animals apart better: to move to it, start a new gallery and teach it the names again."
+        )
+    return classes
+
+
+def describe(encoders: Encoders, space: Space) -> Encoder:
+    return Encoder.of(encoders.signature(space), *encoders.recipe(space.encoder), space.family)
+
+
+def prior_of(encoders: Encoders, space: Space, cls: str) -> Prior:
+    strangers = scene_cosine(encoders.sample_cosine(space), space.family)
+    return find_prior(encoders.signature(space), "person" if space.family == "person" else cls, strangers)
+
+
+def _choice(encoder: Encoder) -> ModelChoice:
+    """Where its file is gone, the default is tried, which the signature then accepts or refuses."""
+    choice = (
+        ModelChoice.model_validate_json(encoder.model)
+        if encoder.model
+        else ModelChoice.model_validate({"model": encoder.label})
+    )
+    is_name = choice.model in (COLOUR, DINOV2) or choice.model.startswith(("timm:", "hf://"))
+    is_name |= bool(encoder.model) and not Path(choice.model).is_absolute()
+    return choice if is_name or Path(choice.model).exists() else ModelChoice.model_validate({"model": AUTO})
