@@ -30,6 +30,7 @@ class Clip:
         info.read(folder / "seqinfo.ini")
         self.folder, self.name, self.length = folder, folder.name, info.getint("Sequence", "seqLength")
         self.cls = {"person": 0, "car": 2}.get(info.get("Sequence", "class", fallback="person"), 14)  # COCO's bird
+        self.benchmark = self.name[:5] if self.name[:3] == "MOT" else "MOT15"
         rate, index = info.getint("Sequence", "frameRate"), np.arange(-1, self.length)  # by frame number
         stride, period = max(2, round(rate / 5)) if condition == "lowfps" else 1, max(135, 6 * rate)
         self.rate, self.fed = rate / stride, index % stride == 0
@@ -50,7 +51,7 @@ class Clip:
                 yield number, image, Boxes(rows[:, 2:8], image.shape[:2])
 
     def score(self, rows):
-        return score(self.truth, rows, self.length, self.name[:5] if self.name[:3] == "MOT" else "MOT15")
+        return score(self.truth, rows, self.length, self.benchmark)
 
 
 def build(spec, rate):

@@ -17,6 +17,7 @@ from .reidentify import Candidate, Scene, decide
 from .track import Track, TrackState
 
 SHORTLIST, COHORT = 5, 12  # of the identities nearest to a track: how many it may take, and how many are looked at
+WORTH_WAITING = 0.75  # the reliability under which no box is held back for its appearance
 APART_SECONDS = 0.4  # closer views are alike whatever the encoder
 
 
@@ -67,6 +68,8 @@ class Identifier:
         space = track.identity.space
         if not space.encoder or track.checked >= self._params.enough_weight:
             return False
+        if self.calibration(space).reliability < WORTH_WAITING:
+            return False
         lost = (t for t in self._tracks if not t.visible and t.identity.id and t.identity.space == space)
         return self.life.registry.count(space) > 0 or any(lost) or bool(self._gallery and self._gallery.count(space))
 
@@ -96,7 +99,7 @@ class Identifier:
         if teacher is None or teacher.embedding is None:
             return
         others, absent = [t.embedding for t in clean if t is not teacher], self.life.registry.count(space)
-        if absent >= self._params.many / 2:  # so many that hardly any of them is this object
+        if absent >= 3 * SHORTLIST:  # so many that hardly any of them is this object
             others += list(self.life.registry.sample(space, SHORTLIST))
         if others:
             crowd = len(clean) - 1 + absent * absent / (absent + self._params.many) / SHORTLIST

@@ -13,11 +13,11 @@ class Parameters:
     poor_noise: float = 1.3  # factor: what a confidence of 0, or full occlusion, adds to that
     wander: float = 0.033  # sizes per root second: random walk
     drag: float = 0.3  # per second: rate at which a speed fades
-    habit_seconds: float = 2.2  # seconds: over which a track's own way of moving is judged
+    habit_seconds: float = 2.6  # seconds: over which a track's own way of moving is judged
 
     # Association
     base_cost: float = -0.85  # cost: lets a box match with no overlap where the prediction is vague
-    position_cost: float = 0.22  # cost: of the log distance from the prediction, in variances
+    position_cost: float = 0.25  # cost: of the log distance from the prediction, in variances
     shape_cost: float = 0.14  # cost: the same for width and height
     vague_cost: float = 0.06  # cost: of the prediction's own log variance
     young_cost: float = 0.35  # cost: for a new track, which fades over `young_seconds` / 7
@@ -30,20 +30,20 @@ class Parameters:
     duplicate_loss: float = 0.36  # confidence: that such a box loses
     range_doubt: float = 4.0  # factor: on flicker times log shortfall in size, which gives the confidence lost
     doubling_score: float = 0.09  # confidence: each such step over the threshold halves the time to get an id
-    sure_confidence: float = 0.64  # confidence: a weaker box is confirmed only by a second one
-    filtered: float = 2.2  # factor: on 1 - confidence, which gives the filter's share in a shown box
+    sure_confidence: float = 0.6  # confidence: a weaker box is confirmed only by a second one
+    filtered: float = 1.9  # factor: on 1 - confidence, which gives the filter's share in a shown box
 
     # Crops
     poor_crop: float = 0.45  # factor: on the weight of a crop that is small, blurred or cut at its side
     doubt_urgency: float = 2.5  # urgency: of a contested or returning track; a refresh has 1 / 2 per interval
-    refresh_seconds: float = 0.8  # seconds: that interval
+    refresh_seconds: float = 0.6  # seconds: that interval
     reserve_urgency: float = 0.85  # urgency: needed more as the savings run out
     enough_weight: float = 2.2  # view weight: that settles who is on a track
 
     # Calibration
     crowd_prior: float = 3.2  # objects: in view, at which the scene's mean is half trusted
     usual_lead: float = 0.3  # score: of an object over its best rival, from which the encoder is fully trusted
-    best_view: float = 0.45  # share: of an identity's most similar view, against its mean
+    best_view: float = 0.3  # share: of an identity's most similar view, against its mean
 
     # Identity
     neutral_score: float = 0.29  # score: at which a view says nothing for or against a track
@@ -57,10 +57,11 @@ class Parameters:
     near_gain: float = 0.13  # score: for appearing where an identity was lost
     near_seconds: float = 6.0  # seconds: over which that fades
     near_speed: float = 0.33  # sizes a second: how what is near widens
-    same_seconds: float = 0.25  # seconds: for which one object may have had two tracks, or none
+    same_seconds: float = 0.3  # seconds: for which one object may have had two tracks, or none
     rival_share: float = 0.29  # share: of the second candidate's gain, taken off the first
     ordinary_score: float = 0.2  # score: above which a resemblance to others raises the threshold
     common_loss: float = 0.6  # factor: on that resemblance, for others in view
-    cohort_loss: float = 0.45  # factor: the same for absent others
-    many: float = 30.0  # identities: absent, at which they are half trusted to be strangers
+    cohort_loss: float = 0.33  # factor: the same for absent others
+    early_loss: float = 0.4  # score: added among many absent ones for a first glimpse, and fading within a second
+    many: float = 8.0  # identities: absent, at which they are half trusted to be strangers
     unreliable_loss: float = 0.4  # score: added to the threshold for an encoder that tells nothing apart

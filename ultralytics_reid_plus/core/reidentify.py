@@ -79,12 +79,15 @@ def _gains(
     reliability = scene.calibration.reliability
     threshold = np.full(len(candidates), settings.reid_thresh + p.unreliable_loss * (1 - reliability))
     absent = np.array([candidate.holder is None or not candidate.holder.visible for candidate in candidates])
+    gone = np.array([candidate.holder is None for candidate in candidates])
     crowd = _Cohort(scene, [c.identity for c, away in zip(candidates, absent, strict=True) if away], p)
     for row, (track, own) in enumerate(zip(tracks, owns, strict=True)):
         query, weight = track.evidence(scene.now)
         if query is not None:
             scores[row], needed[row] = scene.calibration.resemblance(query[None], appearances)[0], threshold
             needed[row, absent] += crowd.commonness(track.identity, query)
+            # Among many, someone resembles any one glimpse.
+            needed[row, gone] += p.early_loss * crowd.trust * math.exp(track.origin.time - scene.now)
             likeness = (scores[row] - needed[row]) / (1 + p.half_trust / weight + p.half_trust / remembered)
             possible = means @ query >= settings.least_cosine
         else:  # with no view it can only take over from a track that it has touched
@@ -112,7 +115,7 @@ class _Cohort:
     def __init__(self, scene: Scene, absent: list[Identity], p: Parameters) -> None:
         self._calibration, self._p, self._absent = scene.calibration, p, absent
         self._members, self._present = [*scene.present, *scene.neighbours], len(scene.present)
-        self._trust = scene.population / (scene.population + p.many)
+        self.trust = scene.population / (scene.population + p.many)
         if absent:
             self._means = np.array([one.appearance.mean for one in (*self._members, *absent)])
             self._scores = self._calibration.scores(
@@ -128,7 +131,7 @@ class _Cohort:
         excess = np.maximum(np.stack([self._scores, asked.repeat(len(self._absent), 0)]) - p.ordinary_score, 0)
         excess[:, self._itself | np.array([member is own for member in self._members], dtype=bool)] = 0
         seen, away = np.minimum(excess[..., : self._present], TWIN_SCORE), excess[..., self._present :]
-        nearest = np.sort(np.concatenate([p.common_loss * seen, p.cohort_loss * self._trust * away], axis=2))
+        nearest = np.sort(np.concatenate([p.common_loss * seen, p.cohort_loss * self.trust * away], axis=2))
         common: Floats = nearest[..., -LOOKALIKES:].sum(axis=(0, 2)) / LOOKALIKES
         return common
 
