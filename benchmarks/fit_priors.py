@@ -2,8 +2,9 @@
 
     python benchmarks/fit_priors.py DATA
 
-People are fitted on the door's photos and three clips, none of which the naming benchmarks use. Cats are fitted on
-cats-petfinder. The scale puts the default `name_thresh` where 4% of strangers are named, in households of three names.
+The mean of people is that of the door's photos and three clips. The scale puts the default `name_thresh` where 4% of
+strangers are named, in households of three names from the door and market1501, or from cats-petfinder. The dogs' photos
+are too easy to fit a scale on, so they get the cats'.
 """
 
 import sys
@@ -13,8 +14,7 @@ import cv2
 import numpy as np
 from footage import OSNET, Clip
 
-from ultralytics_reid_plus import ReIDPlus
-from ultralytics_reid_plus.appearance import samples
+from ultralytics_reid_plus.appearance.encoder import RegionEncoder
 from ultralytics_reid_plus.common.settings import defaults
 from ultralytics_reid_plus.gallery import priors
 from ultralytics_reid_plus.gallery.naming import Known, Names, looks_of
@@ -53,25 +53,27 @@ def scale(individuals, mean):
     return defaults()["name_thresh"] / np.percentile(best, 100 - STRANGERS_NAMED)
 
 
-def entry(name, cls, encoder, mean, own, foreign):
-    signature = encoder.predict_batch(samples.patterns())[0] if name == "osnet" else encoder._loaded.signature[0]  # noqa: SLF001
-    fields = {"signature": signature, "mean": mean, "scale": scale(own, mean), "level": level(own, mean)}
+def entry(cls, encoder, mean, factor, own, foreign):
+    fields = {"signature": encoder.loaded.signature[0], "mean": mean, "scale": factor, "level": level(own, mean)}
     fields["foreign_level"] = level(foreign, mean)
-    print(name, {key: round(float(value), 3) for key, value in fields.items() if not np.ndim(value)})
-    return {f"{name}.cls": cls} | {f"{name}.{key}": np.float16(value) for key, value in fields.items()}
+    print(cls, {key: round(float(value), 3) for key, value in fields.items() if not np.ndim(value)})
+    return {f"{cls}.cls": cls} | {f"{cls}.{key}": np.float16(value) for key, value in fields.items()}
 
 
 if __name__ == "__main__":
     if len(sys.argv) != 2:
         sys.exit(__doc__)
     data = Path(sys.argv[1])
-    osnet, dinov2 = ReIDPlus(data / OSNET), ReIDPlus("dinov2")
+    osnet, dinov2 = RegionEncoder(data / OSNET), RegionEncoder("dinov2")
     door, cats = embedded(osnet, data / "photos/door"), embedded(dinov2, data / "photos/cats-petfinder")
     clips = [clip_mean(osnet, data / "sequences" / name) for name in ("ETH-Sunnyday", "MOT17-09", "PETS09-S2L1")]
     people = (np.vstack(door).mean(axis=0) + np.mean(clips, axis=0)) / 2
     vehicles, dogs = embedded(osnet, data / "photos/vehicles-2cam"), embedded(dinov2, data / "photos/dogs-mpdd")
+    factor = np.mean([scale(own, people) for own in (door, embedded(osnet, data / "photos/market1501"))])
+    cat, dog = np.vstack(cats).mean(axis=0), np.vstack(dogs).mean(axis=0)
     np.savez_compressed(
         priors.FILE,
-        **entry("osnet", "person", osnet, people, door, vehicles),
-        **entry("dinov2", "cat", dinov2, np.vstack(cats).mean(axis=0), cats, dogs),
+        **entry("person", osnet, people, factor, door, vehicles),
+        **entry("cat", dinov2, cat, factor := scale(cats, cat), cats, dogs),
+        **entry("dog", dinov2, dog, factor, dogs, cats),
     )

@@ -8,14 +8,14 @@ from contextlib import closing, contextmanager
 from scenes import clothes
 
 from ultralytics_reid_plus import Gallery
-from ultralytics_reid_plus.gallery import editing
+from ultralytics_reid_plus.gallery import reading
 from ultralytics_reid_plus.gallery.store import Store
 
 
 def listed(address):
     store = Store(address, create=False)
     with closing(store.database):
-        return {listing.id: listing for listing in editing.listings(store)}
+        return {listing.id: listing for listing in reading.listings(store)}
 
 
 def sql(address, statement, *values):

@@ -13,8 +13,9 @@ AWKWARD = '=1+1, "<script>alert(1)</script>"'
 
 @pytest.fixture
 def tracked(address):
-    """Ada is enrolled as id 1 and was recognised as id 2; a stranger is id 3."""
+    """Ada is enrolled as id 1, and came twice; a stranger is id 3."""
     enroll(address, Ada=0)
+    sql(address, "UPDATE reidplus_counters SET value = 3 WHERE name = 'next_id'")
     ours = tracker(gallery=address, camera="<b>door</b>")
     play(RETURN, ours)
     ours.close()
@@ -36,23 +37,27 @@ def test_enroll_a_folder_per_name(address):
 
 
 def test_list_name_and_merge(tracked):
-    assert "[Ada]" in reidplus("gallery", "list", tracked)
-    assert "merge 3 into it" in refusal("gallery", "name", tracked, 3, "Ada")
-    assert "Did you mean 'Ada'" in refusal("gallery", "merge", tracked, 2, "Adda")
+    assert "Ada" in reidplus("gallery", "list", tracked)
+    assert "Did you mean 'Ada'" in refusal("gallery", "merge", tracked, 3, "Adda")
     assert "same identity" in refusal("gallery", "merge", tracked, 1, "Ada")
     reidplus("gallery", "name", tracked, "Ada", "Ada L")
-    reidplus("gallery", "merge", tracked, 2, "Ada L")
     assert [(one.id, one.name, one.enrolled, one.sightings) for one in listed(tracked).values()] == [
         (1, "Ada L", 3, 2),
         (3, None, 0, 1),
     ]
     assert play(RETURN, tracker(gallery=tracked)) == {0: [1], 1: [3]}
+    reidplus("gallery", "name", tracked, 3, "Bo")
+    assert "merge 3 into it" in refusal("gallery", "name", tracked, 3, "Ada L")
+    reidplus("gallery", "merge", tracked, "Bo", "Ada L")
+    assert list(listed(tracked)) == [1]
 
 
 def test_search(tracked):
     cv2.imwrite("who.png", clothes(1))
-    hits = json.loads(reidplus("gallery", "search", tracked, "who.png", "--model", "colour", "--top", 2, "--json"))
-    assert hits[0]["id"] == 3
+    hits = json.loads(reidplus("gallery", "search", tracked, "who.png", "--top", 2, "--json"))
+    assert [(hit["id"], hit["match"]) for hit in hits] == [(3, True), (1, False)]
+    cv2.imwrite("nobody.png", clothes(2))
+    assert reidplus("gallery", "search", tracked, "nobody.png").endswith("is not a match.\n")
     assert hits[0]["similarity"] > 0.99 > 0.6 > hits[1]["similarity"]
     assert "can't be read" in refusal("gallery", "search", tracked, "nowhere.png", "--model", "colour")
 
@@ -60,7 +65,13 @@ def test_search(tracked):
 def test_forget_leaves_no_vector_or_thumbnail(tracked):
     secrets = [
         blob
-        for row in sql(tracked, "SELECT learned, enrolled, thumbnail FROM reidplus_views WHERE id < 3")
+        for row in (
+            *sql(tracked, "SELECT learned, enrolled, thumbnail FROM reidplus_views WHERE id = 1"),
+            *sql(
+                tracked,
+                "SELECT vector, picture FROM reidplus_sightings JOIN reidplus_pictures USING (number) WHERE id = 1",
+            ),
+        )
         for blob in row
         if blob
     ]
@@ -78,7 +89,7 @@ def test_forget_leaves_no_vector_or_thumbnail(tracked):
         )
 
     assert "://" in tracked or on_disk() >= 2
-    assert reidplus("gallery", "forget", tracked, "Ada").strip() == "Deleted ids: 1, 2"
+    assert reidplus("gallery", "forget", tracked, "Ada").strip() == "Deleted ids: 1"
     assert on_disk() == 0
     assert sql(tracked, "SELECT id FROM reidplus_views UNION SELECT id FROM reidplus_sightings") == [(3,)]
     running.close()
@@ -88,12 +99,14 @@ def test_users_text_stays_text_in_the_csv_and_the_page(tracked):
     reidplus("gallery", "name", tracked, 3, AWKWARD)
     reidplus("gallery", "export", tracked, "--output", "out.csv")
     rows = list(csv.DictReader(Path("out.csv").read_text(encoding="utf-8-sig").splitlines()))
-    assert sorted((row["id"], row["name"]) for row in rows) == [("2", "Ada"), ("2", "Ada"), ("3", f"'{AWKWARD}")]
+    assert sorted((row["id"], row["name"]) for row in rows) == [("1", "Ada"), ("1", "Ada"), ("3", f"'{AWKWARD}")]
     assert reidplus("gallery", "export", tracked) == Path("out.csv").read_text(encoding="utf-8-sig")
     reidplus("gallery", "report", tracked)
     page = Path("gallery.html").read_text(encoding="utf-8")
     assert "<script>" not in page and "<b>" not in page
-    assert (page.count("&lt;script&gt;"), page.count('src="data:image/jpeg'), page.count("<i style")) == (1, 3, 3)
+    assert (page.count("&lt;script&gt;"), page.count("<i style")) == (1, 3)
+    assert [page.count(f'alt="v{visit}"') for visit in (1, 2, 3)] == [3, 2, 2]
+    assert " v3 NAME</code>" in page
     assert "http://" not in page and "https://" not in page
 
 

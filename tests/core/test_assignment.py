@@ -5,7 +5,6 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scenes import RETURN, play, tracker
 from scipy.optimize import linear_sum_assignment
 
 from ultralytics_reid_plus import match_batch
@@ -61,11 +60,3 @@ def test_wrong_shapes_are_named():
         match_batch([np.ones((1, 4))], [np.ones((1, 6))])
     with pytest.raises(ValueError, match="one entry for every problem"):
         match_batch([np.ones((1, 4))], [])
-
-
-def test_the_tracker_goes_through_it(monkeypatch):
-    def nothing_matches(rows, cols, **options):
-        return match_batch(rows, cols, max_cost=-1)
-
-    monkeypatch.setattr("ultralytics_reid_plus.core.association.match_batch", nothing_matches)
-    assert play(RETURN[:3], tracker(with_reid=False, hold=0)) == {0: [1, 2, 3]}

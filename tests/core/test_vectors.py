@@ -44,7 +44,7 @@ def test_calibration_gives_the_same_scores_however_much_all_vectors_share(shared
     calibration = Calibration(0.5, Parameters())
     for step in range(2500):
         seen = np.roll(views(), step, axis=0)
-        calibration.learn(seen[0], seen[1:])
+        calibration.learn(seen[0], seen[1:], 9)
     scores = calibration.scores(views(), views())
     assert scores.diagonal().min() > 0.6
     assert scores[~np.eye(10, dtype=bool)].max() < 0.25

@@ -11,8 +11,8 @@ from models import write_onnx
 from scenes import CAT, DOG, RATE, clothes, config, draw, empty, play, scripted_model, step, together, tracker, walk
 
 from ultralytics_reid_plus import Gallery, ReIDPlus, Tracker
+from ultralytics_reid_plus.gallery import sightings
 from ultralytics_reid_plus.gallery.records import unpack
-from ultralytics_reid_plus.gallery.store import Store
 
 SETTINGS = {"model": "colour", "frame_rate": RATE}
 
@@ -79,7 +79,7 @@ def test_retention_leaves_no_bytes_of_a_named_identitys_sighting():
     old = time.time() - 5 * 86400
     sql(
         "home.db",
-        "INSERT INTO reidplus_sightings (id, camera, first_seen, last_seen) VALUES (1, 'bedroom', ?, ?)",
+        "INSERT INTO reidplus_sightings (id, camera, first_seen, last_seen, number) VALUES (1, 'bedroom', ?, ?, 1)",
         old,
         old,
     )
@@ -90,8 +90,8 @@ def test_retention_leaves_no_bytes_of_a_named_identitys_sighting():
 
 
 def test_a_sighting_that_can_never_be_stored_is_left_out_and_said(address, said, monkeypatch):
-    sight = Store.sight
-    monkeypatch.setattr(Store, "sight", lambda store, id, *rest: sight(store, id, *rest) if id > 1 else 1 / 0)
+    write = sightings.write
+    monkeypatch.setattr(sightings, "write", lambda database, id, visit: write(database, id, visit) if id > 1 else 1 / 0)
     ours = tracker(gallery=address)
     play(together(walk(0, 100, 100, 2), walk(1, 300, 300, 2)), ours)
     ours.close()

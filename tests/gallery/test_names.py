@@ -85,11 +85,12 @@ def test_tracks_get_steady_names_and_enrolled_views_stay_as_they_are(address):
     assert np.isnan(results[-1].reid.similarity[2])
     assert results[-1][1].reid.names == ["Tofu"]
     assert sql(address, "SELECT enrolled FROM reidplus_views WHERE id < 3 ORDER BY id") == before
-    assert [(one.name, one.recognised) for one in listed(address).values()][2:] == [
-        ("Miso", True),
-        ("Tofu", True),
-        (None, False),
-    ]
+    assert [(one.name, one.sightings) for one in listed(address).values()] == [("Miso", 1), ("Tofu", 1), (None, 1)]
+    assert results[-1].boxes.id.tolist() == [1, 2, 3]
+    assert (results[0].reid.status, results[-1].reid.status) == (
+        ["named", "named", "undecided"],
+        ["named", "named", "unknown"],
+    )
 
 
 def test_a_name_is_on_one_box_of_a_frame():
@@ -112,7 +113,7 @@ def test_the_name_is_drawn_on_the_box_and_in_the_saved_video(monkeypatch):
         write_video(script), tracker=config(gallery="home.db"), save=True, project=Path("out").absolute()
     )
     (stranger, colour), (friend, same_colour) = labels[-2:]
-    assert (friend, stranger, same_colour) == ("id:2 Zoë 0.90", "id:3 person 0.90", colour)
+    assert (friend, stranger, same_colour) == ("id:1 Zoë 0.90", "id:2 person 0.90", colour)
     assert last.plot().shape == last.orig_img.shape
     assert last.boxes.cls.tolist() == [0, 0]
 
@@ -131,9 +132,7 @@ def test_a_running_tracker_picks_up_changes(address):
     reidplus("gallery", "name", address, 1, "Ada")
     eventually(lambda: shown() == [(1, "Ada"), (2, None)])
     enroll(address, Bo=1)
-    eventually(lambda: shown() == [(1, "Ada"), (2, "Bo")])
     (bo,) = (one.id for one in listed(address).values() if one.enrolled and one.name == "Bo")
-    reidplus("gallery", "merge", address, 2, "Bo")
     eventually(lambda: shown() == [(1, "Ada"), (bo, "Bo")])
     assert merged == {2: bo}
     reidplus("gallery", "forget", address, "Ada")

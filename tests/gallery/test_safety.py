@@ -23,7 +23,7 @@ SCENES = f"import sys; sys.path.insert(0, {str(Path(__file__).parents[1])!r}); f
 
 
 def describe(encoder):
-    return Encoder.of("", encoder._loaded.signature)
+    return Encoder.of(encoder._loaded.signature, "")
 
 
 def visitors(*who):
@@ -140,7 +140,7 @@ def test_each_class_may_have_its_own_encoder(address):
     with Gallery(address, {"cat": write_onnx("cats.onnx"), "default": "colour"}) as gallery:
         gallery.enroll("Miso", clothes(1), cls="cat")
         assert [gallery.identify(clothes(1), "cat")[0][0], gallery.identify(clothes(0))[0][0]] == ["Miso", "Ada"]
-    assert play(RETURN, tracker(gallery=address, reid_classes=["person"])) == {0: [3], 1: [4]}
+    assert play(RETURN, tracker(gallery=address, reid_classes=["person"])) == {0: [1], 1: [3]}
 
 
 def test_the_same_weights_in_any_form_are_one_encoder(data, osnet):
@@ -171,15 +171,16 @@ def test_a_gallery_of_format_1_opens_whole():
     assert [(one.id, one.name, one.sightings) for one in listed("old.db").values()] == [(1, "Ada", 0), (2, "Ada", 1)]
     with Gallery("old.db", "colour") as gallery:
         assert gallery.identify(clothes(0))[0][0] == "Ada"
-    assert play(walk(0, 100, 200, 1), tracker(gallery="copy.db", gallery_hours=1e9)) == {0: [2]}
+    assert play(walk(0, 100, 200, 1), tracker(gallery="copy.db", gallery_hours=1e9)) == {0: [1]}
     assert abs(int(np.sum(samples.patterns(), dtype=np.int64)) - 52086237) < 100
 
 
 def test_auto_never_falls_back_to_colour():
-    for open_it in (lambda: tracker(gallery="home.db", model="auto"), lambda: Gallery("home.db")):
+    ours, gallery = tracker(gallery="home.db", model="auto"), Gallery("home.db")
+    for open_it in (lambda: play(RETURN, ours), lambda: gallery.enroll("Miso", clothes(0), "cat")):
         with pytest.raises(ValueError, match="doesn't fall back to the colour descriptor"):
             open_it()
-    assert not Path("home.db").exists()
+    assert not listed("home.db")
 
 
 @pytest.mark.parametrize(

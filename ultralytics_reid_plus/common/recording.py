@@ -13,16 +13,18 @@ from . import log
 
 class Recording(NamedTuple):
     file: str
-    fingerprint: str  # the same for a copy, or after a move
+    fingerprint: str  # of its name and content, so the same in another folder
     began: float  # the real time of its first frame
     run: str  # differs for each pass over it
 
     @classmethod
-    def of(cls, path: Path, start: datetime | None = None) -> Recording:
+    def of(cls, path: Path, start: datetime | None = None, quiet: bool = False) -> Recording:
         with path.open("rb") as file:
-            fingerprint = hashlib.sha256(file.read(2**20) + str(path.stat().st_size).encode()).hexdigest()[:32]
+            fingerprint = hashlib.sha256(
+                file.read(2**20) + ascii((path.name, path.stat().st_size)).encode()
+            ).hexdigest()[:32]
         text = str(path.absolute()).encode(errors="replace").decode()
-        return cls(text, fingerprint, start.timestamp() if start else _creation_time(path), uuid.uuid4().hex)
+        return cls(text, fingerprint, start.timestamp() if start else _creation_time(path, quiet), uuid.uuid4().hex)
 
 
 class Position(NamedTuple):
@@ -31,7 +33,7 @@ class Position(NamedTuple):
     second: float
 
 
-def _creation_time(path: Path) -> float:
+def _creation_time(path: Path, quiet: bool) -> float:
     import av
 
     duration = 0.0
@@ -40,11 +42,12 @@ def _creation_time(path: Path) -> float:
             duration, stated = (container.duration or 0) / av.time_base, container.metadata.get("creation_time", "")
         return datetime.fromisoformat(stated.replace("Z", "+00:00")).timestamp()
     except (av.FFmpegError, ValueError):
-        log.warn_once(
-            f"{path.name} doesn't say when it was filmed, so such files count as ending when they were last changed. "
-            "'reidplus track --start' gives the real time.",
-            topic="creation time",
-        )
+        if not quiet:
+            log.warn_once(
+                f"{path.name} doesn't say when it was filmed, so such files count as ending when they were last changed. "
+                "'reidplus track --start' gives the real time.",
+                topic="creation time",
+            )
         return path.stat().st_mtime - duration
 
 

@@ -56,8 +56,10 @@ def motion_costs(
         cost += p.weak_cost * (1 - np.minimum(found.score[cols], 1))  # some detectors' scores have no upper bound
     barred = (found.score < settings.confident)[cols] & (now - table.sure > WEAK_SECONDS)[rows]
     if (other := table.family[rows] != found.family[cols]).any():
-        first = (table.hits == 1) & (table.misses == 0)  # one box is too few to be sure of a class
-        barred |= other & (overlap < FLICKER_IOU) | never_alike(table.family[rows], found.family[cols]) & ~first[rows]
+        # One box is too few to be sure of a class, and so is the second that overturned it.
+        unsure = (table.hits[rows] == 1) | (table.hits[rows] < 5) & (table.first_family[rows] == found.family[cols])
+        unsure &= table.misses[rows] == 0
+        barred |= other & (overlap < FLICKER_IOU) | never_alike(table.family[rows], found.family[cols]) & ~unsure
     return Costs(rows[~barred], cols[~barred], overlap[~barred], cost[~barred])
 
 
@@ -105,7 +107,9 @@ def _leftovers(table: TrackTable, found: Detections, idle: Ints, free: Ints) -> 
     rows = idle[rows]
     alone &= (table.misses[rows] == 0) & ~table.at_edge[rows]
     alone &= (np.abs(np.log(table.xywh[rows, 2:] / found.xywh[cols, 2:])) < 0.4).all(axis=1)
-    offset = np.abs(table.xyxy[rows, :3] - found.xyxy[cols, :3]).sum(axis=1) / found.xywh[cols, 2]
+    edges = np.abs(table.xyxy[rows, :3] - found.xyxy[cols, :3])
+    edges[:, 1] = np.minimum(edges[:, 1], abs(table.top[rows] - found.xyxy[cols, 1]))  # a jump misleads the filter
+    offset = edges.sum(axis=1) / found.xywh[cols, 2]
     gains = np.maximum(TRUNCATED_OFFSET - offset, alone - 1.0)
     possible = ((gains >= 0) & np.isin(cols, free)).nonzero()[0]
     chosen = possible[choose(rows[possible], cols[possible], gains[possible])]

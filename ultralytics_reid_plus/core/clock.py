@@ -39,6 +39,7 @@ class Clock:
 
     def restart(self) -> None:
         self.last, self._steps = Tick(0.0, 0.0), deque[float](maxlen=5)
+        self._epoch = math.nan
         self._stamp = self._other = math.nan  # the time that is believed, and one that the next frame may prove right
 
     def tick(self, timestamp: Timestamp = None) -> Tick:
@@ -67,6 +68,14 @@ class Clock:
         gap = step - usual if usual and step > GAP_STEPS * usual else 0.0
         self.last = Tick(self.last.now + step, step, gap, refuted)
         return self.last
+
+    def real_time(self, timestamp: Timestamp) -> float:
+        """Of the frame that was just ticked: its timestamp, the time now if it is live, else counted from the first."""
+        if timestamp is not None and math.isfinite(self._stamp):
+            return self._stamp
+        if self.live or math.isnan(self._epoch):
+            self._epoch = time.time() - self.last.now
+        return self._epoch + self.last.now
 
     def _follow(self, stamp: float, usual: float) -> tuple[float, float]:
         """The step to `stamp`, and the gap that it refutes. An odd timestamp counts only if the next one follows it."""

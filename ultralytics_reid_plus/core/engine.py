@@ -66,14 +66,14 @@ class Engine:
         self.life.begin_frame(tick)
         if tick.gap:
             self._end(self._overdue())
+        if camera.cut:
+            self._travel += _CUT_TRAVEL
+            self._end(np.array([track.embedding is not None for track in table.tracks], dtype=bool))
         table.motion.predict(tick.step, camera.warp)
         if camera.warp is not None:
             points = table.xywh[:, :2] if len(table) else np.zeros((1, 2))
             moved = points @ camera.warp[:, :2].T + camera.warp[:, 2] - points
             self._travel += float(np.abs(moved).mean()) * math.sqrt(2)
-        if camera.cut:
-            self._travel += _CUT_TRAVEL
-            self._end(np.array([track.embedding is not None for track in table.tracks], dtype=bool))
 
     def plan(self, found: Detections, quality: tuple[Floats, Bools] | None) -> Plan:
         """Match by motion alone, to learn which boxes need their appearance. No `quality` means no crops."""
@@ -187,7 +187,7 @@ class Engine:
         table.hits[rows] += 1
         table.watched[rows] += self._step * (verdict.standing[cols] == found.score[cols])
         table.sure[rows[found.score[cols] >= self._settings.confident]] = self._now
-        table.at_edge[rows] = found.leaving[cols]
+        table.at_edge[rows], table.top[rows] = found.leaving[cols], found.xyxy[cols, 1]
         places, margins = self._places(found.xywh[cols]), verdict.margins.tolist()
         for row, place, margin, doubt in zip(rows.tolist(), places, margins, doubtful.tolist(), strict=True):
             self.life.follow(table.tracks[row], place, margin, doubt)
@@ -205,6 +205,8 @@ class Engine:
                 np.maximum(self._gains(found, verdict)[new], 0),
                 np.full(len(new), self._evidence.flicker),
             )
+            if self._step <= self._settings.hold:  # there is time for a second box to confirm one that is not sure
+                evidence[(found.score[new] < self._params.sure_confidence) & (evidence >= 1)] = 0.99
             self.table.add(found, new, plan.variance[new], tracks, evidence=evidence, flicker=flicker)
         return np.column_stack([first + np.arange(len(new)), new])
 
@@ -234,9 +236,7 @@ class Engine:
             return False
         if self._now + self._step - track.born > self._settings.hold + 1e-6:
             return True
-        if (table.hits[row] == 1 and table.score[row] < self._params.sure_confidence) or self._identifier.undecided(
-            track
-        ):
+        if self._identifier.undecided(track):
             return False
         # A box where a lost track should be may be that object under another class.
         return not (paired_iou(table.xyxy[row : row + 1], table.xyxy[table.misses > 0]) > association.FLICKER_IOU).any()

@@ -84,7 +84,7 @@ class Identifier:
             return
         calibration, now = self.calibration(track.identity.space), self.life.now
         score = float(calibration.scores(view.vector[None], track.embedding[None])[0, 0])
-        if now - track.viewed > APART_SECONDS:
+        if now - track.viewed > APART_SECONDS and track.checked:
             others = (
                 t for t in self._tracks if t.visible and t is not track and t.identity.space == track.identity.space
             )

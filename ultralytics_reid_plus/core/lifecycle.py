@@ -173,7 +173,7 @@ class Lifecycle:
             if holder.identity.id == name.id and holder.state is TrackState.LOST:
                 holder.state, identity = TrackState.REMOVED, holder.identity
         identity = identity or Identity(old.space, name.id, state=IdentityState.ABSENT)
-        track.compared, track.denied = Comparison(rival=name.id, score=name.score), 0
+        track.compared, track.denied = Comparison(rival=name.id, score=name.score), None
         if whole or not old.id or (track.fresh and track.unbroken):
             self._merge(track, identity)
         else:

@@ -30,7 +30,7 @@ class Parameters:
     duplicate_loss: float = 0.36  # confidence: that such a box loses
     range_doubt: float = 4.0  # factor: on flicker times log shortfall in size, which gives the confidence lost
     doubling_score: float = 0.09  # confidence: each such step over the threshold halves the time to get an id
-    sure_confidence: float = 0.6  # confidence: a weaker box is confirmed only by a second one
+    sure_confidence: float = 0.63  # confidence: a weaker box is confirmed only by a second one
     filtered: float = 1.9  # factor: on 1 - confidence, which gives the filter's share in a shown box
 
     # Crops

@@ -25,10 +25,12 @@ _COLUMNS = (
     "score",
     "evidence",
     "flicker",
+    "top",
     "at_edge",
     "parked",
     "cls",
     "family",
+    "first_family",
 )
 
 
@@ -43,10 +45,12 @@ class TrackTable:
         self.score: Floats = np.empty(0)
         self.evidence: Floats = np.empty(0)  # that a tentative one is real, which 1 settles
         self.flicker: Floats = np.empty(0)  # the mean change of its score from box to box
+        self.top: Floats = np.empty(0)  # of its last box
         self.at_edge: Bools = np.empty(0, bool)
         self.parked: Bools = np.empty(0, bool)
         self.cls: Ints = np.empty(0, np.int64)  # the class that most of its boxes had
         self.family: Ints = np.empty(0, np.int64)
+        self.first_family: Ints = np.empty(0, np.int64)
         self.tracks: list[Track] = []
         self._votes: list[Counter[int]] = []
 
@@ -73,9 +77,14 @@ class TrackTable:
             "sure": born,
             "hits": [1] * len(new),
             "score": found.score[new],
+            "top": found.xyxy[new, 1],
             **given,
         }
-        columns |= {"at_edge": found.leaving[new], "cls": found.cls[new], "family": found.family[new]}
+        columns |= {
+            "at_edge": found.leaving[new],
+            "cls": found.cls[new],
+            **dict.fromkeys(("family", "first_family"), found.family[new]),
+        }
         for name in _COLUMNS:
             old = getattr(self, name)
             setattr(self, name, np.append(old, columns.get(name, np.zeros(len(new), old.dtype))))

@@ -31,7 +31,7 @@ class Track:
     unbroken: bool = True  # motion never left a doubt that it follows one object
     questioned: bool = False  # its views since `origin` may be of another object than those before
     unknown: bool = False  # it has shown enough to be none of a gallery's names
-    denied: int = 0  # the id of a name that it turned out not to be
+    denied: int | None = None  # the id of a name that it turned out not to be
     # What its views showed.
     summed: Floats | None = None  # its weighted views since `origin`, of which the older fade
     embedding: Floats | None = None

@@ -21,10 +21,11 @@ class Prior(NamedTuple):
 
 
 def find_prior(signature: Floats, cls: str, stranger_cosine: float) -> Prior:
-    for entry in _fitted():
-        if same_vectors(entry["signature"][None], signature[:1]):
-            level = entry["level" if cls.lower() == str(entry["cls"]) else "foreign_level"]  # another species, say
-            return Prior(entry["mean"], float(level), float(entry["scale"]))
+    entries = {str(one["cls"]): one for one in _fitted() if same_vectors(one["signature"][None], signature[:1])}
+    if entry := entries.get(cls.lower()):
+        return Prior(entry["mean"], float(entry["level"]), float(entry["scale"]))
+    if entry := next(iter(entries.values()), None):  # another species, say
+        return Prior(entry["mean"], float(entry["foreign_level"]), float(entry["scale"]))
     return Prior(np.zeros(signature.shape[1], np.float32), stranger_cosine)
 
 

@@ -70,7 +70,8 @@ class Recogniser:
             others = [name for name in recent if not held or name.id != held.id]
             claims += [Recognition(n, self._gain(n, True), bool(whole) and whole[0].id == n.id) for n in others]
         elif not claims:
-            by_latest = clear_best(recent, threshold) if weight >= NAME_WEIGHT else None
+            needed = threshold + 2 * SLACK * (weight < NAME_WEIGHT)  # a glimpse will do if it leaves no doubt
+            by_latest = clear_best(recent, needed) if weight >= NAME_WEIGHT / 2 else None
             best = by_latest or (clear_best(whole, threshold) if total >= NAME_WEIGHT else None)
             agree = [
                 best and any(n.id == best.id and n.score >= threshold - SLACK for n in own) for own in (recent, whole)

@@ -9,6 +9,7 @@ from ultralytics.trackers.bot_sort import BOTSORT
 from ..common.arrays import Floats, Pixels
 from ..common.settings import read_settings
 from ..core.clock import Timestamp
+from ..core.events import Event
 from ..core.track import TrackState
 from ..tracker.pipeline import Pipeline
 from . import callbacks
@@ -55,8 +56,8 @@ class BOTSORTReIDPlus(BOTSORT):
     def reset(self) -> None:
         self.pipeline.reset()
 
-    def close(self) -> None:
-        self.pipeline.close()
+    def close(self) -> list[Event]:
+        return self.pipeline.close()
 
     @property
     def frame_id(self) -> int:  # type: ignore[override]

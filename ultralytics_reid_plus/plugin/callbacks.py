@@ -13,7 +13,7 @@ from ..tracker.report import select
 from . import features, profiling
 from .hooks import add_once, pipelines
 from .results import with_report
-from .sources import is_one_frame, positions, source_names, source_rate
+from .sources import is_at_end, is_one_frame, positions, source_names, source_rate
 
 _CONTEXTS = "_reidplus_contexts"
 
@@ -34,9 +34,9 @@ def install(predictor: Any) -> None:
 def make_contexts(predictor: Any) -> list[FrameContext]:
     """One for each frame of the batch."""
     results, run, ours = predictor.results, profiling.current_run(predictor), pipelines(predictor)
-    cameras = source_names(predictor) if ours[0].settings.gallery or run else [""] * len(results)
+    cameras = source_names(predictor)
     contexts = [FrameContext(r.names, source_rate(predictor, n), run, cameras[n]) for n, r in enumerate(results)]
-    if ours[0].settings.gallery and predictor.dataset.mode == "video":
+    if predictor.dataset.mode == "video":
         for context, position in zip(contexts, positions(predictor), strict=True):
             context.position = position
     if ours[0].encoders.needs_features:
@@ -71,7 +71,10 @@ def _flush_gallery(predictor: Any) -> None:
 
 def _attach_reports(predictor: Any) -> None:
     """With a stock tracker or plain `predict` there are no contexts, and this does nothing."""
-    for index, context in enumerate(vars(predictor).pop(_CONTEXTS, ())):
+    contexts = vars(predictor).pop(_CONTEXTS, ())
+    if contexts and contexts[-1].report is not None and is_at_end(predictor):
+        contexts[-1].report.events.extend(pipelines(predictor)[0].end_visits())
+    for index, context in enumerate(contexts):
         if (report := context.report) is not None:
             # With no rows, Ultralytics lets the detector's own boxes through; older ones even while a box is held back.
             if context.holding and not report.names:

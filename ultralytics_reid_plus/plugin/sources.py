@@ -21,6 +21,14 @@ def is_one_frame(predictor: Any) -> bool:
     return bool(predictor.dataset.mode == "image" and getattr(predictor.dataset, "nf", 1) == 1)
 
 
+def is_at_end(predictor: Any) -> bool:
+    """Whether the batch ends a video file or a folder of images. A stream doesn't say so ahead."""
+    dataset = predictor.dataset
+    if dataset.mode == "video":
+        return not dataset.cap.isOpened()
+    return dataset.mode == "image" and not is_one_frame(predictor) and dataset.count >= dataset.nf
+
+
 def source_rate(predictor: Any, index: int) -> Rate:
     dataset = predictor.dataset
     if dataset.mode == "stream" and not getattr(dataset, "buffer", False):
@@ -51,7 +59,11 @@ def positions(predictor: Any) -> list[Position | None]:
             found.append(None)
             continue
         last_path, last = vars(dataset).get(_LAST, (None, None))
-        last = last if last_path == path else Position(Recording.of(Path(path)), 1, 0.0)
+        last = (
+            last
+            if last_path == path
+            else Position(Recording.of(Path(path), quiet=not pipelines(predictor)[0].settings.gallery), 1, 0.0)
+        )
         frame = int(count[1]) * dataset.vid_stride
         # The capture is at the last frame that it read, and tells that frame's own timestamp.
         stamp = dataset.cap.get(cv2.CAP_PROP_POS_MSEC) / 1000 if len(paths) == 1 and dataset.cap.isOpened() else 0

@@ -13,6 +13,7 @@ from ultralytics.utils.ops import xyxy2xywh
 from ..common.arrays import Pixels
 from ..common.settings import read_settings
 from ..core.clock import Timestamp
+from ..core.events import Event
 from .pipeline import Pipeline
 from .report import TrackResult, select
 
@@ -71,9 +72,12 @@ class Tracker:
         """Forget every track and identity, and count ids from 1 again. What a gallery has stays, and its ids go on."""
         self._pipeline.reset()
 
-    def close(self) -> None:
-        """End the run: store what the gallery is owed, and print the profile. Used again, the tracker starts afresh."""
-        self._pipeline.close()
+    def close(self) -> list[Event]:
+        """End the run: store what the gallery is owed, print the profile, and return the events of the open visits.
+
+        Used again, the tracker starts afresh.
+        """
+        return self._pipeline.close()
 
 
 def _array(values: Any) -> Any:

@@ -21,6 +21,7 @@ from ..common.settings import Settings
 from ..core.clock import Clock, Rate, Timestamp
 from ..core.detections import read_detections
 from ..core.engine import Engine, Plan
+from ..core.events import Event, Visits
 from ..core.parameters import Parameters
 from ..core.quality import judge_boxes
 from ..gallery.session import Session
@@ -60,6 +61,7 @@ class Pipeline:
         self._run: Run | None = None
         self.driven = False  # by a predictor, which should give every frame a context
         self._halfway = False
+        self._visits, self._owed, self._time = Visits(settings.visit_gap), list[Event](), 0.0
         self.reset()
 
     def __getstate__(self) -> dict[str, object]:
@@ -105,11 +107,21 @@ class Pipeline:
             rows, tracks = self.engine.identify(plan, matches)
         if run is not None:
             self._count(run, plan)
-            source = context.camera if context else (self.settings.cameras(1) or ["frames"])[0]
+            source = self._camera_name(context)
             run.note(source, self.engine.life.outcome.decisions)
             if context is None:
                 run.end_frames([source])
-        return rows, report_of(tracks, self.engine.life.outcome.merged)
+        life, camera = self.engine.life, self._camera_name(context)
+        events, self._owed = (
+            self._owed + self._visits.update(tracks, life.outcome.merged, life.now, self._time, camera),
+            [],
+        )
+        return rows, report_of(tracks, life.outcome.merged, events)
+
+    def end_visits(self) -> list[Event]:
+        """The events that the end of a source brings."""
+        events, self._owed = self._owed + self._visits.close(), []
+        return events
 
     def prepare(
         self,
@@ -128,6 +140,10 @@ class Pipeline:
             if self.session is not None:
                 self.session.camera, self.session.position = context.camera, context.position
         tick, quality, self._halfway = self._clock.tick(timestamp), None, True
+        if context is not None and context.position is not None:
+            self._time = context.position.recording.began + context.position.second
+        else:
+            self._time = self._clock.real_time(timestamp)
         with meter.profile("association"):
             found = read_detections(table, shape, classes, settings.track_low_thresh, params, _rotated_iou)
             with meter.profile("camera_motion"):
@@ -144,18 +160,20 @@ class Pipeline:
     def reset(self) -> None:
         if self._halfway and not self.engine.frames:
             return  # Ultralytics resets a new tracker between the two halves of its first frame
+        self._owed = self.end_visits()
         self._clock.restart()
         self._camera.reset()
         if self.session is not None:
             self.session.restart()
         self.engine: Engine = Engine(self.settings, self._params, self.encoders, self.session)
 
-    def close(self) -> None:
+    def close(self) -> list[Event]:
         if self.session is not None:
             self.session.close()
         if self._run is not None:
             self._run.finish()
         self.reset()
+        return self.end_visits()
 
     def new_run(self) -> Run | None:
         """A run to profile, if the settings ask for one."""
@@ -176,6 +194,9 @@ class Pipeline:
         if self._run is not None:
             self._run.switch(OTHER)
         return self._run
+
+    def _camera_name(self, context: FrameContext | None) -> str:
+        return context.camera if context else (self.settings.cameras(1) or ["frames"])[0]
 
     def _count(self, meter: Meter, plan: Plan) -> None:
         life, boxes, encoded = self.engine.life, len(plan.found), len(plan.wanted)

@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 
 from ..common.arrays import Floats, Ints
+from ..core.events import Event
 from ..core.track import Track
 
 Status = Literal["named", "unknown", "undecided"]
@@ -16,13 +17,14 @@ Status = Literal["named", "unknown", "undecided"]
 
 @dataclass(frozen=True)
 class Report:
-    """`result.reid`. All but `merged` have an entry for each box."""
+    """`result.reid`. All but `merged` and `events` have an entry for each box."""
 
     names: list[str | None]  # the gallery's name
     similarity: Floats  # to that name, or NaN
     embeddings: list[Floats | None]  # the track's smoothed unit vector
     merged: dict[int, int]  # {id shown so far: id that it turned out to be}, decided on this frame
     status: list[Status]
+    events: list[Event]  # decided on this frame
 
 
 @dataclass(frozen=True)
@@ -33,12 +35,12 @@ class TrackResult(Report):
     boxes: Floats  # xyxy: the track's, or the detection's own where the id is 0
 
 
-def report_of(tracks: Sequence[Track], merged: dict[int, int]) -> Report:
+def report_of(tracks: Sequence[Track], merged: dict[int, int], events: list[Event]) -> Report:
     embeddings = [None if track.embedding is None else track.embedding.copy() for track in tracks]
     names = [track.identity.name for track in tracks]
     similarity = np.array([name.similarity if name else np.nan for name in names], np.float32)
     status: list[Status] = ["named" if t.identity.name else "unknown" if t.unknown else "undecided" for t in tracks]
-    return Report([name.text if name else None for name in names], similarity, embeddings, merged, status)
+    return Report([name.text if name else None for name in names], similarity, embeddings, merged, status, events)
 
 
 def select(report: Report, rows: list[int]) -> Report:

@@ -1,0 +1,201 @@
+"""Run it, look at who came, name them, and correct it."""
+
+import sqlite3
+import threading
+from contextlib import closing
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+from commands import refusal, reidplus
+from galleries import enroll, eventually, listed, sql
+from models import write_onnx
+from scenes import CAT, RATE, Figure, clothes, draw, empty, step, together, walk
+from ultralytics.engine.results import Boxes
+
+from ultralytics_reid_plus import Gallery, Tracker
+from ultralytics_reid_plus.appearance import choice, colour, loading
+from ultralytics_reid_plus.gallery import photos, schema
+from ultralytics_reid_plus.gallery.store import Store
+
+SETTINGS = {"model": "colour", "frame_rate": RATE}
+MISO, TOFU, OTHER = 0, 1, 2
+
+
+def impostor(figures):
+    """Miso's coat, with a patch of another colour."""
+    image = draw(figures)
+    for figure in figures:
+        left, top = map(round, figure.row[:2])
+        image[top + 75 : top + 100, left : left + 40] = 235
+    return image
+
+
+def visit(address, *who, paint=draw, **settings):
+    """The last result of a new tracker, after these cats have crossed its view."""
+    with Tracker(SETTINGS | {"gallery": address} | settings) as ours:
+        for figures in together(*(walk(one, 60 + 150 * n, 120 + 150 * n, 4, cls=CAT) for n, one in enumerate(who))):
+            rows = np.array([figure.row for figure in figures])
+            result = ours.step(rows[:, :4], rows[:, 4], rows[:, 5], image=paint(figures))
+    return result
+
+
+def rows(address):
+    return [(one.name, one.sightings) for one in listed(address).values()]
+
+
+def test_a_visit_is_named_and_another_is_added_to_the_name(address):
+    first, second = visit(address, MISO, TOFU).ids
+    with Gallery(address) as gallery:
+        assert gallery.name(first, "Miso") == first
+        assert visit(address, MISO, TOFU).status == ["named", "unknown"]
+        assert gallery.name(second, "Miso") == first
+        assert (visit(address, TOFU).names, rows(address)) == (["Miso"], [("Miso", 5)])
+        assert gallery.undo().name == "Miso"
+        assert (visit(address, TOFU).names, rows(address)) == ([None], [("Miso", 3), (None, 3)])
+        gallery.undo()
+        assert visit(address, MISO).names == [None]
+        with pytest.raises(ValueError, match="no correction"):
+            gallery.undo()
+
+
+def test_that_was_not_miso_holds_and_can_be_taken_back(address):
+    enroll(address, "cat", Miso=MISO)
+    assert visit(address, MISO, paint=impostor).names == ["Miso"]
+    assert "Give one visit" in refusal("gallery", "reject", address, "Miso")
+    assert reidplus("gallery", "reject", address, "v1") == "v1: id 2, and not Miso\n"
+    again = visit(address, MISO, paint=impostor)
+    assert (again.ids.tolist(), again.status) == ([2], ["unknown"])
+    assert visit(address, MISO).names == ["Miso"]
+    assert reidplus("gallery", "corrections", address).startswith("1. v1")
+    reidplus("gallery", "undo", address, 1)
+    assert visit(address, MISO, paint=impostor).names == ["Miso"]
+
+
+def test_that_was_tofu_holds_by_the_id_that_the_visit_first_had(address):
+    assert visit(address, MISO, paint=impostor).ids.tolist() == [1]
+    enroll(address, "cat", Miso=MISO, Tofu=TOFU)
+    assert visit(address, MISO, paint=impostor).names == ["Miso"]
+    reidplus("gallery", "name", address, 1, "Tofu")
+    assert rows(address) == [("Miso", 1), ("Tofu", 1)]
+    assert [visit(address, MISO, paint=paint).names for paint in (impostor, draw)] == [["Tofu"], ["Miso"]]
+    reidplus("gallery", "name", address, "v1", "Miso")  # the later correction counts
+    assert visit(address, MISO, paint=impostor).names == ["Miso"]
+
+
+@pytest.mark.parametrize("always", [True, ["cat"]])
+def test_always_name_gives_each_track_the_nearest_free_name(always):
+    enroll("home.db", "cat", Miso=MISO, Tofu=TOFU)
+    assert visit("home.db", OTHER, MISO, always_name=always).names == ["Tofu", "Miso"]
+    assert visit("home.db", TOFU, OTHER, MISO, always_name=always).status == ["named", "unknown", "named"]
+    assert visit("home.db", 5, always_name=["dog"]).names == [None]
+    with pytest.raises(ValueError, match="Did you mean 'cat'"):
+        visit("home.db", always_name="cats")
+
+
+def test_a_stranger_who_takes_over_a_named_track_loses_the_name_and_its_id():
+    enroll("home.db", "cat", Miso=MISO)
+    with Tracker(SETTINGS | {"gallery": "home.db"}) as ours:
+        script = walk(MISO, 100, 100, 3, cls=CAT) + empty(0.5) + walk(OTHER, 100, 100, 3, cls=CAT)
+        results = [step(ours, figures) for figures in script]
+    assert (results[29].ids[0], results[-1].status) == (1, ["unknown"])
+    assert results[-1].ids[0] != 1
+    assert not any(1 in result.merged for result in results)
+
+
+def test_a_camera_learns_its_mean_and_a_restart_finds_it(address):
+    visit(address, MISO, TOFU, OTHER, camera="feeder")
+    assert sql(address, "SELECT camera, individuals FROM reidplus_cameras") == [("feeder", 3)]
+    visit(address, 3, camera="feeder")
+    assert sql(address, "SELECT camera, individuals FROM reidplus_cameras") == [("feeder", 4)]
+    with Gallery(address) as gallery:
+        assert gallery.search(clothes(TOFU), camera="feeder")[0].match
+        with pytest.raises(ValueError, match=r"'yard' has shown no cat.*feeder"):
+            gallery.identify(clothes(0), "cat", camera="yard")
+        gallery.forget(1)
+    assert not sql(address, "SELECT * FROM reidplus_cameras")
+
+
+def test_enrolling_says_which_names_are_confused():
+    for name, pictures in {"Miso": [0, 0, 0], "Twin": [0, 0], "Mixed": [1, 2], "Lone": [5]}.items():
+        Path("cats", name).mkdir(parents=True)
+        for n, who in enumerate(pictures):
+            cv2.imwrite(f"cats/{name}/{n}.png", clothes(who, 30 + 3 * n + len(pictures), 90 + n))
+    lines = reidplus("gallery", "enroll", "home.db", "cats", "--class", "cat", "--model", "colour").splitlines()
+    assert "Miso: 3 of 3 photos are recognised by the others. It is easily confused with Twin." in lines
+    assert "Lone: one photo can't be checked; add more." in lines
+    assert any(line.startswith("Mixed: 0 of 2 photos are recognised by the others; add more") for line in lines)
+
+
+def test_two_overlapping_boxes_on_one_cat_are_one_subject(monkeypatch):
+    class Detector:
+        def __init__(self):
+            self.names = {0: "cat"}
+
+    found = [[10, 10, 210, 210, 0.8, 0], [40, 20, 220, 200, 0.6, 0]]
+    monkeypatch.setattr(photos, "detect", lambda *_, **__: Boxes(np.array(found), (240, 480)))
+    assert photos.crop_of(draw([]), "cat", Detector()).shape == (200, 200, 3)
+    found[1][:4] = [250, 20, 430, 200]
+    with pytest.raises(ValueError, match="none is clearly the largest"):
+        photos.crop_of(draw([]), "cat", Detector())
+
+
+def test_auto_goes_on_with_the_encoder_that_the_gallery_recorded(address):
+    with Gallery(address, write_onnx("pets.onnx")) as gallery:
+        gallery.enroll("Miso", clothes(MISO), "cat")
+    result = visit(address, MISO, model="auto")
+    assert (result.names, len(result.embeddings[0])) == (["Miso"], 12)
+
+
+def test_the_users_own_classes_get_the_model_of_their_kind(monkeypatch):
+    asked = []
+    monkeypatch.setattr(loading, "require", lambda model, *_: asked.append(model.model) or colour.load())
+    ours = Tracker({"class_kinds": {"Piglet": "animal", "worker": "person"}}, ["worker", "piglet", "crate"])
+    step(ours, [])
+    assert asked == []
+    step(ours, [Figure(0, 100, cls=1)])
+    assert asked == ["dinov2"]
+    step(ours, [Figure(1, 300, cls=0)])
+    assert asked == ["dinov2", "auto"]
+    with pytest.raises(ValueError, match=r"'class_kinds' has 'pig'.*'piglet'"):
+        Tracker({"class_kinds": {"pig": "animal"}}, ["piglet"])
+
+
+def test_a_live_stream_goes_on_by_motion_while_its_model_loads(monkeypatch):
+    arrived = threading.Event()
+    monkeypatch.setattr(choice.loading, "require", lambda *_: arrived.wait(30) and colour.load())
+    ours, cat = Tracker({"frame_rate": "live"}), [Figure(0, 100, cls=CAT)]
+    for _ in range(3):
+        result = step(ours, cat)
+        assert (result.ids.tolist(), result.embeddings) == ([1], [None])
+    arrived.set()
+    eventually(lambda: step(ours, cat).embeddings[0] is not None)
+    assert step(ours, cat).ids.tolist() == [1]
+
+
+def test_format_1_migrates_whole_in_both_databases(address, monkeypatch):
+    tables = ("counters", "classes", "identities", "views", "sightings", "gone")
+    with closing(sqlite3.connect(":memory:")) as old:
+        old.executescript(Path(__file__).with_name("format_1.sql").read_text())
+        stored = {table: old.execute(f"SELECT * FROM reidplus_{table}").fetchall() for table in tables}
+    with monkeypatch.context() as patch:
+        patch.setattr(schema, "MIGRATIONS", schema.MIGRATIONS[:1])
+        database = Store(address).database
+    with closing(database), database.transaction(write=True):
+        database.run("DELETE FROM reidplus_counters")
+        for table, row in ((table, list(row)) for table, own in stored.items() for row in own):
+            marks = ["?"] * len(row)
+            if table == "identities" and row[-1]:
+                row[-1], marks[-1] = database.encode_mean(np.frombuffer(row[-1], "<f2")), database.mean_in
+            database.run(f"INSERT INTO reidplus_{table} VALUES ({', '.join(marks)})", *row)
+    with Gallery(address) as gallery:
+        assert [(one.id, one.name, one.recognised) for one in gallery.identities()] == [
+            (1, "Ada", False),
+            (2, "Ada", True),
+        ]
+        assert [tuple(one[:4]) for one in gallery.sightings()] == stored["sightings"]
+        assert gallery.identify(clothes(0))[0][0] == "Ada"
+        assert sql(address, "SELECT * FROM reidplus_views ORDER BY id") == stored["views"]
+        assert gallery.name(2, "Ada") == 1
+    assert rows(address) == [("Ada", 1)]

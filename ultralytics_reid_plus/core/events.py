@@ -1,0 +1,102 @@
+"""Visits as they happen: an arrival, a name and a departure, each told once."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from .track import Track
+
+SETTLE_SECONDS = 1.5  # for which an id must have been shown, so that a flicker or an early correction makes no visit
+
+
+@dataclass(frozen=True)
+class Event:
+    kind: Literal["arrived", "named", "left"]
+    id: int
+    name: str | None
+    cls: str
+    camera: str
+    time: float  # seconds since the epoch: when it was first seen, got its name, or was last seen
+    seconds: float  # for which the visit has lasted
+
+
+@dataclass
+class _Visit:
+    first: float  # in the stream's time
+    last: float
+    began: float  # in real time
+    track: Track
+    state: Event
+    shown: float = 0.0  # seconds
+    arrived: bool = False
+    named: bool = False
+
+    def event(self, kind: Literal["arrived", "named", "left"]) -> Event:
+        seconds = self.last - self.first
+        return replace(
+            self.state, kind=kind, time=self.began if kind == "arrived" else self.state.time, seconds=seconds
+        )
+
+
+class Visits:
+    def __init__(self, gap: float) -> None:
+        self._gap, self._open = gap, dict[int, _Visit]()
+        self._now = 0.0
+
+    def update(
+        self, shown: Sequence[Track], merged: Mapping[int, int], now: float, time: float, camera: str
+    ) -> list[Event]:
+        events = [
+            event for id, own in list(self._open.items()) if now - own.last > self._gap for event in self._end(id)
+        ]
+        for gone, into in merged.items():
+            events += self._join(gone, into)
+        ids, holders = {track.identity.id for track in shown}, {own.track: id for id, own in self._open.items()}
+        for track in shown:
+            id, name = track.identity.id, track.identity.name
+            if (before := holders.get(track, id)) not in ids and track.unbroken and not track.questioned:
+                events += self._join(before, id)  # its name was corrected
+            state = Event("arrived", id, name.text if name else None, track.cls, camera, time, 0.0)
+            visit = self._open.setdefault(id, _Visit(now, now, time, track, state))
+            visit.shown += min(now - visit.last, now - self._now)
+            visit.last, visit.track, visit.state = now, track, state
+            if not visit.arrived and visit.shown >= SETTLE_SECONDS - 1e-6:
+                visit.arrived = True
+                events.append(visit.event("arrived"))
+            if visit.arrived and name and not visit.named:
+                visit.named = True
+                events.append(visit.event("named"))
+        self._now = now
+        return events
+
+    def close(self) -> list[Event]:
+        return [event for id in list(self._open) for event in self._end(id)]
+
+    def _end(self, id: int) -> list[Event]:
+        visit = self._open.pop(id)
+        if visit.arrived:
+            return [visit.event("left")]
+        if visit.shown < SETTLE_SECONDS / 3:
+            return []
+        return [visit.event("arrived"), *[visit.event("named")] * bool(visit.state.name), visit.event("left")]
+
+    def _join(self, gone: int, into: int) -> list[Event]:
+        """Two ids are one visit. Where both were announced, the one that ends gets a `left` of no length."""
+        if (old := self._open.pop(gone, None)) is None:
+            return []
+        kept = self._open.setdefault(into, old)
+        if kept is not old and kept.arrived and old.arrived:
+            return [replace(old.event("left"), seconds=0.0)]
+        kept.first, kept.last, kept.began = (
+            min(kept.first, old.first),
+            max(kept.last, old.last),
+            min(kept.began, old.began),
+        )
+        kept.arrived, kept.named, kept.state = (
+            kept.arrived or old.arrived,
+            kept.named or old.named,
+            replace(kept.state, id=into),
+        )
+        return []
