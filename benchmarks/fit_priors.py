@@ -3,8 +3,7 @@
     python benchmarks/fit_priors.py DATA
 
 The mean of people is that of the door's photos and three clips. The scale puts the default `name_thresh` where 4% of
-strangers are named, in households of three names from the door and market1501, or from cats-petfinder. The dogs' photos
-are too easy to fit a scale on, so they get the cats'.
+strangers are named, in households of three names from the door and market1501, cats-petfinder or dogs-mpdd.
 """
 
 import sys
@@ -74,6 +73,6 @@ if __name__ == "__main__":
     np.savez_compressed(
         priors.FILE,
         **entry("person", osnet, people, factor, door, vehicles),
-        **entry("cat", dinov2, cat, factor := scale(cats, cat), cats, dogs),
-        **entry("dog", dinov2, dog, factor, dogs, cats),
+        **entry("cat", dinov2, cat, scale(cats, cat), cats, dogs),
+        **entry("dog", dinov2, dog, scale(dogs, dog), dogs, cats),
     )

@@ -29,6 +29,7 @@ class Models:
         self._spaces: dict[int, tuple[Space, str]] = {}
         self._loading: dict[str, Future[RegionEncoder]] = {}
         self._failed: set[str] = set()
+        self.with_pictures = bool(settings.gallery and settings.thumbnails)
         self.needs_features = DETECTOR in self._choices
         for name, choice in self._choices.items():
             # `auto` waits until a class needs it, unless it is likely to and there is nothing to download.

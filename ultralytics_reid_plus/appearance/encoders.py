@@ -80,5 +80,5 @@ class Encoders(Models):
         if vector is not None and not vector.any():
             log.warn_once("the ReID model gave a vector that is zero or not finite. Such crops are ignored.")
         elif vector is not None and crop is not None:
-            picture = partial(jpeg, shrunk(crop)) if self._settings.gallery and self._settings.thumbnails else None
+            picture = partial(jpeg, shrunk(crop)) if self.with_pictures else None
             request.embedded[column] = Embedded(vector.copy(), sharpness(crop), is_grey(crop), picture)

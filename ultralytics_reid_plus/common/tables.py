@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 import math
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
@@ -29,9 +29,20 @@ def read_text(path: Path) -> str:
 
 
 def read_table(path: Path) -> list[Line]:
+    return list(table_lines(path))
+
+
+def _lines(path: Path) -> Iterator[str]:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            yield from file
+    except UnicodeDecodeError:
+        read_text(path)  # which names the line
+
+
+def table_lines(path: Path) -> Iterator[Line]:
     """The lines that have values, split at semicolons, tabs, commas or else spaces. `#` starts a comment line."""
-    lines = []
-    for number, text in enumerate(read_text(path).split("\n"), 1):
+    for number, text in enumerate(_lines(path), 1):
         text = text.strip()
         delimiter = next((mark for mark in ";\t," if mark in text), " ")
         try:
@@ -41,8 +52,7 @@ def read_table(path: Path) -> list[Line]:
         while cells and not cells[-1]:
             cells.pop()
         if cells and not text.startswith("#"):
-            lines.append(Line(path, number, cells, delimiter == ";"))
-    return lines
+            yield Line(path, number, cells, delimiter == ";")
 
 
 def to_number(line: Line, column: int) -> float:

@@ -24,9 +24,22 @@ class Video:
             raise ValueError(f"{path} has no frame that OpenCV can read. Give a video, such as an MP4 file.")
 
     def __iter__(self) -> Iterator[Pixels]:
-        capture = cv2.VideoCapture(str(self._path))
+        return (image for _, image in self.timed())
+
+    def timed(self) -> Iterator[tuple[float, Pixels]]:
+        """Each frame with its second in the footage: its own timestamp, or where that fails, by the frame rate."""
+        capture, second = cv2.VideoCapture(str(self._path)), None
         try:
             while (frame := capture.read())[0]:
-                yield frame[1]
+                stamp = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
+                second = max(stamp, 0) if second is None else stamp if stamp > second else second + 1 / (self.rate or 30)
+                yield second, frame[1]
         finally:
             capture.release()
+
+
+def video_files(folder: Path) -> list[Path]:
+    """A folder's videos, without the hidden files that file managers leave beside them."""
+    from ultralytics.data.utils import VID_FORMATS
+
+    return [p for p in sorted(folder.iterdir()) if p.suffix[1:].lower() in VID_FORMATS and not p.name.startswith(".")]

@@ -56,9 +56,10 @@ class Engine:
         self._evidence = Evidence(settings.new_track_thresh, params)
         self.table = TrackTable(params)
         self._identifier = Identifier(settings, params, self.table.tracks, spaces, gallery)
-        self.life = self._identifier.life
+        self.life, self.calibration = self._identifier.life, self._identifier.calibration
         self._now = self._step = self._travel = 0.0
         self.frames = 0
+        self.matched: tuple[Detections, dict[Track, int], dict[Track, View]]  # the last frame, tentative tracks too
 
     def advance(self, tick: Tick, camera: Movement) -> None:
         """Move every track to where it should be on this frame."""
@@ -121,6 +122,8 @@ class Engine:
         views = {t: plan.views[column] for column, t in owners.items() if t.identity.space == plan.wanted[column]}
         self._identifier.identify(views)
         shown = self._show(plan.found, matches)
+        likely = matches[self.table.evidence[matches[:, 0]] > 0].tolist()
+        self.matched = plan.found, {self.table.tracks[row]: column for row, column in likely}, views
         self._retire()
         self._identifier.report()
         self.frames += 1

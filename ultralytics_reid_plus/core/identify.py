@@ -102,7 +102,7 @@ class Identifier:
         if absent >= 3 * SHORTLIST:  # so many that hardly any of them is this object
             others += list(self.life.registry.sample(space, SHORTLIST))
         if others:
-            crowd = len(clean) - 1 + absent * absent / (absent + self._params.many) / SHORTLIST
+            crowd = len(clean) - 1 + absent * absent / (absent + 8) / SHORTLIST
             self.calibration(space).learn(teacher.embedding, np.array(others), crowd)
 
     def _reidentify(self, space: Space, doubtful: list[Track], peers: list[Track]) -> None:

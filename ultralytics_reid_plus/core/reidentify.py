@@ -115,7 +115,7 @@ class _Cohort:
     def __init__(self, scene: Scene, absent: list[Identity], p: Parameters) -> None:
         self._calibration, self._p, self._absent = scene.calibration, p, absent
         self._members, self._present = [*scene.present, *scene.neighbours], len(scene.present)
-        self.trust = scene.population / (scene.population + p.many)
+        self.trust = scene.population**2 / (scene.population**2 + p.many**2)
         if absent:
             self._means = np.array([one.appearance.mean for one in (*self._members, *absent)])
             self._scores = self._calibration.scores(

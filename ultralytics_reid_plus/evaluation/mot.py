@@ -25,7 +25,7 @@ from ..plugin.specs import read_tracker_spec
 from ..profiling.csv_log import file_name
 from ..tracker.api import Tracker
 from . import mistakes, scores
-from .labels import write_tracks
+from ..common.labels import write_tracks
 from .sequences import LabelledSequence, find_sequences
 
 LOWEST_SCORE = 0.1  # as in `model.track`

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import itertools
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -56,7 +56,7 @@ class Replay:
                 warp, cut = np.eye(3), False
         return replace(self, rate=self.rate / stride, frames=frames)
 
-    def track(self, settings: Settings, params: Parameters | None = None) -> Floats:
+    def track(self, settings: Settings, params: Parameters | None = None, watch: Callable[[Pipeline, int], None] | None = None) -> Floats:
         """Rows of `[frame, id, left, top, width, height, score]`, as the tracker shows them."""
         settings = settings.model_copy(update={"frame_rate": self.rate})
         camera, encoders = _StoredCamera(None), _StoredEncoders(settings)
@@ -66,6 +66,8 @@ class Replay:
         for frame in self.frames:
             camera.movement, encoders.crops = frame.movement, frame.crops
             parts.append(pipeline.step(frame.table, blank, None)[0])
+            if watch:
+                watch(pipeline, frame.number)
         pipeline.close()
         numbers = np.repeat([frame.number for frame in self.frames], [len(part) for part in parts[1:]])
         rows = np.concatenate(parts)

@@ -14,9 +14,9 @@ from ..common import log
 from ..common.arrays import Floats, Pixels
 from ..common.images import image_files, read_image
 from ..common.tables import read_text
-from ..common.video import Video
+from ..common.video import Video, video_files
 from ..core.clock import ASSUMED_RATE
-from .labels import read_labels
+from ..common.labels import read_labels
 
 
 class LabelledSequence:
@@ -24,7 +24,7 @@ class LabelledSequence:
         self.folder, self.name = folder, folder.resolve().name
         info = _read_info(folder / "seqinfo.ini")
         self._images = sorted(image_files(folder / info.get("imdir", "img1")), key=_natural_order)
-        videos = sorted(path for path in folder.iterdir() if path.suffix[1:].lower() in VID_FORMATS)
+        videos = video_files(folder)
         if not self._images and len(videos) != 1:
             raise ValueError(f"{folder} must have its frames in img1/ or in one video, but has {len(videos)} videos.")
         self._video = None if self._images else Video(videos[0])

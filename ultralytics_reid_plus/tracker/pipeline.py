@@ -24,6 +24,8 @@ from ..core.engine import Engine, Plan
 from ..core.events import Event, Visits
 from ..core.parameters import Parameters
 from ..core.quality import judge_boxes
+from ..gallery import recorded
+from ..gallery.records import Encoder
 from ..gallery.session import Session
 from ..profiling.meter import OFF, OTHER, Meter
 from ..profiling.profiler import Run
@@ -57,6 +59,7 @@ class Pipeline:
         self.encoders = encoders or Encoders(settings)
         self.session = Session(settings, self.encoders) if settings.gallery else None
         self._clock, self._camera = Clock(settings.frame_rate), camera or CameraMotion(settings.gmc_method)
+        self.recorded: Mapping[str, Encoder] = {}  # by a gallery that this pipeline has no session with
         self._classes: Classes | None = None
         self._run: Run | None = None
         self.driven = False  # by a predictor, which should give every frame a context
@@ -78,7 +81,7 @@ class Pipeline:
         for cls in self.settings.kinds:
             classes.number(cls, "class_kinds")
         if self.session is None:
-            self.encoders.use(classes)
+            classes = recorded.follow(self.encoders, classes.names, self.recorded, self.settings)
         else:
             classes = self.session.open(classes.names)
         self._classes = classes

@@ -1,0 +1,1 @@
+"""Final ids and visits from video files, whose end is known."""

@@ -1,0 +1,143 @@
+"""Cuts a stream's tracks into pieces that are each surely one object, and keeps their boxes on disk."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import BinaryIO, NamedTuple
+
+import numpy as np
+
+from ..common.arrays import Floats
+from ..common.classes import Space
+from ..core.engine import Engine
+from ..core.memory import Place, View
+from ..core.track import Track, TrackState
+
+ROW = np.dtype([("frame", "<i4"), ("stretch", "<i4"), ("second", "<f8"), ("xyxy", "<f4", 4), ("score", "<f4")])
+SPAN_GAP = 0.3  # seconds without a box that end a span
+RESIDUALS = 8
+CUT_WEIGHT, CUT_SCORE = 1.5, 0.15  # a stretch with views of this weight is cut from its track if it scores lower
+
+
+class Span(NamedTuple):
+    first_frame: int
+    last_frame: int
+    first: float  # seconds in the footage
+    last: float
+    start: Place
+    end: Place
+
+
+@dataclass(eq=False)
+class Piece:
+    stretches: list[int]  # the numbers that its rows have
+    cls: str
+    space: Space
+    spans: list[Span] = field(default_factory=list)
+    live_id: int = 0  # the last that it was shown with; 0 if it never was
+    boxes: int = 0
+    scores: float = 0.0  # their sum
+    summed: Floats | None = None  # its weighted views
+    weight: float = 0.0
+    picture: bytes | None = None
+    picture_weight: float = 0.0
+    residuals: list[Floats] = field(default_factory=list)  # a few of its views, less the mean of those before
+    file: int = 0
+
+    def see(self, view: View) -> None:
+        if self.summed is not None and len(self.residuals) < RESIDUALS and self.weight > 3 * (1 + len(self.residuals)):
+            self.residuals.append((view.vector - self.summed / self.weight).astype(np.float16))
+        weighted = view.weight * view.vector
+        self.summed = weighted if self.summed is None else self.summed + weighted
+        self.weight += view.weight
+        if view.picture and view.weight > 1.1 * self.picture_weight:
+            self.picture, self.picture_weight = view.picture(), view.weight
+
+    def extend(self, span: Span) -> None:
+        if self.spans and span.first - self.spans[-1].last <= SPAN_GAP or self.spans and span.first_frame == self.spans[-1].last_frame + 1:
+            span = self.spans.pop()._replace(last_frame=span.last_frame, last=span.last, end=span.end)
+        self.spans.append(span)
+
+    def absorb(self, later: Piece) -> None:
+        for span in later.spans:
+            self.extend(span)
+        if later.summed is not None:
+            self.summed = later.summed if self.summed is None else self.summed + later.summed
+        if later.picture_weight > self.picture_weight:
+            self.picture, self.picture_weight = later.picture, later.picture_weight
+        self.stretches, self.residuals = self.stretches + later.stretches, (self.residuals + later.residuals)[:RESIDUALS]
+        self.cls, self.live_id, self.weight = later.cls, later.live_id, self.weight + later.weight
+        self.boxes, self.scores = self.boxes + later.boxes, self.scores + later.scores
+
+
+class _Open(NamedTuple):
+    origin: Place
+    stretch: Piece  # since the track last may have changed objects
+    before: Piece | None
+
+
+class Cutter:
+    def __init__(self, rows: BinaryIO) -> None:
+        self._rows, self._open = rows, dict[Track, _Open]()
+        self._merged: dict[int, int] = {}
+        self._pieces: list[Piece] = []
+        self.stretches = 0
+
+    def observe(self, engine: Engine, frame: int, second: float) -> None:
+        """Take in the frame that the engine has just tracked."""
+        found, columns, views = engine.matched
+        self._merged |= engine.life.outcome.merged
+        numbers = []
+        for track, column in columns.items():
+            piece = self._stretch(track, engine)
+            piece.extend(Span(frame, frame, second, second, track.place, track.place))
+            piece.cls, piece.live_id = track.cls, track.identity.id
+            piece.boxes, piece.scores = piece.boxes + 1, piece.scores + float(found.score[column])
+            if track in views:
+                piece.see(views[track])
+                track.identity.unsynced.clear()
+            numbers.append(piece.stretches[0])
+        if numbers:
+            rows, chosen = np.empty(len(numbers), ROW), list(columns.values())
+            rows["frame"], rows["second"], rows["stretch"] = frame, second, numbers
+            rows["xyxy"], rows["score"] = found.xyxy[chosen], found.score[chosen]
+            self._rows.write(rows.tobytes())
+        for track in [track for track in self._open if track.state is TrackState.REMOVED]:
+            self._end(track, engine)
+
+    def finish(self, engine: Engine) -> list[Piece]:
+        for track in list(self._open):
+            self._end(track, engine)
+        for piece in self._pieces:
+            while piece.live_id in self._merged:
+                piece.live_id = self._merged[piece.live_id]
+        return self._pieces
+
+    def _stretch(self, track: Track, engine: Engine) -> Piece:
+        own = self._open.get(track)
+        if own is not None and own.stretch.space == track.identity.space:
+            if own.origin is track.origin or (track.origin.time - own.stretch.spans[0].start.time < SPAN_GAP and own.before):
+                return own.stretch
+        stretch = Piece([self.stretches], track.cls, track.identity.space)
+        self._open[track], self.stretches = _Open(track.origin, stretch, own and self._settle(own, engine)), self.stretches + 1
+        return stretch
+
+    def _settle(self, own: _Open, engine: Engine) -> Piece:
+        """Join a stretch to the one before it, unless its id or its views say that it is of another object."""
+        _, stretch, before = own
+        if before is None:
+            return stretch
+        same = before.space == stretch.space and stretch.live_id in (before.live_id, self._merged.get(before.live_id))
+        if same and before.summed is not None and stretch.summed is not None and min(before.weight, stretch.weight) >= CUT_WEIGHT:
+            calibration = engine.calibration(stretch.space)
+            a, b = (vector[None] / np.linalg.norm(vector) for vector in (before.summed, stretch.summed))
+            same = calibration.scores(a, b)[0, 0] + 1 - calibration.reliability >= CUT_SCORE
+        if same or (not before.live_id and before.space == stretch.space):
+            before.absorb(stretch)
+            return before
+        self._pieces += [before] * bool(before.live_id)
+        return stretch
+
+    def _end(self, track: Track, engine: Engine) -> None:
+        piece = self._settle(self._open.pop(track), engine)
+        self._pieces += [piece] * bool(piece.live_id)
