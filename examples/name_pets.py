@@ -1,4 +1,11 @@
-"""Name pets from a folder of photos for each: python name_pets.py FOLDER VIDEO [CLASS]"""
+"""Say which pet came to the feeder, and for how long: python name_pets.py SOURCE
+
+Run it once, open gallery.html, and name the first visit of each pet with the command beside it:
+
+    reidplus gallery name pets.db v1 Miso
+
+From then on, each visit gets a name. Correct a wrong one with the same command, and it learns from that too.
+"""
 
 import sys
 from pathlib import Path
@@ -7,13 +14,13 @@ from ultralytics import YOLO
 
 from ultralytics_reid_plus import Gallery
 
-folder, video, cls = [*sys.argv[1:], "cat"][:3]
-with Gallery("pets.db", detector="yolo11n.pt") as gallery:
-    for photos in sorted(Path(folder).glob("*/")):
-        gallery.enroll(photos.name, photos, cls=cls)
+settings, cats_and_dogs = str(Path(__file__).with_name("pets.yaml")), [15, 16]
+for result in YOLO("yolo11n.pt").track(
+    sys.argv[1], tracker=settings, classes=cats_and_dogs, stream=True, verbose=False
+):
+    for event in result.reid.events:
+        if event.kind == "left":
+            print(f"{event.name or f'Id {event.id}'} stayed for {event.seconds:.0f} s")
 
-seen = set()
-settings = str(Path(__file__).with_name("pets.yaml"))
-for result in YOLO("yolo11n.pt").track(video, tracker=settings, stream=True, save=True):
-    seen.update(filter(None, result.reid.names))
-print(f"Seen: {', '.join(sorted(seen)) or 'nobody known'}")
+with Gallery("pets.db") as gallery:
+    gallery.report("gallery.html")

@@ -10,6 +10,7 @@ os.environ.update(YOLO_OFFLINE="1", YOLO_AUTOINSTALL="false", HF_HUB_OFFLINE="1"
 os.environ.update(OMP_NUM_THREADS="1")  # two test workers with spinning threads each would starve one another
 os.environ.update(CI="true")  # turns off OpenVINO's telemetry
 os.environ.update(REIDPLUS_CACHE=f"{_HOME.name}/cache", HF_HOME=f"{_HOME.name}/hub", YOLO_CONFIG_DIR=_HOME.name)
+os.environ.pop("HF_HUB_CACHE", None)
 
 import pytest  # noqa: E402
 from hypothesis import settings  # noqa: E402
@@ -96,3 +97,16 @@ def random_osnet(tmp_path_factory):
     path = tmp_path_factory.mktemp("weights") / "random.pt"
     torch.save(random_network("osnet_x0_25").state_dict(), path)
     return path
+
+
+@pytest.fixture(scope="session")
+def dinov2(tmp_path_factory):
+    """A hub cache into which the pinned DINOv2 was really downloaded."""
+    if not os.environ.get("REIDPLUS_TEST_HUB"):
+        pytest.skip("downloads from the Hugging Face hub: set REIDPLUS_TEST_HUB=1")
+    from processes import python
+
+    cache = tmp_path_factory.mktemp("hub")
+    code = "from ultralytics_reid_plus.appearance import download; download.hub_file(*download.DINOV2)"
+    python(code, HF_HUB_OFFLINE="0", HF_HUB_CACHE=str(cache))
+    return cache

@@ -31,8 +31,8 @@ def enroll(address, cls="person", **names):
             gallery.enroll(name, [clothes(who, 40 + n, 100 - n) for n in range(3)], cls=cls)
 
 
-def eventually(check):
-    deadline = time.monotonic() + 30
+def eventually(check, seconds=30):
+    deadline = time.monotonic() + seconds
     while not check():
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.05)

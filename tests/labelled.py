@@ -21,3 +21,13 @@ def sequence(folder, images=False, script=RETURN):
     else:
         write_video(script, f"{folder}/any.avi")
     return folder
+
+
+def footage(name, script):
+    """A video and its detections, made once."""
+    if not Path(f"{name}.avi").exists():
+        rows = ((n, f) for n, figures in enumerate(script, 1) for f in figures)
+        lines = (f"{n},-1,{f.row[0]},{f.row[1]},{f.width},{f.height},{f.score},-1,-1,-1\n" for n, f in rows)
+        Path(f"{name}.det").write_text("".join(lines))
+        write_video(script, f"{name}.avi")
+    return f"{name}.avi", f"{name}.det"

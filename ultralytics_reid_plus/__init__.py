@@ -12,9 +12,10 @@ if TYPE_CHECKING:
     from .gallery.api import Gallery
     from .plugin.botsort import BOTSORTReIDPlus
     from .profiling.profiler import PipelineProfiler
+    from .recordings.api import track_recordings
     from .tracker.api import Tracker
 
-__all__ = ["BOTSORTReIDPlus", "Gallery", "PipelineProfiler", "ReIDPlus", "Tracker", "match_batch"]
+__all__ = ["BOTSORTReIDPlus", "Gallery", "PipelineProfiler", "ReIDPlus", "Tracker", "match_batch", "track_recordings"]
 
 _HOMES = {
     "BOTSORTReIDPlus": "plugin.botsort",
@@ -23,6 +24,7 @@ _HOMES = {
     "ReIDPlus": "appearance.encoder",
     "Tracker": "tracker.api",
     "match_batch": "core.assignment",
+    "track_recordings": "recordings.api",
 }
 
 

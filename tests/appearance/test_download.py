@@ -5,7 +5,7 @@ from http.server import BaseHTTPRequestHandler
 import pytest
 from processes import python, serving
 
-from ultralytics_reid_plus.appearance.download import DEFAULT_FILE
+from ultralytics_reid_plus.appearance.download import DEFAULT_FILE, DEFAULT_REVISION
 
 LOAD_TWICE = (
     "from ultralytics_reid_plus import ReIDPlus; print([ReIDPlus('auto', device='cpu').model.where for _ in 'ab'])"
@@ -20,7 +20,7 @@ def hub(content, requests, answer=200):
                 threading.Event().wait(60)
                 return
             self.send_response(answer)
-            self.send_header("X-Repo-Commit", "a" * 40)
+            self.send_header("X-Repo-Commit", DEFAULT_REVISION)
             self.send_header("ETag", hashlib.sha256(content).hexdigest())
             self.send_header("Content-Length", str(len(content)))
             self.end_headers()
@@ -45,7 +45,7 @@ def test_auto_downloads_once_with_a_progress_bar(random_osnet, tmp_path):
         first = load(address, tmp_path)
         asked = list(requests)
         second = load(address, tmp_path)
-    assert asked.count(("GET", f"/kaiyangzhou/osnet/resolve/main/{DEFAULT_FILE}")) == 1
+    assert asked.count(("GET", f"/kaiyangzhou/osnet/resolve/{DEFAULT_REVISION}/{DEFAULT_FILE}")) == 1
     assert requests == asked
     assert "100%" in first
     assert first.count("ONNX Runtime on the CPU") == second.count("ONNX Runtime on the CPU") == 2

@@ -1,15 +1,22 @@
 """Each example as a user runs it, with `model: auto` finding its weights in the hub's cache."""
 
+import json
 import re
+import runpy
+from collections import defaultdict
+from http.server import BaseHTTPRequestHandler
 from itertools import islice
 from pathlib import Path
 
 import cv2
+import numpy as np
 import pytest
-from processes import run
-from scenes import write_video
+from commands import reidplus
+from processes import run, serving
+from scenes import CAT, scripted_model, write_video
 
-from ultralytics_reid_plus.appearance.download import DEFAULT_FILE
+from ultralytics_reid_plus import Gallery
+from ultralytics_reid_plus.appearance.download import DEFAULT_FILE, DEFAULT_REVISION
 from ultralytics_reid_plus.demo import clip
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -18,10 +25,8 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 @pytest.fixture
 def example(data, osnet, tmp_path):
     cache = tmp_path / "hub/models--kaiyangzhou--osnet"
-    (cache / "snapshots" / ("a" * 40)).mkdir(parents=True)
-    (cache / "snapshots" / ("a" * 40) / DEFAULT_FILE).symlink_to(osnet)
-    (cache / "refs").mkdir()
-    (cache / "refs/main").write_text("a" * 40)
+    (cache / "snapshots" / DEFAULT_REVISION).mkdir(parents=True)
+    (cache / "snapshots" / DEFAULT_REVISION / DEFAULT_FILE).symlink_to(osnet)
     Path("yolo11n.pt").symlink_to(data("models/yolo11n.pt"))
 
     def start(name, *arguments):
@@ -40,17 +45,45 @@ def test_count_visitors(example):
     assert example("count_visitors.py", video("all.avi", 0, 210, 5)).endswith("3 visitors\n")
 
 
-def test_name_pets(example):
+def take_photos():
     for number, (image, boxes) in enumerate(islice(clip.frames(), 0, 12, 4)):
         for name, box in zip(("Beige", "Black"), boxes.astype(int), strict=False):
             Path("photos", name).mkdir(parents=True, exist_ok=True)
             cv2.imwrite(f"photos/{name}/{number}.jpg", image[:, max(box[0] - 60, 0) : box[2] + 60])
-    assert "Seen: Beige, Black\n" in example("name_pets.py", "photos", video("late.avi", 190, 210, 2), "person")
+
+
+def test_name_from_photos(example):
+    take_photos()
+    assert "Seen: Beige, Black\n" in example("name_from_photos.py", "photos", video("late.avi", 190, 210, 2), "person")
+
+
+def test_notify(example, data, osnet):
+    class Webhook(BaseHTTPRequestHandler):
+        def do_POST(self):
+            texts.append(json.loads(self.rfile.read(int(self.headers["Content-Length"])))["text"])
+            self.send_response(204)
+            self.end_headers()
+
+    take_photos()
+    with Gallery("home.db", osnet, detector="yolo11n.pt") as gallery:
+        gallery.enroll("Beige", "photos/Beige")
+    texts = []
+    with serving(Webhook) as url:
+        example("notify.py", video("door.avi", 0, 45, 2), url, "person")
+    assert sorted(texts) == ["An unknown person is at door", "Beige is at door"]
+
+
+def test_dwell_time(example):
+    output = example("dwell_time.py", video("all.avi", 0, 210, 5))
+    stays = [float(seconds) for seconds in re.findall(r"Id \d+: ([\d.]+) s", output)]
+    assert "Visitors so far: 3" in output
+    assert len(stays) == 3
+    assert all(2 < seconds <= clip.SECONDS for seconds in stays)
 
 
 def test_two_cameras(example):
     output = example("two_cameras.py", video("a.avi", 0, 45, 3), video("b.avi", 150, 195, 3))
-    assert re.search(r"On both cameras: \[\d+, \d+", output)
+    assert re.search(r"On both cameras: \[\d+, \d+\]", output)
 
 
 def test_opencv_loop(example):
@@ -60,3 +93,35 @@ def test_opencv_loop(example):
 
 def test_with_supervision(example):
     assert example("with_supervision.py", video("short.avi", 0, 8, 1)).splitlines()[-1].startswith("[1, 2")
+
+
+def test_name_pets(data, dinov2, monkeypatch, capsys):
+    """Photos from the feeder stand in for its video, two to a visit, and their boxes for the detector."""
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(dinov2))
+    halves = defaultdict(lambda: defaultdict(list))
+    for photo in sorted(data("photos/cats-feeder").glob("*/*.jpg")):
+        halves[photo.stem.split("_")[0]][photo.parent.name].append(photo)
+
+    def watch(half):
+        visits = [(cat, own[n : n + 2]) for cat, own in halves[half].items() for n in range(0, len(own), 2)]
+        shown = [p for _, own in visits for p in [own[n * len(own) // 6] for n in range(6)] + [None] * 24]
+
+        def paint(photo):
+            image = np.full((240, 480, 3), 114, np.uint8)
+            image[32:208, 152:328] = cv2.resize(cv2.imread(str(photo)), (176, 176)) if photo else 114
+            return image
+
+        script = [[[152, 32, 328, 208, 0.9, CAT]] if photo else [] for photo in shown]
+        monkeypatch.setattr("ultralytics.YOLO", lambda name: scripted_model(script))
+        monkeypatch.setattr("sys.argv", ["", write_video(shown, f"{half}.avi", paint, rate=2)])
+        runpy.run_path(EXAMPLES / "name_pets.py")
+        return [cat for cat, _ in visits], re.findall(r"(?m)^(.+) stayed for", capsys.readouterr().out)
+
+    first, *later = sorted(halves)
+    cats, _ = watch(first)
+    for cat in set(cats):
+        assert f"name {Path('pets.db').resolve()} v{cats.index(cat) + 1} NAME" in Path("gallery.html").read_text()
+        reidplus("gallery", "name", "pets.db", f"v{cats.index(cat) + 1}", cat)
+    right = [cat == name for half in later for cat, name in zip(*watch(half), strict=True)]
+    print(f"named right: {sum(right)} of {len(right)}")
+    assert np.mean(right) >= 0.8

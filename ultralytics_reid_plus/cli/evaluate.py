@@ -23,6 +23,7 @@ def mot(
         "runs/reidplus/mot"
     ),
     mistakes: Annotated[bool, typer.Option("--mistakes", help="Also write a page of every id switch.")] = False,
+    final: Annotated[bool, typer.Option("--final", help="Also score the final ids of 'reidplus track'.")] = False,
     as_json: Json = False,
 ) -> None:
     """Score trackers with HOTA, IDF1, MOTA and id switches, and write their tracks as MOT text.
@@ -32,7 +33,8 @@ def mot(
     from ..common.settings import DEFAULTS_FILE
     from ..evaluation.mot import evaluate
 
-    rows, written = evaluate(folder, tracker or [DEFAULTS_FILE.name], model, cls, frame_rate, device, output, mistakes)
+    specs = tracker or [DEFAULTS_FILE.name]
+    rows, written = evaluate(folder, specs, model, cls, frame_rate, device, output, mistakes, final)
     _print(rows, as_json, left=2)
     typer.echo(f"Tracks: {written}", err=True)
 

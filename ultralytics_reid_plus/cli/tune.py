@@ -5,15 +5,13 @@ from typing import Annotated
 
 import typer
 
-from .options import Device, Labelled, OwnDetector, Rate, Sequences
+from .options import Device, Labelled, OneTracker, OwnDetector, Rate, Sequences
 
 
 def tune(
     folder: Sequences,
     output: Annotated[Path, typer.Option(help="The YAML file to write. It must not exist.")] = Path("tuned.yaml"),
-    tracker: Annotated[str, typer.Option(help="The YAML to start from, then any ',key=value'.")] = (
-        "botsort_reidplus.yaml"
-    ),
+    tracker: OneTracker = "botsort_reidplus.yaml",
     model: OwnDetector = None,
     cls: Labelled = "person",
     frame_rate: Rate = None,

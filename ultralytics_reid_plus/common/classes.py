@@ -54,6 +54,11 @@ class Classes:
             raise ValueError(f"'{setting}' has '{key}', which is not a class of the detector.{hint}")
         return numbers[key.lower()]
 
+    def chosen(self, keys: tuple[int | str, ...] | bool | None, setting: str) -> set[str]:
+        """The names of the classes in a setting, where true stands for all."""
+        listed = keys if isinstance(keys, tuple) else self.names if keys else ()
+        return {self.name(self.number(key, setting)) for key in listed}
+
     def codes(self, numbers: Ints) -> Ints:
         """A number per class that is equal within a family, and negative for the known families."""
         return np.array([self._codes.get(number, number) for number in numbers.tolist()], dtype=np.int64)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TextIO
 
 import numpy as np
 
@@ -35,10 +37,13 @@ def label_rows(path: Path, frames: float, truth: bool) -> Iterator[list[float]]:
             raise line.error(f"{len(line.cells)} values, but there must be {width}: {', '.join(_COLUMNS)}, ...")
         row = [to_number(line, column) if column < width else 1.0 for column in range(8)]
         if not (row[0].is_integer() and 1 <= row[0] <= frames):
-            raise line.error(f"the frame is {row[0]:g}, but must be a whole number from 1 to {frames}.")
+            limit = f"to {frames}" if math.isfinite(frames) else "up"
+            raise line.error(f"the frame is {row[0]:g}, but must be a whole number from 1 {limit}.")
         if truth:
             if not row[1].is_integer() or row[1] < 0 or (row[0], row[1]) in seen:
-                raise line.error(f"the id is {row[1]:g}, but must be a whole number, 0 or more, that comes once a frame.")
+                raise line.error(
+                    f"the id is {row[1]:g}, but must be a whole number, 0 or more, that comes once a frame."
+                )
             seen.add((row[0], row[1]))
         yield row
     if heading and not width:
@@ -56,3 +61,8 @@ def write_tracks(path: Path, rows: Floats) -> None:
     """`rows` are `[frame, id, left, top, width, height, score]`."""
     path.parent.mkdir(parents=True, exist_ok=True)
     np.savetxt(path, np.column_stack([rows, np.full((len(rows), 3), -1)]), fmt="%.10g", delimiter=",")
+
+
+def append_tracks(file: TextIO, rows: Floats) -> None:
+    """The same, to a hundredth of a pixel."""
+    file.writelines(map("{:.0f},{:.0f},{:.2f},{:.2f},{:.2f},{:.2f},{:.3f},-1,-1,-1\n".format, *rows.T.tolist()))

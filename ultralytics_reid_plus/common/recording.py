@@ -23,7 +23,7 @@ class Recording(NamedTuple):
             fingerprint = hashlib.sha256(
                 file.read(2**20) + ascii((path.name, path.stat().st_size)).encode()
             ).hexdigest()[:32]
-        text = str(path.absolute()).encode(errors="replace").decode()
+        text = str(path.parent.resolve() / path.name).encode(errors="replace").decode()
         return cls(text, fingerprint, start.timestamp() if start else _creation_time(path, quiet), uuid.uuid4().hex)
 
 

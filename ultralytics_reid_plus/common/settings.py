@@ -252,8 +252,7 @@ def read_file(path: str | os.PathLike[str]) -> dict[str, Any]:
 def read_settings(args: object) -> Settings:
     """Validate the user's keys, from a file, a mapping or a namespace, laid over the defaults."""
     args = read_file(args) if isinstance(args, (str, os.PathLike)) else args or {}
-    given = dict(args) if isinstance(args, Mapping) else vars(args)
-    settings = _validate(Settings, defaults() | given)
+    settings = _validate(Settings, defaults() | (dict(args) if isinstance(args, Mapping) else vars(args)))
     if DETECTOR in [choice.model for choice in settings.models.values()] and settings.gallery:
         raise ValueError("A gallery can't keep the detector's features, which change with it. Use another 'model'.")
     if settings.gallery and not settings.with_reid:

@@ -32,7 +32,9 @@ class Video:
         try:
             while (frame := capture.read())[0]:
                 stamp = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
-                second = max(stamp, 0) if second is None else stamp if stamp > second else second + 1 / (self.rate or 30)
+                second = (
+                    max(stamp, 0) if second is None else stamp if stamp > second else second + 1 / (self.rate or 30)
+                )
                 yield second, frame[1]
         finally:
             capture.release()

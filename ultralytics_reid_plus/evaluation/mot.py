@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import tempfile
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -18,24 +19,26 @@ from ..appearance.loading import choose_device
 from ..common.arrays import Floats, Pixels
 from ..common.classes import Classes
 from ..common.detector import detect, load_detector, names_with
+from ..common.labels import write_tracks
 from ..common.progress import progress
 from ..common.settings import DETECTOR, TRACKER_TYPE
 from ..core.decisions import Decision
 from ..plugin.specs import read_tracker_spec
 from ..profiling.csv_log import file_name
+from ..recordings.hindsight import Hindsight
 from ..tracker.api import Tracker
+from ..tracker.pipeline import Pipeline
 from . import mistakes, scores
-from ..common.labels import write_tracks
 from .sequences import LabelledSequence, find_sequences
 
 LOWEST_SCORE = 0.1  # as in `model.track`
 Fed = tuple[int, Pixels, Any]  # a frame's number, image and boxes
 
 
-class _Explaining(Tracker):
+class _Open(Tracker):
     @property
-    def decisions(self) -> list[Decision]:
-        return self._pipeline.engine.life.outcome.decisions
+    def pipeline(self) -> Pipeline:
+        return self._pipeline
 
 
 @dataclass
@@ -63,6 +66,7 @@ def evaluate(
     device: str | None,
     output: Path,
     with_mistakes: bool = False,
+    with_final: bool = False,
 ) -> tuple[list[dict[str, Any]], Path]:
     """A row of scores per tracker and sequence, and the folder that the tracks were written to."""
     scores.require_trackeval()
@@ -72,14 +76,24 @@ def evaluate(
     output, rows = increment_path(output, sep="-"), []
     for sequence, feed in zip(sequences, feeds, strict=True):
         trackers = {spec: build(own, sequence.rate, device, names) for spec, own in keys.items()}
-        played = play(trackers, progress(feed, sequence.name, sequence.length))
+        with tempfile.TemporaryDirectory() as scratch:
+            ours = [spec for spec, tracker in trackers.items() if with_final and isinstance(tracker, _Open)]
+            final = {spec: Hindsight(Path(scratch, str(n)), sequence.rate) for n, spec in enumerate(ours)}
+            played = play(trackers, progress(feed, sequence.name, sequence.length), final)
+            final_tracks = {spec: hindsight.tracks() for spec, hindsight in final.items()}
         for place, (spec, run) in enumerate(played.items(), 1):
-            path = output / f"{place}_{file_name(Path(spec.split(',')[0]).stem)}" / f"{sequence.name}.txt"
-            write_tracks(path, run.tracks)
+            folder = output / f"{place}_{file_name(Path(spec.split(',')[0]).stem)}"
+            results = [(spec, folder, run.tracks)]
+            results += [(f"{spec} (final)", folder / "final", final_tracks[spec])] if spec in final else []
+            for label, where, tracks in results:
+                write_tracks(where / f"{sequence.name}.txt", tracks)
+                figures = scores.score(sequence.truth, tracks, sequence.length, sequence.benchmark)
+                rows.append(
+                    {"tracker": label, "sequence": sequence.name, **figures, "ms": float(run.milliseconds.mean())}
+                )
             if with_mistakes:
-                path.with_suffix(".html").write_text(mistakes.page(sequence, spec, run.tracks, run.decisions), "utf-8")
-            figures = scores.score(sequence.truth, run.tracks, sequence.length, sequence.benchmark)
-            rows.append({"tracker": spec, "sequence": sequence.name, **figures, "ms": float(run.milliseconds.mean())})
+                page = mistakes.page(sequence, spec, run.tracks, run.decisions)
+                (folder / f"{sequence.name}.html").write_text(page, "utf-8")
     return rows + (means(rows) if len(sequences) > 1 else []), output
 
 
@@ -109,7 +123,7 @@ def build(keys: Mapping[str, Any], rate: float, device: str | None, names: Mappi
     if keys.get("model", "auto") == (DETECTOR if ours else "auto") and keys.get("with_reid", ours):
         raise ValueError("A tracker that takes the detector's features can't be scored here. Name a ReID 'model'.")
     keys = {**keys, "device": choose_device(device), "frame_rate": rate}
-    return _Explaining(keys, names) if ours else TRACKER_MAP[keys["tracker_type"]](args=IterableSimpleNamespace(**keys))
+    return _Open(keys, names) if ours else TRACKER_MAP[keys["tracker_type"]](args=IterableSimpleNamespace(**keys))
 
 
 def from_file(sequence: LabelledSequence, cls: int) -> Iterator[Fed]:
@@ -129,19 +143,23 @@ def from_detector(sequence: LabelledSequence, detector: Any, cls: int, device: s
         yield number, image, Boxes(np.column_stack([found.xyxy, found.conf, found.cls]), image.shape[:2])
 
 
-def play(trackers: Mapping[str, Any], feed: Iterable[Fed]) -> dict[str, Played]:
+def play(
+    trackers: Mapping[str, Any], feed: Iterable[Fed], final: Mapping[str, Hindsight] | None = None
+) -> dict[str, Played]:
     """Each frame goes to every tracker in turn, so that the machine's noise falls on all alike."""
     played = {spec: Played() for spec in trackers}
     for number, image, boxes in feed:
         for spec, tracker in trackers.items():
             start = time.perf_counter()
-            if isinstance(tracker, _Explaining):
+            if isinstance(tracker, _Open):
                 result = tracker.step(boxes.xyxy, boxes.conf, boxes.cls, image=image)
-                played[spec].decisions[number] = tracker.decisions
+                played[spec].decisions[number] = tracker.pipeline.engine.life.outcome.decisions
                 rows = np.column_stack([result.boxes, result.ids, boxes.conf])[result.ids > 0]
             else:
                 rows = tracker.update(boxes, image)
             played[spec].seconds.append(time.perf_counter() - start)
+            if final and spec in final:
+                final[spec].observe(tracker.pipeline, number)
             played[spec].rows += [[number, r[4], r[0], r[1], r[2] - r[0], r[3] - r[1], r[5]] for r in rows]
     for tracker in trackers.values():
         getattr(tracker, "close", lambda: None)()

@@ -56,7 +56,9 @@ class Replay:
                 warp, cut = np.eye(3), False
         return replace(self, rate=self.rate / stride, frames=frames)
 
-    def track(self, settings: Settings, params: Parameters | None = None, watch: Callable[[Pipeline, int], None] | None = None) -> Floats:
+    def track(
+        self, settings: Settings, params: Parameters | None = None, watch: Callable[[Pipeline, int], None] | None = None
+    ) -> Floats:
         """Rows of `[frame, id, left, top, width, height, score]`, as the tracker shows them."""
         settings = settings.model_copy(update={"frame_rate": self.rate})
         camera, encoders = _StoredCamera(None), _StoredEncoders(settings)

@@ -8,15 +8,13 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from ultralytics.data.utils import VID_FORMATS
-
 from ..common import log
 from ..common.arrays import Floats, Pixels
 from ..common.images import image_files, read_image
+from ..common.labels import read_labels
 from ..common.tables import read_text
 from ..common.video import Video, video_files
 from ..core.clock import ASSUMED_RATE
-from ..common.labels import read_labels
 
 
 class LabelledSequence:

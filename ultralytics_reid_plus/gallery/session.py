@@ -53,13 +53,12 @@ class Session:
         if not self._connected:
             self._connect()
         try:
-            known, always = self.sync.cache.encoders, self._settings.always_name
+            known = self.sync.cache.encoders
             classes = recorded.follow(self._models, names, known, self._settings)
             for space, cls in map(self._models.kind_of, names):
                 if cls in known and space.encoder:
                     check_encoder(cls, known[cls], self._encoder(space))
-            listed = always if isinstance(always, tuple) else names if always else ()
-            self._always = {classes.name(classes.number(key, "always_name")) for key in listed}
+            self._always = classes.chosen(self._settings.always_name, "always_name")
             self.sync.start(self._highest)
         except ValueError:
             self.close()

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Container, Iterable
+
 import numpy as np
 
 from ..common.classes import Space
+from ..common.recording import Recording
 from .cameras import Camera
 from .database import Database
 from .records import Visit, pack, unpack
@@ -58,3 +61,28 @@ def read_cameras(database: Database) -> dict[tuple[str, Space], Camera]:
         rows = unpack(mean + scatter, 1 + len(scatter) // len(mean)).astype(np.float32)
         cameras[name, Space(encoder, family)] = Camera._make((*counts, rows[0], rows[1:]))
     return cameras
+
+
+def of_recording(database: Database, recording: Recording) -> dict[str, int]:
+    """The id of each sighting that earlier passes over a file stored, by its token."""
+    return dict(database.run("SELECT token, id FROM reidplus_sightings WHERE fingerprint = ?", recording.fingerprint))
+
+
+def keep_only(database: Database, recording: Recording, tokens: Container[str]) -> None:
+    """Of a file's sightings, take these over into its present pass, and delete the others."""
+    for token in of_recording(database, recording):
+        if token in tokens:
+            statement = "UPDATE reidplus_sightings SET file = ?, fingerprint = ?, began = ?, run = ? WHERE token = ?"
+            database.run(statement, *recording, token)
+        else:
+            database.run("DELETE FROM reidplus_sightings WHERE token = ?", token)
+
+
+def never_seen(database: Database, ids: Iterable[int]) -> list[int]:
+    """Those among `ids` that have no name, no sighting and no correction."""
+    statement = (
+        "SELECT 1 FROM reidplus_identities own WHERE id = ? AND name ISNULL "
+        "AND NOT EXISTS (SELECT 1 FROM reidplus_sightings WHERE id = own.id) "
+        "AND NOT EXISTS (SELECT 1 FROM reidplus_corrections WHERE holder = own.id)"
+    )
+    return [id for id in ids if database.one(statement, id)]

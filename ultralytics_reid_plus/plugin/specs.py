@@ -20,8 +20,8 @@ def read_tracker_file(name: str) -> dict[str, Any]:
     return read_file(check_yaml(packaged(name)))
 
 
-def read_tracker_spec(spec: str) -> dict[str, Any]:
-    """The keys of `file.yaml,key=value,...`, checked."""
+def read_tracker_spec(spec: str, ours: dict[str, Any] | None = None) -> dict[str, Any]:
+    """The keys of `file.yaml,key=value,...`, checked. With more keys of `ours`, it must be this tracker."""
     name, *changes = re.split(r",(?=\w+=)", spec)
     keys = read_tracker_file(name)
     for key, _, text in (change.partition("=") for change in changes):
@@ -34,7 +34,9 @@ def read_tracker_spec(spec: str) -> dict[str, Any]:
     if keys.get("tracker_type") not in list(track.TRACKER_MAP):
         raise ValueError(f"{name} must have a 'tracker_type', one of: {', '.join(track.TRACKER_MAP)}.")
     if keys["tracker_type"] == TRACKER_TYPE:
-        read_settings(keys)
+        read_settings(keys := keys | (ours or {}))
+    elif ours is not None:
+        raise ValueError(f"{name} is a stock tracker, but this needs 'tracker_type: {TRACKER_TYPE}'.")
     return keys
 
 

@@ -6,33 +6,50 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from ..appearance.encoders import Encoders
+from ..common import log
 from ..common.arrays import Ints
 from ..common.classes import Space
-from ..gallery import recorded
 from ..gallery.priors import Prior
-from .joining import Group
+from ..gallery.records import Encoder
+from .joining import Group, join
+from .passes import Pass
 from .pieces import Piece
 
 
-def priors_of(pieces: Iterable[Piece], encoders: Encoders) -> dict[Space, Prior]:
-    classes = {piece.space: piece.cls for piece in pieces if piece.summed is not None}
-    return {space: recorded.prior_of(encoders, space, cls) for space, cls in classes.items()}
+def pooled(passes: Sequence[Pass]) -> tuple[list[Piece], dict[Space, tuple[Encoder, Prior]]]:
+    """All files' pieces, in spaces that go by the encoder's vectors, since a worker may have had other weights."""
+    spaces: dict[Space, tuple[Encoder, Prior]] = {}
+    for file, done in enumerate(passes):
+        shared = {}
+        for space, encoder, prior in done.spaces:
+            same = (one for one, (own, _) in spaces.items() if one.family == space.family and own.same_as(encoder))
+            shared[space] = next(same, Space(encoder.key, space.family))
+            if shared[space] not in spaces and any(one.family == space.family for one in spaces) and file:
+                log.warn_once(f"objects of the kind '{space.family}' got several encoders, and are joined within each.")
+            spaces.setdefault(shared[space], (encoder, prior))
+        for piece in done.pieces:
+            piece.file, piece.space = file, shared.get(piece.space, piece.space)
+    return [piece for done in passes for piece in done.pieces], spaces
 
 
-def visitors(groups: Iterable[Group], began: Sequence[float]) -> list[Group]:
-    """Those that count, in order of appearance. `began` has each file's real time."""
+def visitors(
+    pieces: Sequence[Piece], cameras: Sequence[str], priors: Mapping[Space, Prior], began: Sequence[float]
+) -> list[Group]:
+    """The objects that count, with ids in order of appearance. `began` has each file's real time."""
 
     def appearance(group: Group) -> tuple[float, int, float]:
         return min((began[file] + spans[0].first, file, spans[0].start.x) for file, spans in group.spans.items())
 
-    return sorted((group for group in groups if group.counts), key=appearance)
+    groups = sorted((group for group in join(pieces, cameras, priors) if group.counts), key=appearance)
+    for id, group in enumerate(groups, 1):
+        group.id = id
+    return groups
 
 
-def stretch_ids(ids: Mapping[Group, int], stretches: Sequence[int]) -> list[Ints]:
+def stretch_ids(groups: Iterable[Group], stretches: Sequence[int]) -> list[Ints]:
     """For each file, the id of each of its stretches."""
     tables = [np.zeros(count, np.int64) for count in stretches]
-    for group, id in ids.items():
+    for group in groups:
         for piece in group.pieces:
-            tables[piece.file][piece.stretches] = id
+            tables[piece.file][piece.stretches] = group.id
     return list(tables)

@@ -9,7 +9,7 @@ from __future__ import annotations
 import heapq
 import itertools
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -31,7 +31,7 @@ LIVE_GAIN = 0.2  # score: for pieces that had one id while tracking
 NEAR_GAIN, NEAR_SECONDS = 0.15, 2.0  # score: for beginning where the other ended, and the time over which that fades
 DOUBT = 0.08  # score: a join that passed by less is marked
 LEAST_SECONDS = 0.35  # of a visitor
-POOR_SECONDS, POOR_WEIGHT = 2.0, 1.0  # a fragment under both is too poor to judge
+POOR_SECONDS, POOR_WEIGHT = 2.0, 3.0  # a fragment under both is too poor to judge
 
 
 @dataclass(eq=False)
@@ -43,11 +43,23 @@ class Group:
     mean: Floats  # of its pieces' centred unit vectors, by weight
     weight: float
     doubtful: list[Piece] = field(default_factory=list)  # that a close decision joined to it
+    id: int = 0
+    name: str | None = None
+
+    @property
+    def cls(self) -> str:
+        boxes = Counter[str]()
+        for piece in self.pieces:
+            boxes[piece.cls] += piece.boxes
+        return boxes.most_common(1)[0][0]
 
     @property
     def counts(self) -> bool:
         seconds = sum(span.last - span.first for spans in self.spans.values() for span in spans)
-        boxes, poor = sum(piece.boxes for piece in self.pieces), self.pieces[0].space.encoder and self.weight < POOR_WEIGHT
+        boxes, poor = (
+            sum(piece.boxes for piece in self.pieces),
+            self.pieces[0].space.encoder and self.weight < POOR_WEIGHT,
+        )
         weak = sum(piece.scores for piece in self.pieces) / boxes < 0.5
         return seconds >= (POOR_SECONDS if poor and weak else LEAST_SECONDS)
 
@@ -61,7 +73,9 @@ class Group:
         pairs = []
         for file in self.spans.keys() & other.spans.keys():
             latest: dict[int, Span] = {}
-            for _, side, span in sorted((s.first_frame, n, s) for n, one in enumerate((self, other)) for s in one.spans[file]):
+            for _, side, span in sorted(
+                (s.first_frame, n, s) for n, one in enumerate((self, other)) for s in one.spans[file]
+            ):
                 pairs += [(latest[1 - side], span)] if 1 - side in latest else []
                 latest[side] = span
         return pairs
@@ -80,6 +94,15 @@ def join(pieces: Sequence[Piece], cameras: Sequence[str], priors: Mapping[Space,
     for piece in pieces:
         spaces[piece.space].append(piece)
     return [group for space, own in spaces.items() for group in _Joiner(own, cameras, priors.get(space)).run()]
+
+
+def join_known(
+    groups: Sequence[Group], known: Sequence[Group], cameras: Sequence[str], prior: Prior, among: int
+) -> None:
+    """Give each group that has no id that of the `known` one that it is, if any. Those were chosen `among` more."""
+    _Joiner([piece for group in (*groups, *known) for piece in group.pieces], cameras, prior).recall(
+        groups, known, among
+    )
 
 
 class _Joiner:
@@ -104,6 +127,21 @@ class _Joiner:
         for _ in range(2):  # the second round finds the neighbours of the joined means
             groups = self._agglomerate(groups, _nearest(groups), live=False)
         return groups
+
+    def recall(self, groups: Sequence[Group], known: Sequence[Group], among: int) -> None:
+        singles, centred = {single.pieces[0]: single for single in self._groups}, {}
+        for group in (*groups, *known):
+            centred[group], *others = (singles[piece] for piece in group.pieces)
+            for other in others:
+                centred[group].absorb(other)
+        means, threshold, claims = np.array([centred[one].mean for one in known]), self._threshold(among), []
+        for group in (group for group in groups if known and not group.id):
+            other = centred[best := known[int((means @ centred[group].mean).argmax())]]
+            claims.append((self._gain(centred[group], other, live=False), group, other, best.id))
+        for gain, group, other, id in sorted(claims, key=lambda claim: -claim[0]):
+            if gain >= threshold and self._gain(centred[group], other, live=False) > -math.inf:
+                other.absorb(centred[group])
+                group.id = id
 
     def _agglomerate(self, groups: list[Group], pairs: list[tuple[int, int]], live: bool) -> list[Group]:
         roots, objects = list(range(len(groups))), sum(group.weight >= 2 * HALF_TRUST for group in groups)
@@ -144,15 +182,16 @@ class _Joiner:
         for before, after in a.neighbouring(b):
             there, here, gap = before.end, after.start, max(after.first - before.last, 0)
             size = (there.size + here.size) / 2
-            distance, shake = math.hypot(here.x - there.x, here.y - there.y) / size, abs(here.travel - there.travel) / size
+            distance, shake = (
+                math.hypot(here.x - there.x, here.y - there.y) / size,
+                abs(here.travel - there.travel) / size,
+            )
             if not live and distance > 1 + TOP_SPEED * gap + shake:
                 return -math.inf
             near = max(near, math.exp(-gap / NEAR_SECONDS - (distance / (0.5 + gap / 3)) ** 2 / 2))
         trust = 1 / (1 + HALF_TRUST / max(a.weight, 1e-6) + HALF_TRUST / max(b.weight, 1e-6))
         neutral = self._threshold(1)
         return neutral + trust * (self._score(a, b) - neutral) + NEAR_GAIN * near + LIVE_GAIN * live
-
-
 
 
 def _together(pieces: list[Piece]) -> tuple[list[tuple[int, int]], dict[int, int]]:
@@ -167,7 +206,9 @@ def _together(pieces: list[Piece]) -> tuple[list[tuple[int, int]], dict[int, int
     return sorted(pairs), crowds
 
 
-def _centred(pieces: list[Piece], cameras: Sequence[str], crowds: Mapping[int, int], prior: Prior | None) -> tuple[Floats, float]:
+def _centred(
+    pieces: list[Piece], cameras: Sequence[str], crowds: Mapping[int, int], prior: Prior | None
+) -> tuple[Floats, float]:
     """Unit vectors about each camera's mean, as far as it has shown different objects; and what strangers then score."""
     if prior is None:
         return np.zeros((len(pieces), 1), np.float32), 0.0
@@ -199,6 +240,8 @@ def _nearest(groups: list[Group]) -> list[tuple[int, int]]:
     means, pairs = np.array([group.mean for group in groups]), set()
     for start in range(0, len(groups), 512):
         cosines = means[start : start + 512] @ means.T
-        for a, row in enumerate(np.argpartition(-cosines, min(NEIGHBOURS, len(groups) - 1))[:, :NEIGHBOURS].tolist(), start):
+        for a, row in enumerate(
+            np.argpartition(-cosines, min(NEIGHBOURS, len(groups) - 1))[:, :NEIGHBOURS].tolist(), start
+        ):
             pairs |= {(min(a, b), max(a, b)) for b in row if b != a}
     return sorted(pairs)

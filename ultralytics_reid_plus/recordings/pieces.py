@@ -42,6 +42,7 @@ class Piece:
     picture: bytes | None = None
     picture_weight: float = 0.0
     residuals: list[Floats] = field(default_factory=list)  # a few of its views, less the mean of those before
+    stride: int = 1  # frames from one that is tracked to the next
     file: int = 0
 
     def see(self, view: View) -> None:
@@ -54,7 +55,8 @@ class Piece:
             self.picture, self.picture_weight = view.picture(), view.weight
 
     def extend(self, span: Span) -> None:
-        if self.spans and span.first - self.spans[-1].last <= SPAN_GAP or self.spans and span.first_frame == self.spans[-1].last_frame + 1:
+        last = self.spans[-1] if self.spans else None
+        if last and (span.first - last.last <= SPAN_GAP or span.first_frame <= last.last_frame + self.stride):
             span = self.spans.pop()._replace(last_frame=span.last_frame, last=span.last, end=span.end)
         self.spans.append(span)
 
@@ -65,7 +67,10 @@ class Piece:
             self.summed = later.summed if self.summed is None else self.summed + later.summed
         if later.picture_weight > self.picture_weight:
             self.picture, self.picture_weight = later.picture, later.picture_weight
-        self.stretches, self.residuals = self.stretches + later.stretches, (self.residuals + later.residuals)[:RESIDUALS]
+        self.stretches, self.residuals = (
+            self.stretches + later.stretches,
+            (self.residuals + later.residuals)[:RESIDUALS],
+        )
         self.cls, self.live_id, self.weight = later.cls, later.live_id, self.weight + later.weight
         self.boxes, self.scores = self.boxes + later.boxes, self.scores + later.scores
 
@@ -77,8 +82,8 @@ class _Open(NamedTuple):
 
 
 class Cutter:
-    def __init__(self, rows: BinaryIO) -> None:
-        self._rows, self._open = rows, dict[Track, _Open]()
+    def __init__(self, rows: BinaryIO, stride: int = 1) -> None:
+        self._rows, self._stride, self._open = rows, stride, dict[Track, _Open]()
         self._merged: dict[int, int] = {}
         self._pieces: list[Piece] = []
         self.stretches = 0
@@ -116,10 +121,14 @@ class Cutter:
     def _stretch(self, track: Track, engine: Engine) -> Piece:
         own = self._open.get(track)
         if own is not None and own.stretch.space == track.identity.space:
-            if own.origin is track.origin or (track.origin.time - own.stretch.spans[0].start.time < SPAN_GAP and own.before):
+            just_cut = own.before and track.origin.time - own.stretch.spans[0].start.time < SPAN_GAP
+            if own.origin is track.origin or just_cut:
                 return own.stretch
-        stretch = Piece([self.stretches], track.cls, track.identity.space)
-        self._open[track], self.stretches = _Open(track.origin, stretch, own and self._settle(own, engine)), self.stretches + 1
+        stretch = Piece([self.stretches], track.cls, track.identity.space, stride=self._stride)
+        self._open[track], self.stretches = (
+            _Open(track.origin, stretch, own and self._settle(own, engine)),
+            self.stretches + 1,
+        )
         return stretch
 
     def _settle(self, own: _Open, engine: Engine) -> Piece:
@@ -128,7 +137,12 @@ class Cutter:
         if before is None:
             return stretch
         same = before.space == stretch.space and stretch.live_id in (before.live_id, self._merged.get(before.live_id))
-        if same and before.summed is not None and stretch.summed is not None and min(before.weight, stretch.weight) >= CUT_WEIGHT:
+        if (
+            same
+            and before.summed is not None
+            and stretch.summed is not None
+            and min(before.weight, stretch.weight) >= CUT_WEIGHT
+        ):
             calibration = engine.calibration(stretch.space)
             a, b = (vector[None] / np.linalg.norm(vector) for vector in (before.summed, stretch.summed))
             same = calibration.scores(a, b)[0, 0] + 1 - calibration.reliability >= CUT_SCORE

@@ -1,0 +1,19 @@
+"""Count different people and how long each stays, as it happens: python dwell_time.py SOURCE"""
+
+import sys
+from collections import Counter
+
+from ultralytics import YOLO
+
+seconds, model = Counter(), YOLO("yolo11n.pt")
+for result in model.track(sys.argv[1], tracker="botsort_reidplus.yaml", classes=[0], stream=True, verbose=False):
+    for event in result.reid.events:
+        seconds[event.id] += event.seconds if event.kind == "left" else 0
+    for gone, into in result.reid.merged.items():  # an id turned out to be someone already counted
+        if gone in seconds:
+            seconds[into] += seconds.pop(gone)
+    for event in result.reid.events:
+        print(f"Id {event.id} {event.kind}. Visitors so far: {len(seconds)}")
+
+for id, stay in sorted(seconds.items()):
+    print(f"Id {id}: {stay:.1f} s")

@@ -1,0 +1,2 @@
+tracker_type: botsort_reidplus
+gallery: home.db

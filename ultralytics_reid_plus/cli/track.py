@@ -1,0 +1,68 @@
+"""`reidplus track`."""
+
+import signal
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from .options import Device, OneTracker
+
+
+def track(
+    videos: Annotated[list[Path], typer.Argument(help="Video files, or folders of them.")],
+    output: Annotated[Path, typer.Option(help="The folder for the results.")] = Path("runs/reidplus/track"),
+    model: Annotated[str | None, typer.Option(help="The detector. [default: yolo11n.pt]")] = None,
+    detections: Annotated[list[Path] | None, typer.Option(help="A MOT det.txt, once for each video.")] = None,
+    tracker: OneTracker = "botsort_reidplus.yaml",
+    cls: Annotated[
+        list[str] | None, typer.Option("--class", help="A class to track. [default: all; person for a det.txt]")
+    ] = None,
+    gallery: Annotated[str | None, typer.Option(help="A gallery, for its ids and names.")] = None,
+    camera: Annotated[
+        list[str] | None, typer.Option(help="The camera of all videos, or once for each. [default: the file's name]")
+    ] = None,
+    start: Annotated[
+        list[str] | None,
+        typer.Option(help="Such as 2026-03-01T09:00, for all videos or once for each. [default: the file's own]"),
+    ] = None,
+    gap: Annotated[float | None, typer.Option(help="Seconds out of sight that end a visit. [default: 10]")] = None,
+    video: Annotated[bool, typer.Option("--video", help="Also draw the footage with the final ids.")] = False,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the results in the folder.")] = False,
+    jobs: Annotated[int, typer.Option(min=1, max=61, help="Processes that each track a file at a time.")] = 1,
+    imgsz: Annotated[int | None, typer.Option(min=32, help="The detector's input size. [default: its own]")] = None,
+    stride: Annotated[int, typer.Option(min=1, help="Track every so many frames.")] = 1,
+    device: Device = None,
+) -> None:
+    """Track recordings to their end, and write final ids, visits.csv and report.html.
+
+    Example: reidplus track door.mp4 yard.mp4 --class person --output day1
+    """
+    from ..plugin.specs import read_tracker_spec
+    from ..recordings.api import track_recordings
+    from ..recordings.running import processes
+
+    keys = {"gallery": gallery, "camera": camera or None, "visit_gap": gap, "device": device}
+    settings = read_tracker_spec(tracker, {key: value for key, value in keys.items() if value is not None})
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with processes(jobs) if jobs > 1 else nullcontext() as executor:
+            summary = track_recordings(
+                videos,
+                output,
+                model=model,
+                detections=detections,
+                tracker=settings,
+                classes=cls,
+                start=start,
+                video=video,
+                overwrite=overwrite,
+                imgsz=imgsz,
+                stride=stride,
+                executor=executor,
+            )
+    finally:
+        signal.signal(signal.SIGTERM, before)
+    skipped = f" Files skipped: {len(summary.skipped)}." * bool(summary.skipped)
+    typer.echo(f"Counted {summary.count}, in {len(summary.visits)} visits.{skipped} See {output / 'report.html'}")
