@@ -13,9 +13,14 @@ from typing import NamedTuple
 import torch
 
 from . import activation
-from .appearance import loading, onnx_runtime
-from .common.settings import DETECTOR, TRACKER_TYPE, ModelChoice, read_settings
+from .appearance import download, loading, onnx_runtime
+from .common.settings import AUTO, DETECTOR, DINOV2, OTHER_CLASSES, TRACKER_TYPE, ModelChoice, read_settings
+from .gallery.index import MOST_RECENT
 from .plugin.specs import read_tracker_file
+
+BOTH_OPENMPS = (
+    "import torch, faiss; rows = (torch.rand(999, 99) @ torch.rand(99, 99)).numpy(); faiss.knn(rows, rows, 1)"
+)
 
 
 class Finding(NamedTuple):
@@ -32,6 +37,8 @@ def examine(tracker: str, model: str | None, device: str | None) -> Iterator[Fin
         )
     yield _plugin()
     yield _onnx_runtime()
+    if platform.system() == "Darwin":
+        yield _openmp()
     yield Finding("GPU", torch.cuda.get_device_name() if torch.cuda.is_available() else "none that PyTorch can use")
     try:
         settings = read_settings(read_tracker_file(tracker) | ({"model": model} if model else {}))
@@ -47,6 +54,11 @@ def examine(tracker: str, model: str | None, device: str | None) -> Iterator[Fin
         yield Finding("settings", tracker)
     for cls, choice in settings.models.items():
         yield _model("model" if len(settings.models) == 1 else f"model, {cls}", choice, chosen, settings.fp16)
+    if settings.models[OTHER_CLASSES].model == AUTO:  # it is not downloaded for a check
+        at_hand = download.cached_file(*download.DINOV2)
+        yield Finding(
+            "model, animals", f"{DINOV2}: {'at hand' if at_hand else 'downloaded when an animal is first seen'}"
+        )
 
 
 def _version(package: str) -> str | None:
@@ -76,6 +88,14 @@ def _onnx_runtime() -> Finding:
     import onnxruntime
 
     return Finding("ONNX Runtime", f"{onnxruntime.__version__}: {', '.join(onnxruntime.get_available_providers())}")
+
+
+def _openmp() -> Finding:
+    """In a new process, since the clash aborts the one that meets it."""
+    if subprocess.run([sys.executable, "-c", BOTH_OPENMPS], capture_output=True, check=False).returncode:
+        fix = f"Set 'gallery_size: {MOST_RECENT}', which needs no FAISS, or install both from conda-forge."
+        return Finding("OpenMP", "FAISS and PyTorch each bring a libomp, and together they end the process", fix)
+    return Finding("OpenMP", "FAISS and PyTorch work together, although each may bring its own libomp")
 
 
 def _model(subject: str, choice: ModelChoice, device: torch.device, fp16: bool) -> Finding:

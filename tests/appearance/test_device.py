@@ -9,9 +9,10 @@ from scenes import Figure, draw
 from ultralytics_reid_plus import ReIDPlus
 from ultralytics_reid_plus.appearance import device_crops, onnx_runtime, samples, sources
 from ultralytics_reid_plus.appearance.crops import cut, window
+from ultralytics_reid_plus.appearance.loading import choose_device
 from ultralytics_reid_plus.appearance.preprocessing import Preprocessing
 from ultralytics_reid_plus.appearance.runtime import Model
-from ultralytics_reid_plus.appearance.torch_runtime import TorchRuntime
+from ultralytics_reid_plus.appearance.torch_runtime import TorchRuntime, _recorded
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 DEVICES = ["cpu", pytest.param("cuda", marks=needs_gpu)]
@@ -49,7 +50,7 @@ def test_fixed_size_steps_give_the_same_vectors_for_any_count(device, random_osn
         got, expected = encoder(image, table[:count]), plain(image, table[:count])
         assert got[0] is None
         assert all(a @ b > 0.999 for a, b in zip(got[1:], expected[1:], strict=True))
-    assert sorted(shape[0] for shape in encoder.model._steps) == [1, 4]
+    assert sorted(shape[0] for shape in encoder.model._steps) == ([1, 4] if device == "cpu" else [1, 2, 4, 8, 16, 32])
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -77,3 +78,27 @@ def test_falling_to_the_cpu_is_a_warning(monkeypatch, said, tmp_path):
     monkeypatch.setattr("onnxruntime.get_available_providers", lambda: ["CPUExecutionProvider"])
     assert onnx_runtime.OnnxRuntime(write_onnx(tmp_path / "model.onnx").read_bytes(), torch.device("cuda:0")).on_cpu
     assert "can't use cuda:0" in said[0]
+
+
+def test_graphs_can_be_turned_off(monkeypatch):
+    monkeypatch.setenv("REIDPLUS_CUDA_GRAPHS", "0")
+    assert _recorded(step := lambda: None, torch.device("cuda:0")) is step
+
+
+def test_onnx_runtime_on_a_gpu_meets_few_batch_sizes(tmp_path):
+    runtime = onnx_runtime.OnnxRuntime(write_onnx(tmp_path / "model.onnx").read_bytes(), torch.device("cpu"))
+    batch, run, sizes = (
+        ReIDPlus(tmp_path / "model.onnx").preprocess_batch(samples.people()),
+        runtime._session.run,
+        set(),
+    )
+    expected, runtime.on_cpu = runtime(batch), False
+    runtime._session.run = lambda names, feed: sizes.add(len(*feed.values())) or run(names, feed)
+    for count in range(1, 7):
+        assert runtime(batch[:count]) == pytest.approx(expected[:count], abs=1e-4)
+    assert sizes == {1, 2, 4, 8}
+
+
+def test_of_several_devices_the_first_is_taken(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    assert {choose_device(several) for several in ([1, 0], (1, 0), "1,0")} == {torch.device("cuda:1")}

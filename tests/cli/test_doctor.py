@@ -21,3 +21,12 @@ def test_each_problem_comes_with_its_fix(monkeypatch):
         assert fix in output
     assert "Did you mean 'max_age'" in call("doctor", "--tracker", config(maxage=1))[1]
     assert "there is no" in call("doctor", "--model", "nowhere.pt")[1]
+
+
+def test_on_a_mac_a_clash_of_openmp_libraries_is_named(monkeypatch):
+    monkeypatch.setattr(diagnosis.platform, "system", lambda: "Darwin")
+    assert "work together" in reidplus("doctor", "--model", "colour")
+    monkeypatch.setattr(diagnosis, "BOTH_OPENMPS", "raise SystemExit(134)")
+    code, output, _ = call("doctor", "--model", "colour")
+    assert code == 1
+    assert "each bring a libomp" in output

@@ -60,3 +60,26 @@ def test_wrong_shapes_are_named():
         match_batch([np.ones((1, 4))], [np.ones((1, 6))])
     with pytest.raises(ValueError, match="one entry for every problem"):
         match_batch([np.ones((1, 4))], [])
+
+
+@pytest.mark.parametrize("device", DEVICES[1:])
+def test_torchmatch_agrees_with_lap(device, monkeypatch, said):
+    solver, calls = pytest.importorskip("torchmatch.assignment", reason="needs torchmatch, and so Python 3.13"), []
+    monkeypatch.setattr(solver, "solve", lambda c, own=solver.solve, **k: calls.append(c.shape) or own(c, **k))
+    monkeypatch.setattr("ultralytics_reid_plus.core.assignment.SOLVING_DEVICES", {device})
+    random = np.random.default_rng(0)
+
+    def boxes(count):
+        corners = random.uniform(0, 100, (count, 2))
+        return np.hstack([corners, corners + random.uniform(10, 60, (count, 2))]).astype(np.float32)
+
+    for most in [*random.integers(1, 65, 40), 65]:
+        shapes = [(most, random.integers(most + 1)), *random.integers(0, most + 1, (3, 2))]
+        rows, cols = ([boxes(shape[side]) for shape in shapes] for side in (0, 1))
+        added = [np.where(random.random(shape) < 0.2, np.inf, random.random(shape) / 9) for shape in shapes]
+        options = {"max_cost": random.choice([0.6, 0.9, 1.5]), "max_distance": 40, "added_costs": added}
+        tensors = ([torch.tensor(part, device=device) for part in side] for side in (rows, cols))
+        for ours, theirs in zip(match_batch(*tensors, **options), match_batch(rows, cols, **options), strict=True):
+            assert [part.tolist() for part in ours] == [part.tolist() for part in theirs]
+    assert len(calls) == 40
+    assert not said

@@ -82,7 +82,7 @@ def test_dwell_time(example):
 
 
 def test_two_cameras(example):
-    output = example("two_cameras.py", video("a.avi", 0, 45, 3), video("b.avi", 150, 195, 3))
+    output = example("two_cameras.py", video("a.avi", 0, 20, 2), video("b.avi", 190, 210, 2))
     assert re.search(r"On both cameras: \[\d+, \d+\]", output)
 
 
@@ -104,14 +104,15 @@ def test_name_pets(data, dinov2, monkeypatch, capsys):
 
     def watch(half):
         visits = [(cat, own[n : n + 2]) for cat, own in halves[half].items() for n in range(0, len(own), 2)]
-        shown = [p for _, own in visits for p in [own[n * len(own) // 6] for n in range(6)] + [None] * 24]
+        shown = [(own[n * len(own) // 6], 20 + 30 * n) if n < 6 else None for _, own in visits for n in range(30)]
 
-        def paint(photo):
+        def paint(step):
             image = np.full((240, 480, 3), 114, np.uint8)
-            image[32:208, 152:328] = cv2.resize(cv2.imread(str(photo)), (176, 176)) if photo else 114
+            if step:
+                image[32:208, step[1] : step[1] + 176] = cv2.resize(cv2.imread(str(step[0])), (176, 176))
             return image
 
-        script = [[[152, 32, 328, 208, 0.9, CAT]] if photo else [] for photo in shown]
+        script = [[[step[1], 32, step[1] + 176, 208, 0.9, CAT]] if step else [] for step in shown]
         monkeypatch.setattr("ultralytics.YOLO", lambda name: scripted_model(script))
         monkeypatch.setattr("sys.argv", ["", write_video(shown, f"{half}.avi", paint, rate=2)])
         runpy.run_path(EXAMPLES / "name_pets.py")

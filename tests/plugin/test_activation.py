@@ -116,3 +116,21 @@ def test_an_ultralytics_that_drops_a_hook_warns_and_tracks(monkeypatch, said):
     monkeypatch.delattr(BOTSORTReIDPlus, "compute_frame_extras")
     assert scripted_model(RETURN).track(write_video(RETURN[:2]), tracker=config())[-1].boxes.id.tolist() == [1]
     assert "doesn't pass on compute_frame_extras" in said[0]
+
+
+def test_one_import_cures_a_notebook_in_which_it_was_just_installed():
+    """With -S, Python reads no .pth file, as a kernel that was already running has not."""
+    code = f"""
+import sys; sys.path[:] = {sys.path!r}
+from ultralytics import YOLO
+model = YOLO({str(Path(__file__).parents[1] / "tiny.yaml")!r})
+for _ in range(2):
+    try:
+        model.track(__import__("numpy").zeros((32, 32, 3), "uint8"), tracker="botsort_reidplus.yaml", imgsz=32)
+        print("tracked by", type(model.predictor.trackers[0]).__name__)
+    except FileNotFoundError:
+        print("not found")
+        import ultralytics_reid_plus
+"""
+    output = run("python", "-S", "-c", code)
+    assert output.index("not found") < output.index("tracked by BOTSORTReIDPlus")

@@ -8,6 +8,7 @@ from ultralytics.trackers.utils.gmc import GMC
 
 from ..common import log
 from ..common.arrays import Floats, Pixels
+from ..common.images import as_bgr, bgr_part
 from ..common.measurements import Movement
 
 WIDTH = 320  # of the thumbnail's longer side
@@ -47,7 +48,7 @@ class CameraMotion:
         try:
             if self._method in ("orb", "sift", "ecc"):
                 self._stock = self._stock or GMC(self._method)
-                warp = np.asarray(self._stock.apply(image, xyxy), dtype=np.float64)
+                warp = np.asarray(self._stock.apply(as_bgr(image), xyxy), dtype=np.float64)
                 return Movement(warp if np.isfinite(warp).all() else None)
             return self._follow_corners(image, xyxy) if self._method else Movement()
         except Exception as error:
@@ -60,7 +61,7 @@ class CameraMotion:
             return Movement()
         scale = min(1.0, WIDTH / max(image.shape[:2]))
         size = (max(1, round(image.shape[1] * scale)), max(1, round(image.shape[0] * scale)))
-        grey = cv2.cvtColor(cv2.resize(image, size), cv2.COLOR_BGR2GRAY)
+        grey = cv2.cvtColor(cv2.resize(bgr_part(image, slice(None), slice(None), WIDTH), size), cv2.COLOR_BGR2GRAY)
         if self._key is None:
             self._set_key(grey, _find_corners(grey, xyxy * scale))
             return Movement()

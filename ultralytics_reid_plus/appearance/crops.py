@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from ..common.arrays import Pixels
+from ..common.images import bgr_part
 
 Window = tuple[float, float, int, int, float]
 SHARPNESS_SIDE = 128  # larger crops are shrunk to this, so that the measure doesn't depend on the resolution
@@ -39,14 +40,18 @@ def window(region: Sequence[float], shape: tuple[int, ...]) -> Window | None:
     return x, y, next(size), next(size), (angle + math.pi / 2) % math.pi - math.pi / 2
 
 
-def cut(image: Pixels, region: Sequence[float]) -> Pixels | None:
-    """The crop of an xywh or xywhr box, or None where it has no pixels."""
+def cut(image: Pixels, region: Sequence[float], detail: int = 256) -> Pixels | None:
+    """The BGR crop of an xywh or xywhr box, or None where it has no pixels. No more than `detail` pixels are needed."""
     if (found := window(region, image.shape)) is None:
         return None
     x, y, width, height, angle = found
     if len(region) == 4:
         left, top = round(x - width / 2), round(y - height / 2)
-        return image[top : top + height, left : left + width]
+        return bgr_part(image, slice(top, top + height), slice(left, left + width), detail)
+    reach = math.hypot(width, height) / 2 + 2
+    left, top = (min(max(int(at - reach), 0), side - 1) for at, side in ((x, image.shape[1]), (y, len(image))))
+    rows, columns = slice(top, max(int(y + reach), top + 1)), slice(left, max(int(x + reach), left + 1))
+    image, x, y = bgr_part(image, rows, columns, max(image.shape)), x - left, y - top
     turn = np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
     corner = np.array([x - 0.5, y - 0.5]) - turn @ [(width - 1) / 2, (height - 1) / 2]
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP

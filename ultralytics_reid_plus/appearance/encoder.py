@@ -13,13 +13,13 @@ from ultralytics.trackers.utils.reid import ReID
 
 from ..common import log
 from ..common.arrays import Floats, Pixels
-from ..common.images import as_bgr
+from ..common.images import as_bgr, checked
 from ..common.measurements import same_vectors
 from ..common.settings import defaults, read_choice
 from . import loading
 from .crops import cut, window
-from .runtime import Model, ModelError, Runtime, run_padded, unit_rows
-from .torch_runtime import TorchRuntime, graph_size
+from .runtime import Model, ModelError, Runtime, padded_size, run_padded, unit_rows
+from .torch_runtime import TorchRuntime
 
 
 class ReIDPlus(ReID):
@@ -76,7 +76,7 @@ class ReIDPlus(ReID):
             return []
         if table.ndim != 2 or table.shape[1] < 4:
             raise ValueError(f"The boxes have shape {table.shape}, but must be rows of x, y, width and height.")
-        return self._embed_regions([(as_bgr(img), table[:, : 5 if table.shape[1] == 6 else 4].tolist())])
+        return self._embed_regions([(checked(img), table[:, : 5 if table.shape[1] == 6 else 4].tolist())])
 
     def predict_batch(self, crops: Sequence[Pixels | Image.Image]) -> Floats:
         """BGR arrays or PIL images to float32 unit vectors `[N, D]`. A crop that the model fails on gets zeros."""
@@ -98,13 +98,15 @@ class ReIDPlus(ReID):
         sampled = self._loaded.preprocessing.interpolation != "area"  # which a device's sampler doesn't offer
         if isinstance(self.model, TorchRuntime) and self.model.fixed_sizes and sampled and any(map(any, windows)):
             frames = [
-                (image, [w for w in own if w]) for (image, _), own in zip(requests, windows, strict=True) if any(own)
+                (as_bgr(image), [w for w in own if w])
+                for (image, _), own in zip(requests, windows, strict=True)
+                if any(own)
             ]
             vectors = self.postprocess_batch(
                 self.model.run_windows(frames, self._loaded.preprocessing, self.batch_size)
             )
         else:
-            crops = (cut(image, region) for image, regions in requests for region in regions)
+            crops = (cut(image, region, max(self.imgsz)) for image, regions in requests for region in regions)
             vectors = self.predict_batch([crop for crop in crops if crop is not None])
         rows = iter(vectors)
         return [next(rows) if found else None for own in windows for found in own]
@@ -127,5 +129,5 @@ class RegionEncoder(ReIDPlus):
         """How many places of the forward passes for `count` crops are filled with nothing of use."""
         last = count % self.batch_size
         if last and isinstance(self.model, TorchRuntime) and self.model.fixed_sizes:
-            return graph_size(last) - last
+            return padded_size(last) - last
         return self.batch_size - last if last and self.model.fixed_batch else 0

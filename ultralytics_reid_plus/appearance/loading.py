@@ -149,6 +149,12 @@ def _from_onnx(path: Path, choice: ModelChoice, device: torch.device) -> Model:
 def _from_export(path: Path, choice: ModelChoice, device: torch.device, half: bool) -> Model:
     runtime = yolo.BackendRuntime(path, device, half)
     reason = "that is what its metadata says, or else what Ultralytics' exports take"
+    ours = "ultralytics" in str(runtime.metadata.get("author", "")).lower()
+    if not ours and {"mean", "std"}.isdisjoint({*runtime.metadata, *choice.overrides}):
+        log.warn(
+            f"{path.name} doesn't say what input it wants, so it gets pixels from 0 to 1. Most ReID models want "
+            "'mean: [0.485, 0.456, 0.406]' and 'std: [0.229, 0.224, 0.225]'. Set those, or 'mean: 0' and 'std: 1'."
+        )
     return Model(runtime, _overridden(runtime.preprocessing(), reason, choice, [None, None]))
 
 

@@ -8,16 +8,19 @@ import tempfile
 import warnings
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
 import torch
 from onnx import numpy_helper
 
+from ..common import log
 from .preprocessing import PLAIN, Preprocessing
 from .runtime import ModelError
 
 SMALLEST_WEIGHT = 1e-12
+_NAMES: dict[str, Any] = {"input_names": ["images"], "output_names": ["embeddings"]}
 _MOVES_DATA = {"Cast", "Identity", "Transpose"}
 _SHIFTS = {"Sub", "Add", "BatchNormalization"}
 _SCALES = {"Mul", "Div"}
@@ -35,23 +38,31 @@ def read(path: Path) -> onnx.ModelProto:
 
 def convert(network: torch.nn.Module, preprocessing: Preprocessing, batch: int | None) -> onnx.ModelProto:
     """The network as a graph in its own precision, with its preprocessing in the metadata."""
-    file = io.BytesIO()
+    example = torch.zeros(batch or 2, 3, *preprocessing.input_size, dtype=next(network.parameters()).dtype)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        # The tracing exporter takes a second, where the default one takes a quarter of a minute.
-        torch.onnx.export(
-            network,
-            (torch.zeros(batch or 2, 3, *preprocessing.input_size, dtype=next(network.parameters()).dtype),),
-            file,  # type: ignore[arg-type]
-            input_names=["images"],
-            output_names=["embeddings"],
-            dynamic_axes=None if batch else {"images": {0: "batch"}, "embeddings": {0: "batch"}},
-            opset_version=17,
-            dynamo=False,
-        )
-    graph = onnx.load_from_string(file.getvalue())
+        try:
+            graph = _traced(network, example, not batch)
+        except Exception as error:
+            log.info(f"PyTorch's tracing exporter failed ({error!r:.100}), so its slower one converts the model.")
+            graph = _exported(network, example, not batch)
     zero_small_weights(graph)
     onnx.helper.set_model_props(graph, preprocessing.as_metadata())
+    return graph
+
+
+def _traced(network: torch.nn.Module, example: torch.Tensor, any_batch: bool) -> onnx.ModelProto:
+    """This exporter is deprecated. It goes first while it lasts, since it takes a tenth of the other's time."""
+    file: Any = io.BytesIO()
+    axes = {"images": {0: "batch"}, "embeddings": {0: "batch"}} if any_batch else None
+    torch.onnx.export(network, (example,), file, **_NAMES, dynamic_axes=axes, opset_version=17, dynamo=False)
+    return onnx.load_from_string(file.getvalue())
+
+
+def _exported(network: torch.nn.Module, example: torch.Tensor, any_batch: bool) -> onnx.ModelProto:
+    shapes = ({0: torch.export.Dim("batch")},) if any_batch else None
+    program: Any = torch.onnx.export(network, (example,), **_NAMES, dynamic_shapes=shapes, dynamo=True, verbose=False)
+    graph: onnx.ModelProto = program.model_proto
     return graph
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib.util
+import platform
 from functools import cache
 
 import numpy as np
@@ -11,10 +12,13 @@ import torch
 
 from ..common import log
 from ..common.arrays import Floats
+from .runtime import padded_size
 
 MOST_THREADS = 4  # small networks gain nothing from more
 CPU_SLICE = 4  # on a CPU more crops at once are no faster, and the session keeps the memory of its largest run
-USE_GPU = "Uninstall onnxruntime, and install an onnxruntime-gpu that fits your CUDA version."
+USE_GPU = (
+    "Uninstall onnxruntime, and install an onnxruntime-gpu that fits your CUDA version; on a Jetson, NVIDIA's own."
+)
 INSTALL = "Install one of the extras: '.[cpu]' for onnxruntime, or '.[gpu]' for onnxruntime-gpu."
 
 
@@ -24,7 +28,9 @@ def available() -> bool:
     if importlib.util.find_spec("onnxruntime") is None:
         from ultralytics.utils.checks import check_requirements
 
-        check_requirements("onnxruntime-gpu" if torch.cuda.is_available() else "onnxruntime")
+        check_requirements(
+            "onnxruntime-gpu" if torch.cuda.is_available() and platform.machine() != "aarch64" else "onnxruntime"
+        )
         importlib.invalidate_caches()
     return importlib.util.find_spec("onnxruntime") is not None
 
@@ -40,7 +46,9 @@ class OnnxRuntime:
         options.add_session_config_entry("session.force_spinning_stop", "1")
         providers: list[object] = ["CPUExecutionProvider"]
         if device.type == "cuda" and "CUDAExecutionProvider" in onnxruntime.get_available_providers():
-            providers.insert(0, ("CUDAExecutionProvider", {"device_id": device.index or 0}))
+            # By default it times every convolution's algorithms for each new batch size.
+            cuda = {"device_id": device.index or 0, "cudnn_conv_algo_search": "HEURISTIC"}
+            providers.insert(0, ("CUDAExecutionProvider", cuda))
         self._session = onnxruntime.InferenceSession(graph, options, providers=providers)
         on_gpu = self._session.get_providers()[0] == "CUDAExecutionProvider"
         if device.type == "cuda" and not on_gpu:
@@ -55,8 +63,11 @@ class OnnxRuntime:
 
     def __call__(self, batch: Floats) -> Floats:
         batch = np.asarray(batch, np.float16 if self.half else np.float32)
+        count = len(batch)
+        if not self.on_cpu and not self.fixed_batch:  # it plans for each batch size, so there are only a few
+            batch = np.concatenate([batch, *[batch[-1:]] * (padded_size(count) - count)])
         size = CPU_SLICE if self.on_cpu and not self.fixed_batch else len(batch)
         if "signature" in self.metadata:  # a quantised graph scales a batch as a whole, so each crop goes alone
             size = 1
         feeds = ({self._input.name: batch[start : start + size]} for start in range(0, len(batch), size))
-        return np.concatenate([self._session.run([self._output], feed)[0] for feed in feeds])
+        return np.concatenate([self._session.run([self._output], feed)[0] for feed in feeds])[:count]

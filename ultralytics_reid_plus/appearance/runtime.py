@@ -50,6 +50,11 @@ def run_padded(runtime: Runtime, batch: Floats) -> Floats:
     return runtime(np.concatenate([batch, *[batch[-1:]] * missing]) if missing > 0 else batch)[: len(batch)]
 
 
+def padded_size(count: int) -> int:
+    """The batch size that `count` crops are padded to on a GPU. Powers of two keep its graphs and plans few."""
+    return 1 << (count - 1).bit_length()
+
+
 def unit_rows(outputs: Floats) -> Floats:
     """Each crop's output as a float32 unit vector, or zeros where it is zero or not finite."""
     rows = np.asarray(outputs, np.float64).reshape(len(outputs), math.prod(outputs.shape[1:]))

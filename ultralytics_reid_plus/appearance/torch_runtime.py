@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import torch
 
@@ -12,8 +14,10 @@ from ..common.arrays import Floats, Pixels
 from . import device_crops
 from .crops import Window
 from .preprocessing import Preprocessing
+from .runtime import padded_size
 
 Step = Callable[[], torch.Tensor]
+USUAL_SIZES = (1, 2, 4, 8, 16, 32)
 
 
 class TorchRuntime:
@@ -45,23 +49,23 @@ class TorchRuntime:
             output: torch.Tensor = self._network(batch.to(self._device, self._dtype))
             return output.float()
         count = len(batch)
-        shape = (graph_size(count), *batch.shape[1:])
-        if shape not in self._steps:
-            buffer = torch.zeros(shape, device=self._device, dtype=self._dtype)
-            self._steps[shape] = buffer, _recorded(lambda: self._network(buffer), self._device)
+        shape = (padded_size(count), *batch.shape[1:])
+        ahead = USUAL_SIZES if self._device.type == "cuda" else ()  # as the model loads, and not in mid-stream
+        for needed in {shape, *((size, *shape[1:]) for size in ahead)} - self._steps.keys():
+            buffer = torch.zeros(needed, device=self._device, dtype=self._dtype)
+            self._steps[needed] = buffer, _recorded(partial(self._network, buffer), self._device)
         buffer, step = self._steps[shape]
         buffer[:count] = batch
         return step()[:count].to(torch.float32, copy=True)
 
 
-def graph_size(count: int) -> int:
-    """The batch size that `count` crops are padded to. Powers of two keep the graphs few."""
-    return 1 << (count - 1).bit_length()
+def graphs_wanted() -> bool:
+    return os.environ.get("REIDPLUS_CUDA_GRAPHS", "").strip().lower() not in ("0", "false", "no", "off")
 
 
 def _recorded(step: Step, device: torch.device) -> Step:
     """`step` as the replay of a CUDA graph, which launches a small network's hundreds of kernels at once."""
-    if device.type != "cuda":
+    if device.type != "cuda" or not graphs_wanted():
         return step
     try:
         with torch.cuda.device(device):
@@ -71,6 +75,7 @@ def _recorded(step: Step, device: torch.device) -> Step:
                 for _ in range(3):  # cuDNN chooses its kernels on the first runs, which can't be recorded
                     step()
             torch.cuda.current_stream().wait_stream(side)
+            # In the default mode, a capture makes other threads' CUDA calls fail.
             with torch.cuda.graph(graph, stream=side, capture_error_mode="thread_local"):
                 output = step()
     except RuntimeError as error:

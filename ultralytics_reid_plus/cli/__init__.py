@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import logging
 import sys
 from collections.abc import Iterator
@@ -28,6 +29,8 @@ def _root() -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name may not fit the console's code page
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with _messages_on_stderr():
             sys.exit(app(standalone_mode=False))

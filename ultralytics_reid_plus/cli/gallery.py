@@ -1,5 +1,6 @@
 """`reidplus gallery`."""
 
+import io
 import json
 import sys
 from pathlib import Path
@@ -164,6 +165,8 @@ def export(
 
     Example: reidplus gallery export home.db --output sightings.csv
     """
+    if isinstance(sys.stdout, io.TextIOWrapper) and not output:  # on Windows a pipe would get the local code page
+        sys.stdout.reconfigure(encoding="utf-8")
     with _opened(address) as gallery:
         count = gallery.export(output or sys.stdout)
     if output:
@@ -182,6 +185,17 @@ def report(
     """
     with _opened(address) as gallery:
         gallery.report(output, most)
+    typer.echo(f"Wrote {output}")
+
+
+@app.command()
+def backup(address: Address, output: Annotated[Path, typer.Argument(help="A new SQLite file.")]) -> None:
+    """Copy the gallery whole, also while trackers run. The copy is a gallery itself.
+
+    Example: reidplus gallery backup home.db backups/home-march.db
+    """
+    with _opened(address) as gallery:
+        gallery.backup(output)
     typer.echo(f"Wrote {output}")
 
 

@@ -11,11 +11,9 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
-import yaml
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StrictBool, ValidationError
 
-from . import limits, log
-from .tables import read_text
+from . import limits, log, yaml_files
 
 TRACKER_TYPE = "botsort_reidplus"
 COLOUR, DETECTOR = "colour", "detector"  # models that need no weights
@@ -240,10 +238,7 @@ def defaults() -> dict[str, Any]:
 
 
 def read_file(path: str | os.PathLike[str]) -> dict[str, Any]:
-    try:
-        keys = yaml.safe_load(read_text(Path(packaged(path)).expanduser())) or {}
-    except yaml.YAMLError as error:
-        raise ValueError(f"{path} is not valid YAML: {error}") from None
+    keys = yaml_files.read(Path(packaged(path)).expanduser()) or {}
     if not isinstance(keys, dict):
         raise ValueError(f"{path} must have lines of 'key: value', as {DEFAULTS_FILE.name} has.")
     return keys

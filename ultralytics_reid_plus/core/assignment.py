@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.util
 import math
 import sys
 from collections.abc import Sequence
@@ -9,8 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..common import log
 from ..common.arrays import Floats, Ints
 from .solver import solve
+
+SOLVING_DEVICES, MOST_ON_DEVICE = {"cuda"}, 64  # rows and columns that torchmatch's batched CUDA solver takes
 
 
 class Assignment(NamedTuple):
@@ -29,7 +33,8 @@ def match_batch(
 ) -> list[Assignment]:
     """Match boxes to boxes, for a stack of problems of any sizes in one pass.
 
-    A pair costs 1 - IoU. The costs are built where the boxes are, copied back once, and solved on the host.
+    A pair costs 1 - IoU. The costs are built where the boxes are. Where torchmatch is installed, CUDA tensors of up to
+    64 boxes a side are solved there too. Others are copied back once, and solved on the host.
 
     Args:
         rows: For each problem, `[R, 4]` xyxy boxes, as NumPy arrays or as tensors on one device.
@@ -57,6 +62,8 @@ def match_batch(
         if max_distance < math.inf:
             apart = (first[..., None, :2] + first[..., None, 2:] - (second[..., :2] + second[..., 2:])[:, None]) / 2
             costs[(apart**2).sum(-1) > max_distance**2] = math.inf
+    if device is not None and (solved := _solve_on_device(costs, shapes, max_cost)) is not None:
+        return [_assignment(matches, shape) for matches, shape in zip(solved, shapes, strict=True)]
     on_host = costs if device is None else costs.cpu().numpy()
     return [_assign(matrix[:height, :width], max_cost) for matrix, (height, width) in zip(on_host, shapes, strict=True)]
 
@@ -83,8 +90,32 @@ def _stacked(name: str, parts: Sequence[Any], shapes: list[tuple[int, int]], dev
 def _assign(costs: Floats, max_cost: float) -> Assignment:
     if max_cost == math.inf:  # high enough that one more match outweighs any difference in cost
         max_cost = 2 * (min(costs.shape) + 1) * (float(np.abs(costs[np.isfinite(costs)]).max(initial=0)) + 1)
-    matches = solve(costs, max_cost)
-    free_rows, free_cols = np.ones(len(costs), bool), np.ones(costs.shape[1], bool)
+    return _assignment(solve(costs, max_cost), costs.shape)
+
+
+def _solve_on_device(costs: Any, shapes: list[tuple[int, int]], max_cost: float) -> list[Ints] | None:
+    """Each problem's matches by torchmatch, or None where the host has to solve them."""
+    size = max(costs.shape[1:])
+    # With no `max_cost`, the gains would have to be too large for single precision to tell them apart.
+    fits = costs.device.type in SOLVING_DEVICES and costs.numel() and size <= MOST_ON_DEVICE and max_cost < 1e3
+    if not fits or importlib.util.find_spec("torchmatch") is None:
+        return None
+    # Its solver takes square problems and gives every row a column, so a forbidden pair is one that gains nothing.
+    square = costs.new_zeros(len(costs), size, size)
+    for own, matrix, (height, width) in zip(square, costs, shapes, strict=True):
+        part = matrix[:height, :width]
+        own[:height, :width] = (part - max_cost - 1e-6).where(part <= max_cost, 0)
+    try:
+        columns = importlib.import_module("torchmatch.assignment").solve(square, backend="jonker").long()
+    except (ImportError, RuntimeError) as error:  # such as a build without CUDA
+        log.warn_once(f"torchmatch failed, so the host solves assignments: {error!r:.200}", topic="torchmatch")
+        return None
+    chosen = columns.where(square.gather(2, columns[..., None])[..., 0] < 0, -1).cpu().numpy()
+    return [np.column_stack([(own >= 0).nonzero()[0], own[own >= 0]]) for own in chosen]
+
+
+def _assignment(matches: Ints, shape: tuple[int, ...]) -> Assignment:
+    free_rows, free_cols = np.ones(shape[0], bool), np.ones(shape[1], bool)
     free_rows[matches[:, 0]] = free_cols[matches[:, 1]] = False
     return Assignment(matches, free_rows.nonzero()[0], free_cols.nonzero()[0])
 

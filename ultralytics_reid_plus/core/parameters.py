@@ -63,5 +63,5 @@ class Parameters:
     common_loss: float = 0.6  # factor: on that resemblance, for others in view
     cohort_loss: float = 0.33  # factor: the same for absent others
     early_loss: float = 0.4  # score: added among many absent ones for a first glimpse, and fading within a second
-    many: float = 25.0  # identities: absent, at which they are half trusted to be strangers
+    many: float = 15.0  # identities: absent, at which they are half trusted to be strangers
     unreliable_loss: float = 0.4  # score: added to the threshold for an encoder that tells nothing apart

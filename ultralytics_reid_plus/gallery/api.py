@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 from ..common.settings import read_settings
-from . import corrections, editing, pages, reading
+from . import backup, corrections, editing, pages, reading, spool
 from .records import Correction, Enrolment, Hit, Listing, NameCheck, Sighting
 from .store import Store
 
@@ -48,6 +48,7 @@ class Gallery:
         keys = {"gallery": os.fspath(address), "model": model, "device": device, "thumbnails": thumbnails}
         self._settings, self._detector = read_settings(keys | {"class_kinds": class_kinds}), detector
         self._store = Store(os.fspath(address), create)
+        spool.deliver(self._store)
         if model != "auto" or detector is not None:  # so that a wrong path is an error now
             _ = self._matcher
 
@@ -122,6 +123,10 @@ class Gallery:
     def report(self, output: File = "gallery.html", most: int = 2000) -> None:
         """Write one self-contained page of the identities and their visits."""
         _ending_in(output, ".html").write_text(pages.page(self._store, most), encoding="utf-8")
+
+    def backup(self, output: File) -> None:
+        """Copy the gallery into a new SQLite file, which is a gallery itself. Trackers may go on meanwhile."""
+        backup.backup(self._store, Path(output).expanduser())
 
     @cached_property
     def _matcher(self) -> Matcher:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import secrets
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
@@ -26,6 +27,7 @@ class Database(ABC):
         self.label = redacted(address)
         self.lock = threading.RLock()
         self._connection: Any = None
+        self.serial = secrets.randbits(62)  # for a gallery that is made now
 
     def prepare(self, create: bool) -> None:
         """Check the format, and bring it up to date. What isn't ours, or is newer, is not written to."""
@@ -38,7 +40,7 @@ class Database(ABC):
                 self._lock_schema()
                 for statements in schema.MIGRATIONS[self._version() :]:
                     for statement in statements:
-                        self.run(statement.format(**self.types))
+                        self.run(statement.format(**self.types, serial=self.serial))
                 self.run("UPDATE reidplus_counters SET value = ? WHERE name = 'format'", len(schema.MIGRATIONS))
 
     @contextmanager
@@ -80,6 +82,10 @@ class Database(ABC):
             if self._connection is not None:
                 self._connection.close()
                 self._connection = None
+
+    def replaced(self) -> bool:
+        """Whether what was opened is no longer at its address."""
+        return False
 
     def _version(self) -> int:
         if not self._is_made():

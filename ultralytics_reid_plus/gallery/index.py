@@ -1,4 +1,7 @@
-"""Search by cosine among many identities, with FAISS. It is derived from the store, and never saved."""
+"""Search by cosine among many identities. It is derived from the store, and never saved.
+
+FAISS is imported only for a large gallery, since on macOS its OpenMP library can clash with PyTorch's.
+"""
 
 from __future__ import annotations
 
@@ -17,14 +20,10 @@ _CHUNK = 2048
 
 def exact_search(vectors: Floats, query: Floats, count: int) -> list[tuple[int, float]]:
     """The nearest rows, with their cosines."""
-    import faiss
-
-    if not len(vectors):
-        return []
-    cosines, rows = faiss.knn(
-        query[None].astype(np.float32), vectors, min(count, len(vectors)), faiss.METRIC_INNER_PRODUCT
-    )
-    return list(zip(rows[0].tolist(), cosines[0].tolist(), strict=True))
+    cosines = vectors @ query.astype(np.float32) if len(vectors) else np.empty(0)
+    rows = np.argpartition(-cosines, count)[:count] if count < len(cosines) else np.arange(len(cosines))
+    rows = rows[np.argsort(-cosines[rows], kind="stable")]
+    return list(zip(rows.tolist(), cosines[rows].tolist(), strict=True))
 
 
 class Packed:

@@ -87,7 +87,8 @@ class Names:
     def _scores(self, places: list[int], query: Floats, prior: Prior, camera: Camera | None, trust: float) -> Floats:
         chosen, cohort = [self._list[place] for place in places], self._means[: SHORTLIST + 1]
         looks: Floats = np.concatenate([cohort, *(one.looks for one in chosen)]) - prior.mean
-        asked, shift = query - prior.mean, trust * (self._mean - prior.mean)
+        asked: Floats = query - prior.mean
+        shift = trust * (self._mean - prior.mean)
         if camera is not None:  # a look that was taught from this camera has its offset too
             offset = camera.offset(prior.mean)
             shares = np.clip(looks @ offset / max(float(offset @ offset), 1e-12), 0, 1)

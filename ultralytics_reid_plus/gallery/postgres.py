@@ -68,13 +68,13 @@ class PostgresDatabase(Database):
                 f"{self.label} is not a valid URL. In a password, write @ as %40, / as %2F and % as %25."
             )
         options: dict[str, Any] = _PATIENCE | given
-        connection = psycopg.connect(autocommit=True, **options)
-        # A client that dies holding the revision would stop every other writer.
-        connection.execute("SET lock_timeout = '10s'; SET idle_in_transaction_session_timeout = '60s'")
-        return connection
+        # Nothing outlasts a transaction, neither a prepared statement nor a setting, so a pooler may share the server.
+        return psycopg.connect(autocommit=True, prepare_threshold=None, **options)
 
     def _begin(self, write: bool) -> None:
-        self.run("BEGIN" if write else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+        # A client that dies holding the revision would stop every other writer.
+        timeouts = "SET LOCAL lock_timeout = '10s'; SET LOCAL idle_in_transaction_session_timeout = '60s'"
+        self._connection.execute(f"BEGIN {'' if write else 'ISOLATION LEVEL REPEATABLE READ READ ONLY'}; {timeouts}")
 
     def _lock_schema(self) -> None:
         self.run("SELECT pg_advisory_xact_lock(?)", _SCHEMA_LOCK)

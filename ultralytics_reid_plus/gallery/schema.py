@@ -59,6 +59,7 @@ MIGRATIONS: list[list[str]] = [
         """INSERT INTO reidplus_corrections
             SELECT ROW_NUMBER() OVER (ORDER BY id), id, NULL, id, 0, '[]', learned, LENGTH(weights) / 4
             FROM reidplus_identities JOIN reidplus_views USING (id) WHERE name NOTNULL AND LENGTH(weights) > 0""",
+        "INSERT INTO reidplus_counters VALUES ('serial', {serial})",  # tells it from any other gallery
         "INSERT INTO reidplus_counters SELECT 'visit', COUNT(*) FROM reidplus_sightings",
         "INSERT INTO reidplus_counters SELECT 'correction', COUNT(*) FROM reidplus_corrections",
         """CREATE TABLE reidplus_cameras (
@@ -67,3 +68,5 @@ MIGRATIONS: list[list[str]] = [
             mean {blob} NOT NULL, scatter {blob} NOT NULL, PRIMARY KEY (camera, encoder, family))""",
     ],
 ]
+# Each comes after those that it refers to.
+TABLES = ("counters", "classes", "identities", "views", "sightings", "pictures", "corrections", "cameras", "gone")

@@ -151,7 +151,7 @@ class Session:
                 del stays[track]
             self._stays[track] = stay
             if track.visible:
-                stay.see(clock, self.position)
+                stay.see(now, clock, self.position)
             if stay.due(track, now, clock):
                 self._send(track, stay, not track.visible)
         self.report_all(stays)
@@ -170,7 +170,9 @@ class Session:
         self._news, self._connected = self.sync.cache.news_count, True
 
     def _goes_on(self, stay: Stay) -> bool:
-        """With `persist`, a track may outlast its file."""
+        """A track may outlast a visit, as that of a parked car does, and with `persist` its file."""
+        if self._now - stay.seen > self._settings.visit_gap:
+            return False
         recordings = [position and position.recording for position in (stay.span and stay.span[0], self.position)]
         return stay.camera == self.camera and recordings[0] == recordings[1]
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 import uuid
 from dataclasses import dataclass, field
@@ -25,6 +26,7 @@ class Stay:
     first_seen: float
     began: float  # in the stream's time
     camera: str
+    seen: float = math.inf  # last, in the stream's time
     last_seen: float = 0.0
     span: tuple[Position, Position] | None = None
     token: str = field(default_factory=lambda: uuid.uuid4().hex)
@@ -35,8 +37,8 @@ class Stay:
     moved: bool = False
     vectors: list[Floats] = field(default_factory=list)  # that its camera has yet to learn from
 
-    def see(self, clock: float, position: Position | None) -> None:
-        self.last_seen, self.frames = clock, self.frames + 1
+    def see(self, now: float, clock: float, position: Position | None) -> None:
+        self.seen, self.last_seen, self.frames = now, clock, self.frames + 1
         if position is not None:
             self.span = self.span[0] if self.span else position, position
 

@@ -76,9 +76,21 @@ class Store:
             self.database = PostgresDatabase(address) if "://" in address else SqliteDatabase(Path(address))
         try:
             self.database.prepare(create)
+            with self.database.transaction():
+                self.serial = self.database.serial = self.counter("serial")
         except BaseException:
             self.database.close()
             raise
+
+    def reopen(self, last_id: int, revision: int) -> None:
+        """After the file was deleted, or put back from a backup: make it again if need be, and go on counting."""
+        self.database.close()
+        self.database.prepare(create=True)
+        with self.database.transaction(write=True):
+            if self.counter("serial") != self.serial:
+                raise GalleryError(f"{self.database.label} is another gallery now. Restart the tracker to use it.")
+            self.take_ids(0, last_id)
+            self.database.run("UPDATE reidplus_counters SET value = value + ? WHERE name = 'revision'", revision)
 
     @contextmanager
     def writing(self) -> Iterator[int]:

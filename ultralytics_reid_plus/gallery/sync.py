@@ -14,6 +14,7 @@ from weakref import WeakSet
 
 from ..common import limits, log
 from ..common.settings import Settings
+from . import spool, termination
 from .cache import DETAILED, Cache
 from .records import Changes, GalleryError, Merge, UnavailableError, Visit
 from .store import MEMORY, Store, locate
@@ -23,6 +24,7 @@ QUEUE = 5000  # visits that can wait for the store
 BATCH = 500  # visits per transaction, so that other processes get their turn
 PERIOD = 0.4  # seconds between writes, and between looks at what others wrote
 FLUSH_SECONDS = 15.0
+TERMINATE_SECONDS = 5.0  # Docker kills after 10
 RETENTION_PERIOD = 600.0
 
 _syncs: dict[object, Sync] = {}
@@ -56,14 +58,27 @@ def connect(address: str, settings: Settings, user: User) -> Sync:
     with _syncs_lock:
         if key() not in _syncs:
             sync = Sync(Store(address), settings)
+            if address != MEMORY:
+                termination.on_terminate(_store_all)
             _syncs[key()] = sync
         _syncs[key()].users.add(user)
         return _syncs[key()]
 
 
+def _store_all() -> None:
+    syncs = [sync for sync in list(_syncs.values()) if sync.process == os.getpid()]
+    for sync in syncs:
+        for user in list(sync.users):
+            user.report_all()
+    for sync in syncs:
+        sync.flush(TERMINATE_SECONDS / len(syncs))
+
+
 class Sync:
     def __init__(self, store: Store, settings: Settings) -> None:
-        self._store, self._settings = store, settings
+        self._store, self._settings, self.process = store, settings, os.getpid()
+        spool.deliver(store)
+        self._spool, self._replaced, self._last_id = spool.Spool(store), False, 0
         snapshot = store.snapshot(self._oldest_matched(), settings.gallery_size, DETAILED)
         self.cache, self._revision = Cache(snapshot, settings.gallery_size, settings.kinds), snapshot.revision
         self.users: WeakSet[User] = WeakSet()
@@ -73,7 +88,7 @@ class Sync:
         self._merges: list[Merge] = []
         self._temporary = itertools.count()
         self._asked = self._done = 0  # flushes
-        self._in_flight = 0
+        self._in_flight: tuple[list[Visit], list[Merge]] = [], []
         self._started = self._spent = self._failing = False
         self._retained = -RETENTION_PERIOD
         self._thread = threading.Thread(target=self._work, name="reidplus-gallery", daemon=True)
@@ -120,15 +135,17 @@ class Sync:
             if len(self._merges) < QUEUE:
                 self._merges.append(Merge(gone, into))
 
-    def flush(self) -> None:
-        """Wait until all that was reported is stored, or the store has failed for `FLUSH_SECONDS`."""
+    def flush(self, seconds: float | None = None) -> None:
+        """Wait until all that was reported is stored, or the store has failed for `seconds`."""
         with self._state:
             self._asked = asked = self._asked + 1
             self._state.notify_all()
-            if not self._state.wait_for(lambda: self._done >= asked, FLUSH_SECONDS) and self._waiting():
-                log.warn(
-                    f"{self._waiting()} sightings aren't in the gallery yet, and are lost if the program ends now."
-                )
+            if self._state.wait_for(lambda: self._done >= asked, PERIOD):
+                return
+            kept = self._keep_on_disk()
+            if not self._state.wait_for(lambda: self._done >= asked, seconds or FLUSH_SECONDS) and self._waiting():
+                fate = f"wait in {self._spool.folder} for the next start" if kept else "are lost"
+                log.warn(f"{self._waiting()} sightings aren't in the gallery yet, and {fate} if the program ends now.")
 
     def leave(self, user: User | None) -> None:
         self.flush()
@@ -146,7 +163,7 @@ class Sync:
         self.leave(None)
 
     def _waiting(self) -> int:
-        return len(self._visits) + len(self._merges) + self._in_flight
+        return len(self._visits) + len(self._merges) + len(self._in_flight[0]) + len(self._in_flight[1])
 
     def _queue(self, visit: Visit) -> None:
         if (waiting := self._visits.get(visit.token)) is not None:
@@ -157,7 +174,7 @@ class Sync:
             log.warn_once(f"{QUEUE} sightings are waiting for the gallery, so further ones aren't stored.")
 
     def _add_block(self, block: range) -> None:
-        self._spent = not block
+        self._spent, self._last_id = not block, max(self._last_id, block.stop - 1)
         if self._blocks and self._blocks[-1].stop == block.start:
             block = range(self._blocks.pop().start, block.stop)
         self._blocks.extend(filter(None, [block]))
@@ -193,10 +210,12 @@ class Sync:
         with self._state:
             visits = [self._visits.pop(key) for key in list(itertools.islice(self._visits, BATCH))]
             merges, self._merges = self._merges, []
-            self._in_flight = len(visits) + len(merges)
+            self._in_flight = visits, merges
             short = self._started and not self._spent and sum(map(len, self._blocks)) < RESERVE / 2
-        store, block = self._store, None
+        store, block, failed = self._store, None, False
         try:
+            if not self._follow_file(bool(visits or merges or short)):
+                return
             if visits or merges or short:
                 with store.writing() as revision:
                     changes = store.changes(self._revision, revision - 1)
@@ -208,17 +227,36 @@ class Sync:
                     changes = store.changes(self._revision, store.counter("revision"))
         except UnavailableError:
             with self._state:
+                failed, self._in_flight = True, ([], [])
                 later, self._visits, self._merges = self._visits, {}, merges + self._merges
                 for visit in (*visits, *later.values()):
                     self._queue(visit)
             raise
         finally:
-            self._in_flight = 0
+            with self._state:
+                self._in_flight = [], []
+                if self._spool or failed:
+                    self._keep_on_disk()
         self._revision = changes.revision
         self.cache.apply(changes)
         if block is not None:
             with self._state:
                 self._add_block(block)
+
+    def _follow_file(self, needed: bool) -> bool:
+        """Whether the store can be used. A file that was deleted is made again, once there is something to store."""
+        self._replaced = self._replaced or self._store.database.replaced()
+        if self._replaced and needed:
+            log.warn_once(
+                f"{self._store.database.label} was deleted or replaced, and what it held may be missing from now on."
+            )
+            self._store.reopen(self._last_id, self._revision)
+            self._replaced = False
+        return not self._replaced
+
+    def _keep_on_disk(self) -> bool:
+        visits, merges = self._in_flight
+        return self._spool.keep([*visits, *self._visits.values()], [*merges, *self._merges])
 
     def _clean_up(self) -> None:
         store, days = self._store, self._settings.retention_days
@@ -226,7 +264,12 @@ class Sync:
         if dropped and store.address == MEMORY:  # nothing could ever read them again
             with store.database.transaction(write=True):
                 store.discard(dropped)
-        if days is not None and self._started and time.monotonic() - self._retained >= RETENTION_PERIOD:
+        if (
+            days is not None
+            and self._started
+            and not self._replaced
+            and time.monotonic() - self._retained >= RETENTION_PERIOD
+        ):
             with store.writing() as revision:
                 expired = store.expire(time.time() - 86400 * days, revision)
             self._retained = time.monotonic()
@@ -242,7 +285,7 @@ class Sync:
             del _syncs[next(key for key, sync in _syncs.items() if sync is self)]
             self._at_exit.cancel()
             try:
-                if self._blocks and not self._failing:
+                if self._blocks and not (self._failing or self._replaced or self._store.database.replaced()):
                     with self._store.database.transaction(write=True):
                         self._store.return_ids(self._blocks[-1])
             except GalleryError as error:

@@ -14,7 +14,7 @@ from ultralytics.utils import YAML
 from ultralytics.utils.checks import parse_version
 
 from ..common import log
-from ..common.settings import DEFAULTS_FILE, TRACKER_TYPE, packaged
+from ..common.settings import DEFAULTS_FILE, TRACKER_TYPE, packaged, read_file
 
 GROUP = "ultralytics.trackers"
 OLDEST = "8.4.164"  # as in pyproject.toml
@@ -31,12 +31,30 @@ def register(track: ModuleType) -> None:
 
         track.TRACKER_MAP[TRACKER_TYPE] = BOTSORTReIDPlus  # also where the package is on the path but not installed
     track.check_yaml = _finding_ours(track.check_yaml, too_old)  # type: ignore[attr-defined]
+    track.YAML = _AsTyped  # type: ignore[attr-defined]
     for entry in entry_points(group=GROUP):
         if entry.name not in track.TRACKER_MAP:
             try:
                 track.TRACKER_MAP[entry.name] = entry.load()
             except Exception as error:
                 log.warn(f"the tracker '{entry.name}' ({entry.value}) could not be loaded: {error!r}")
+
+
+class _AsTyped(YAML):
+    """Ultralytics drops the bytes that are not UTF-8, and takes a camera's name for a number."""
+
+    @classmethod
+    def load(cls, file: Any = "data.yaml", append_filename: bool = False) -> Any:
+        keys = YAML.load(file, append_filename)
+        if keys.get("tracker_type") != TRACKER_TYPE:
+            return keys
+        try:
+            return keys | {key: value for key, value in read_file(file).items() if value != "None"}
+        except ValueError as error:
+            if b"\0" not in Path(file).read_bytes():
+                raise
+            log.warn_once(f"letters outside ASCII are dropped. {error}")  # UTF-16, which it reads by dropping the zeros
+            return keys
 
 
 def _refuse(*args: Any, **kwargs: Any) -> NoReturn:

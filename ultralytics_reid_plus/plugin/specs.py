@@ -10,6 +10,7 @@ import yaml
 from ultralytics.trackers import track
 from ultralytics.utils.checks import check_yaml
 
+from ..common import yaml_files
 from ..common.settings import DEFAULTS_FILE, TRACKER_TYPE, packaged, read_file, read_settings, suggestion
 
 
@@ -28,7 +29,7 @@ def read_tracker_spec(spec: str, ours: dict[str, Any] | None = None) -> dict[str
         if keys.get("tracker_type") != TRACKER_TYPE and key not in keys:
             raise ValueError(f"{name} has no key '{key}'.{suggestion(key, list(keys))}")
         try:
-            keys[key] = yaml.safe_load(text)
+            keys[key] = yaml_files.parse(f"{key}: {text}")[key]
         except yaml.YAMLError:
             raise ValueError(f"'{key}' is '{text}', which is not a YAML value.") from None
     if keys.get("tracker_type") not in list(track.TRACKER_MAP):

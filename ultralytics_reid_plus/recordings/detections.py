@@ -20,7 +20,8 @@ class DetectionFile:
 
     def __init__(self, path: Path, cls: int, folder: Path) -> None:
         self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
-        self._cls, self._rows, self.last_frame, ordered = cls, np.empty((0, _WIDTH)), 0, True
+        self._rows: Floats = np.empty((0, _WIDTH))
+        self._cls, self.last_frame, ordered = cls, 0, True
         for frame, _, left, top, width, height, score, _ in label_rows(path, math.inf, truth=False):
             self._file.write(array("d", (frame, left + width / 2, top + height / 2, width, height, score)))
             ordered, self.last_frame = ordered and frame >= self.last_frame, max(self.last_frame, int(frame))

@@ -75,7 +75,8 @@ class Filing:
         for group in [group for group in groups if not group.id][-cameras.WINDOW :]:
             for name, piece in self._heaviest(group).items():
                 if piece.summed is not None:
-                    views = [piece.summed / piece.weight + residual for residual in (0, *piece.residuals)]
+                    mean = piece.summed / piece.weight
+                    views = [mean, *(mean + residual for residual in piece.residuals)]
                     self._learned[name, space] = cameras.learn(self._learned.get((name, space)), views, True)
 
     def _name(self, groups: list[Group], space: Space, classes: list[str], prior: Prior, always: set[str]) -> None:

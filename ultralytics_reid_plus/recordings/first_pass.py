@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from ..appearance.encoders import Encoders
+from ..common import json_files
 from ..common.arrays import Floats, Pixels
 from ..common.classes import Classes
 from ..common.detector import detect, load_detector, names_with
@@ -92,7 +93,7 @@ def run(job: Job) -> str | None:
         )
     elif whole and labels and labels.last_frame > done.frames:
         done.notes.append(f"it has {done.frames} frames, but its detections go on to frame {labels.last_frame}.")
-    passes.save(done, job.file("done" if whole else "stopped"))
+    json_files.write(done, job.file("done" if whole else "stopped"))
     return None
 
 

@@ -15,7 +15,7 @@ from ..common import limits, log
 from ..common.arrays import Floats, Pixels
 from ..common.classes import Classes
 from ..common.detector import coco_names
-from ..common.images import as_bgr
+from ..common.images import checked
 from ..common.recording import Position
 from ..common.settings import Settings
 from ..core.clock import Clock, Rate, Timestamp
@@ -232,7 +232,7 @@ def _usable(image: Pixels | None) -> Pixels | None:
         log.warn_once(f"motion alone decides frames with a side over {limits.FRAME_SIDE} pixels. Shrink them.")
     else:
         try:
-            return as_bgr(image)
+            return checked(image)
         except ValueError as error:
             log.warn_once(f"motion alone decides frames that can't be read. {error}", topic="unreadable frame")
     return None

@@ -1,0 +1,28 @@
+"""Copies a gallery of either kind, as it is at one moment, into a SQLite file."""
+
+from __future__ import annotations
+
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from . import schema
+from .store import Store
+
+
+def backup(store: Store, output: Path) -> None:
+    if output.exists():
+        raise FileExistsError(f"{output} exists already. Delete it, or choose another name.")
+    output.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=output.parent) as folder:
+        source, target = store.database, Store(str(partial := Path(folder, "partial.db"))).database
+        with closing(target), source.transaction(), target.transaction(write=True):
+            target.run("DELETE FROM reidplus_counters")
+            for table in schema.TABLES:
+                columns = [name for _, name, *_ in target.run(f"PRAGMA table_info(reidplus_{table})")]
+                converted = table == "identities"  # its last column, the mean, has a type of each database's own
+                wanted = ", ".join([*columns[:-1], source.mean_out] if converted else columns)
+                for *row, last in source.run(f"SELECT {wanted} FROM reidplus_{table}"):
+                    last = target.encode_mean(source.decode_mean(last)) if converted and last else last
+                    target.run(f"INSERT INTO reidplus_{table} VALUES ({', '.join('?' * len(columns))})", *row, last)
+        partial.replace(output)
