@@ -1,6 +1,6 @@
 """Ratios of time. Each pair is fed the same frames in turn, so that the machine's noise falls on both alike.
 
-    python benchmarks/speed.py DATA [stock-reid] [fixed-batch] [whole] [crowd]
+    python benchmarks/speed.py DATA [stock-reid] [fixed-batch] [whole] [animals] [crowd] [throng] [flipped] [deep]
 
 DATA has the `models/` and `sequences/` that docs/benchmarks.md lists.
 """
@@ -13,6 +13,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import torch
 from footage import Clip, build
 from ultralytics import YOLO
 from ultralytics.engine.results import Boxes
@@ -58,34 +59,64 @@ def fixed_batch(data):
     return on_clips(data, 100, ours(data / FIXED), ours(data / DYNAMIC))
 
 
-def whole(data):
+def whole(data, clip="MOT17-09"):
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "ours.yaml")
-        file.write_text(f"tracker_type: botsort_reidplus\nmodel: {data / CHECKPOINT}\n")
-        video, options = data / "sequences/MOT17-09/video.mp4", {"stream": True, "verbose": False, "device": "cpu"}
+        file.write_text(f"tracker_type: botsort_reidplus\nmodel: {{person: {data / CHECKPOINT}}}\n")
+        video, options = data / f"sequences/{clip}/video.mp4", {"stream": True, "verbose": False, "device": "cpu"}
         tracked = YOLO(data / "models/yolo11n.pt").track(video, tracker=str(file), **options)
         predicted = YOLO(data / "models/yolo11n.pt").predict(video, **options)
+        if clip == "koi":  # the detector hardly knows fish, so its boxes are replaced by the clip's
+            own, model = iter([boxes.data for _, _, boxes in Clip(video.parent)]), YOLO(data / "models/yolo11n.pt")
+            model.add_callback("on_predict_postprocess_end", lambda p: p.results[0].update(torch.tensor(next(own))))
+            tracked = model.track(video, tracker=str(file), **options)
         return race([tracked.__next__, predicted.__next__], [()] * 300)
 
 
+def walkers(tracker, image, count, size=(30, 75)):
+    random = np.random.default_rng(0)
+    places = random.uniform([100, 100], np.array(image.shape[1::-1]) - size - 100, (count, 2))
+    speeds = random.normal(0, 0.7, places.shape)
+
+    def step(number):
+        corners = places + number * speeds + random.normal(0, 0.5, places.shape)
+        table = np.column_stack([corners, corners + np.array(size), np.full(count, 0.9), np.zeros(count)])
+        tracker.update(Boxes(table.astype(np.float32), image.shape[:2]), image)
+
+    return step
+
+
+def street(width, height):
+    return cv2.resize(cv2.imread(ASSETS / "bus.jpg"), (width, height))
+
+
 def crowd(data):
-    image, random = cv2.resize(cv2.imread(ASSETS / "bus.jpg"), (1920, 1080)), np.random.default_rng(0)
-
-    def stepper(count):
-        tracker, places = ours(data / CHECKPOINT)(25), random.uniform([100, 100], [1800, 900], (count, 2))
-        speeds = random.normal(0, 0.7, places.shape)
-
-        def step(number):
-            corners = places + number * speeds + random.normal(0, 0.5, places.shape)
-            table = np.column_stack([corners, corners + np.array([30, 75]), np.full(count, 0.9), np.zeros(count)])
-            tracker.update(Boxes(table.astype(np.float32), image.shape[:2]), image)
-
-        return step
-
-    return race([stepper(500), stepper(50)], [(number,) for number in range(150)])
+    steps = [walkers(ours(data / CHECKPOINT)(25), street(1920, 1080), count) for count in (500, 50)]
+    return race(steps, [(number,) for number in range(150)])
 
 
-RACES = {"stock-reid": stock_reid, "fixed-batch": fixed_batch, "whole": whole, "crowd": crowd}
+def throng(data):
+    keys = {"with_reid": False, "frame_rate": 25}
+    steps = [walkers(BOTSORTReIDPlus(keys), street(3840, 2160), count, (20, 50)) for count in (3000, 300)]
+    return race(steps, [(number,) for number in range(60)])
+
+
+def converted(data, form):
+    image = street(7680, 4320)
+    steps = [walkers(ours(data / CHECKPOINT)(25), own, 10, (300, 800)) for own in (form(image), image)]
+    return race(steps, [(number,) for number in range(150)])
+
+
+RACES = {
+    "stock-reid": stock_reid,
+    "fixed-batch": fixed_batch,
+    "whole": whole,
+    "animals": lambda data: whole(data, "koi"),
+    "crowd": crowd,
+    "throng": throng,
+    "flipped": lambda data: converted(data, lambda image: image[..., ::-1]),
+    "deep": lambda data: converted(data, lambda image: image * np.uint16(257)),
+}
 
 if __name__ == "__main__":
     if len(sys.argv) < 2:

@@ -49,7 +49,7 @@ def test_sigterm_stores_first_and_leaves_one_whole_file():
     with program(code + "play(RETURN, ours := tracker(gallery='home.db')); print('ready'); input()") as process:
         process.terminate()
         assert process.wait() == -signal.SIGTERM
-    assert os.listdir() == ["home.db"]
+    assert [*Path().iterdir()] == [Path("home.db")]
     assert [one.sightings for one in listed(shutil.copy("home.db", "copy.db")).values()] == [2, 1]
 
 
@@ -72,7 +72,8 @@ def test_sightings_that_wait_out_an_outage_are_delivered_at_the_next_start(addre
             process.kill()
             process.wait()
     assert not listed(address)
-    assert play(walk(1, 100, 200, 1), ours := tracker(gallery=address)) == {1: [2]}
+    ours = tracker(gallery=address)
+    assert play(walk(1, 100, 200, 1), ours) == {1: [2]}
     ours.close()
     assert [one.sightings for one in listed(address).values()] == [2, 2]
     assert not [*waiting.glob("*/*")]

@@ -21,6 +21,7 @@ from scenes import (
     write_video,
 )
 
+from ultralytics_reid_plus import Gallery
 from ultralytics_reid_plus.common.limits import STORED_IDS, VIEWS
 
 
@@ -71,7 +72,8 @@ def test_flickers_are_not_stored_and_views_are_bounded(address):
 def test_unnamed_identities_are_matched_for_a_time_and_kept_unless_told(address):
     run(RETURN, gallery=address)
     sql(address, "UPDATE reidplus_identities SET last_seen = last_seen - 90000")
-    sql(address, "UPDATE reidplus_identities SET name = 'Ada' WHERE id = 2")
+    with Gallery(address) as gallery:
+        gallery.name(2, "Ada")
     assert run(RETURN, gallery=address) == {0: [3], 1: [2]}
     assert list(listed(address)) == [1, 2, 3]
     run(RETURN, gallery=address, retention_days=1)
@@ -101,7 +103,8 @@ def test_when_ids_run_out_new_objects_get_exact_temporary_ones(address, said):
 @pytest.mark.parametrize("kind", ["file", "memory"])
 def test_overlapping_streams_share_ids_but_a_frame_never_has_one_twice(kind):
     gallery = "shared.db" if kind == "file" else "memory"
-    scripts = [together(walk(4, 100, 200, 4), walk(5, 400, 300, 4)), together(walk(5, 60, 90, 4), walk(5, 400, 380, 4))]
+    twin = empty(2) + walk(5, 400, 380, 2)
+    scripts = [together(walk(4, 100, 200, 4), walk(5, 400, 300, 4)), together(walk(5, 60, 90, 4), twin)]
     Path("all.streams").write_text("\n".join(write_video(script, f"{n}.avi") for n, script in enumerate(scripts)))
     model = scripted_model([frame for frames in zip(*scripts, strict=True) for frame in frames])
     results = model.track("all.streams", tracker=config(gallery=gallery, camera=["a", "b"]), stream_buffer=True)

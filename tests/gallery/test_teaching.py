@@ -17,7 +17,8 @@ from ultralytics.engine.results import Boxes
 from ultralytics_reid_plus import Gallery, Tracker
 from ultralytics_reid_plus.appearance import choice, colour, loading
 from ultralytics_reid_plus.gallery import photos, schema
-from ultralytics_reid_plus.gallery.store import Store
+from ultralytics_reid_plus.gallery.postgres import PostgresDatabase
+from ultralytics_reid_plus.gallery.sqlite import SqliteDatabase
 
 SETTINGS = {"model": "colour", "frame_rate": RATE}
 MISO, TOFU, OTHER = 0, 1, 2
@@ -28,7 +29,7 @@ def impostor(figures):
     image = draw(figures)
     for figure in figures:
         left, top = map(round, figure.row[:2])
-        image[top + 75 : top + 100, left : left + 40] = 235
+        image[top + 85 : top + 100, left : left + 40] = 235
     return image
 
 
@@ -64,9 +65,9 @@ def test_that_was_not_miso_holds_and_can_be_taken_back(address):
     enroll(address, "cat", Miso=MISO)
     assert visit(address, MISO, paint=impostor).names == ["Miso"]
     assert "Give one visit" in refusal("gallery", "reject", address, "Miso")
-    assert reidplus("gallery", "reject", address, "v1") == "v1: id 2, and not Miso\n"
+    assert reidplus("gallery", "reject", address, "v1") == "v1: id 3, and not Miso\n"
     again = visit(address, MISO, paint=impostor)
-    assert (again.ids.tolist(), again.status) == ([2], ["unknown"])
+    assert (again.ids.tolist(), again.status) == ([3], ["unknown"])
     assert visit(address, MISO).names == ["Miso"]
     assert reidplus("gallery", "corrections", address).startswith("1. v1")
     reidplus("gallery", "undo", address, 1)
@@ -181,7 +182,8 @@ def test_format_1_migrates_whole_in_both_databases(address, monkeypatch):
         stored = {table: old.execute(f"SELECT * FROM reidplus_{table}").fetchall() for table in tables}
     with monkeypatch.context() as patch:
         patch.setattr(schema, "MIGRATIONS", schema.MIGRATIONS[:1])
-        database = Store(address).database
+        database = PostgresDatabase(address) if "://" in address else SqliteDatabase(Path(address))
+        database.prepare(create=True)
     with closing(database), database.transaction(write=True):
         database.run("DELETE FROM reidplus_counters")
         for table, row in ((table, list(row)) for table, own in stored.items() for row in own):

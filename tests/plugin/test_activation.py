@@ -1,3 +1,4 @@
+import sys
 from importlib.metadata import requires
 from pathlib import Path
 from types import SimpleNamespace
@@ -8,6 +9,7 @@ from scenes import RETURN, config, scripted_model, write_video
 from ultralytics.trackers import track
 
 from ultralytics_reid_plus import BOTSORTReIDPlus
+from ultralytics_reid_plus.appearance import samples
 from ultralytics_reid_plus.common.settings import DEFAULTS_FILE
 from ultralytics_reid_plus.plugin.registration import OLDEST, register
 
@@ -88,9 +90,16 @@ def test_a_file_in_the_users_folder_wins():
         track.check_yaml("elsewhere/botsort_reidplus.yaml")
 
 
-def test_yolo_track_finds_the_tracker_by_name_and_warns_once_without_weights():
-    video = write_video(RETURN[:3])
-    output = run("yolo", "track", "model=yolo11n.yaml", f"source={video}", "imgsz=32", "tracker=botsort_reidplus.yaml")
+def test_yolo_track_finds_the_tracker_by_name_and_warns_once_without_weights(data):
+    video = write_video([samples.photo("bus.jpg")] * 3, paint=lambda image: image)
+    output = run(
+        "yolo",
+        "track",
+        f"model={data('models/yolo11n.pt')}",
+        f"source={video}",
+        "imgsz=320",
+        "tracker=botsort_reidplus.yaml",
+    )
     assert "frame 3/3" in output
     assert output.count("a colour descriptor is used") == 1
 

@@ -81,7 +81,7 @@ def test_all_streams_share_one_model_and_one_forward_pass(passes):
     assert per_batch[0] == [6]
     assert max(map(len, per_batch)) == 1
     assert [ids_of(results[n::3], scripts[n]) for n in range(3)] == [{n: [1], n + 3: [2]} for n in range(3)]
-    assert len({id(e.model) for t in model.predictor.trackers for e in t.pipeline.encoders._loaded.values()}) == 1
+    assert len({id(e.model) for t in model.predictor.trackers for e in t.pipeline.encoders.loaded.values()}) == 1
 
 
 def test_a_second_call_loads_nothing(monkeypatch):

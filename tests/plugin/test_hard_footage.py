@@ -142,7 +142,9 @@ def test_a_live_stream_stalls_and_then_drops_frames_unevenly(monkeypatch):
     whole = together(walk(0, 40, 440, 20), walk(1, 440, 340, 20, y=170, height=60))
     kept = [*range(30), *np.cumsum([110, 1, 7, 2, 1, 12, 3, 1, 9, 1, 1, 5, 1]).tolist()]
     times = (number / RATE for number in kept)
-    monkeypatch.setattr("ultralytics_reid_plus.core.clock.time", SimpleNamespace(perf_counter=times.__next__))
+    monkeypatch.setattr(
+        "ultralytics_reid_plus.core.clock.time", SimpleNamespace(perf_counter=times.__next__, time=float)
+    )
     assert track([whole[number] for number in kept], frame_rate="live") == BOTH
 
 

@@ -84,6 +84,7 @@ def test_a_loop_says_once_that_it_assumes_30_fps(said):
 def test_a_stream_that_drops_frames_runs_on_the_monotonic_clock(monkeypatch):
     class Time:
         perf_counter = iter(range(0, 100_000, 100)).__next__
+        time = float
 
     monkeypatch.setattr("ultralytics_reid_plus.core.clock.time", Time)
     Path("one.streams").write_text(write_video(walk(0, 100, 100, 200)))

@@ -50,7 +50,7 @@ class Models:
         self._classes, self._spaces = classes, {}
 
     def kind_of(self, cls: int) -> tuple[Space, str]:
-        """Where a class's embeddings lie, and its name. The space's encoder is "" while the class gets no appearance."""
+        """Where a class's embeddings lie, and its name. The encoder is "" while the class gets no appearance."""
         if cls not in self._spaces:
             name = self._name(cls)
             usable = name not in self._loading and name not in self._failed

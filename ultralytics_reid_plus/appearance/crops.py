@@ -12,6 +12,7 @@ from ..common.arrays import Pixels
 from ..common.images import bgr_part
 
 Window = tuple[float, float, int, int, float]
+DETAIL = 256  # pixels: a crop that has to be converted is not thinned below this
 SHARPNESS_SIDE = 128  # larger crops are shrunk to this, so that the measure doesn't depend on the resolution
 GREY_LEVELS = 2  # between the channels of a pixel that counts as grey
 
@@ -40,8 +41,8 @@ def window(region: Sequence[float], shape: tuple[int, ...]) -> Window | None:
     return x, y, next(size), next(size), (angle + math.pi / 2) % math.pi - math.pi / 2
 
 
-def cut(image: Pixels, region: Sequence[float], detail: int = 256) -> Pixels | None:
-    """The BGR crop of an xywh or xywhr box, or None where it has no pixels. No more than `detail` pixels are needed."""
+def cut(image: Pixels, region: Sequence[float], detail: int = DETAIL) -> Pixels | None:
+    """The BGR crop of an xywh or xywhr box, or None where it has no pixels."""
     if (found := window(region, image.shape)) is None:
         return None
     x, y, width, height, angle = found

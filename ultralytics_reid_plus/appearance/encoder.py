@@ -17,7 +17,7 @@ from ..common.images import as_bgr, checked
 from ..common.measurements import same_vectors
 from ..common.settings import defaults, read_choice
 from . import loading
-from .crops import cut, window
+from .crops import DETAIL, cut, window
 from .runtime import Model, ModelError, Runtime, padded_size, run_padded, unit_rows
 from .torch_runtime import TorchRuntime
 
@@ -106,7 +106,7 @@ class ReIDPlus(ReID):
                 self.model.run_windows(frames, self._loaded.preprocessing, self.batch_size)
             )
         else:
-            crops = (cut(image, region, max(self.imgsz)) for image, regions in requests for region in regions)
+            crops = (cut(image, region, max(*self.imgsz, DETAIL)) for image, regions in requests for region in regions)
             vectors = self.predict_batch([crop for crop in crops if crop is not None])
         rows = iter(vectors)
         return [next(rows) if found else None for own in windows for found in own]

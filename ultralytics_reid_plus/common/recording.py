@@ -44,8 +44,8 @@ def _creation_time(path: Path, quiet: bool) -> float:
     except (av.FFmpegError, ValueError):
         if not quiet:
             log.warn_once(
-                f"{path.name} doesn't say when it was filmed, so such files count as ending when they were last changed. "
-                "'reidplus track --start' gives the real time.",
+                f"{path.name} doesn't say when it was filmed, so such files count as ending when they were last "
+                "changed. 'reidplus track --start' gives the real time.",
                 topic="creation time",
             )
         return path.stat().st_mtime - duration

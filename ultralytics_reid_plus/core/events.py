@@ -28,7 +28,7 @@ class _Visit:
     last: float
     began: float  # in real time
     track: Track
-    state: Event
+    latest: Event
     shown: float = 0.0  # seconds
     arrived: bool = False
     named: bool = False
@@ -36,7 +36,7 @@ class _Visit:
     def event(self, kind: Literal["arrived", "named", "left"]) -> Event:
         seconds = self.last - self.first
         return replace(
-            self.state, kind=kind, time=self.began if kind == "arrived" else self.state.time, seconds=seconds
+            self.latest, kind=kind, time=self.began if kind == "arrived" else self.latest.time, seconds=seconds
         )
 
 
@@ -58,10 +58,10 @@ class Visits:
             id, name = track.identity.id, track.identity.name
             if (before := holders.get(track, id)) not in ids and track.unbroken and not track.questioned:
                 events += self._join(before, id)  # its name was corrected
-            state = Event("arrived", id, name.text if name else None, track.cls, camera, time, 0.0)
-            visit = self._open.setdefault(id, _Visit(now, now, time, track, state))
+            latest = Event("arrived", id, name.text if name else None, track.cls, camera, time, 0.0)
+            visit = self._open.setdefault(id, _Visit(now, now, time, track, latest))
             visit.shown += min(now - visit.last, now - self._now)
-            visit.last, visit.track, visit.state = now, track, state
+            visit.last, visit.track, visit.latest = now, track, latest
             if not visit.arrived and visit.shown >= SETTLE_SECONDS - 1e-6:
                 visit.arrived = True
                 events.append(visit.event("arrived"))
@@ -80,7 +80,7 @@ class Visits:
             return [visit.event("left")]
         if visit.shown < SETTLE_SECONDS / 3:
             return []
-        return [visit.event("arrived"), *[visit.event("named")] * bool(visit.state.name), visit.event("left")]
+        return [visit.event("arrived"), *[visit.event("named")] * bool(visit.latest.name), visit.event("left")]
 
     def _join(self, gone: int, into: int) -> list[Event]:
         """Two ids are one visit. Where both were announced, the one that ends gets a `left` of no length."""
@@ -94,9 +94,9 @@ class Visits:
             max(kept.last, old.last),
             min(kept.began, old.began),
         )
-        kept.arrived, kept.named, kept.state = (
+        kept.arrived, kept.named, kept.latest = (
             kept.arrived or old.arrived,
             kept.named or old.named,
-            replace(kept.state, id=into),
+            replace(kept.latest, id=into),
         )
         return []

@@ -77,7 +77,7 @@ class Cache:
         return slot.first_seen if slot else 0.0
 
     def news(self, seen: int) -> tuple[int, list[Merge], dict[Space, Names]]:
-        """How many merges and deletions there are now, those after the first `seen`, and the names that go with them."""
+        """How many merges and deletions there are now, those after the first `seen`, and the present names."""
         with self._lock:
             merges = list(self._news.values())[seen - self.news_count :] if seen != self.news_count else []
             return self.news_count, merges, self.names

@@ -1,4 +1,4 @@
-"""Scores a vector against names, by what people taught alone, so that nothing a tracker learns makes a stranger known."""
+"""Scores a vector against names, by what people taught alone, so that nothing learned makes a stranger known."""
 
 from __future__ import annotations
 

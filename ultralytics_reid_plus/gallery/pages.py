@@ -21,7 +21,10 @@ from .store import Store
 
 MOST_VISITS = 12  # of one identity that are shown with pictures: the latest
 LIKENESS = 0.3  # the cosine at which an identity joins a group, once most of what all of them share is taken out
-_STYLE = "section { margin-top: 1.6rem; } h3 { font-size: 1rem; margin: 0; overflow-wrap: anywhere; } .visit { margin: .6rem 0 0 1rem; } code { user-select: all; }"
+_STYLE = """
+section { margin-top: 1.6rem; } h3 { font-size: 1rem; margin: 0; overflow-wrap: anywhere; }
+.visit { margin: .6rem 0 0 1rem; } code { user-select: all; }
+"""
 
 
 def write_sightings(store: Store, file: TextIO) -> int:
@@ -50,8 +53,9 @@ def page(store: Store, most: int) -> str:
     groups = {"Names": [one for one in shown if one.name is not None]}
     for number, group in enumerate(_lookalikes(unnamed, reading.means(store, [one.id for one in unnamed])), 1):
         groups[f"Unnamed, group {number}" + f": {len(group)} ids that look alike" * (len(group) > 1)] = group
+    cards = {one.id: _card(store, one, visits[one.id], start or 0, end or 0) for one in shown}
     sections = "\n".join(
-        f"<section><h2>{title}</h2>{''.join(_card(store, one, visits[one.id], start or 0, end or 0) for one in group)}</section>"
+        f"<section><h2>{title}</h2>{''.join(cards[one.id] for one in group)}</section>"
         for title, group in groups.items()
         if group
     )

@@ -209,7 +209,7 @@ def _together(pieces: list[Piece]) -> tuple[list[tuple[int, int]], dict[int, int
 def _centred(
     pieces: list[Piece], cameras: Sequence[str], crowds: Mapping[int, int], prior: Prior | None
 ) -> tuple[Floats, float]:
-    """Unit vectors about each camera's mean, as far as it has shown different objects; and what strangers then score."""
+    """Unit vectors about each camera's mean, as far as that is trusted; and what strangers then score."""
     if prior is None:
         return np.zeros((len(pieces), 1), np.float32), 0.0
     vectors = np.array([0 * prior.mean if p.summed is None else p.summed / np.linalg.norm(p.summed) for p in pieces])

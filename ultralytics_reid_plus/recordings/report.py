@@ -43,7 +43,7 @@ def page(
     body = (
         f'<p class="count"><span id="count">{len(groups)}</span> counted</p>'
         f"<p>{escape(classes or 'Nothing')}, in {len(visits)} visits.{median}</p>"
-        f'<p class="soft">Doubtful joins: {doubts}. They are framed in orange, and each that is wrong hides a visitor.</p>'
+        f'<p class="soft">Doubtful joins: {doubts}. Each is framed in orange. A wrong one hides a visitor.</p>'
         f"{warnings}{axis(local_time(start), local_time(end))}<section><h2>Occupancy</h2>{charts}</section>"
         f"<section><h2>Identities</h2>{''.join(_card(g, own[g.id], names, start, end) for g in groups)}</section>"
     )
