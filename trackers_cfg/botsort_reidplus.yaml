@@ -29,7 +29,7 @@ max_occlusion: 0.32 # share of the box that others may cover; raise to accept mo
 border_margin: 2 # a box within this many pixels of the frame's edge counts as cut; null accepts cut boxes
 
 # Identity
-reid_thresh: 0.38 # score needed for an old id (strangers are near 0); raise for fewer wrong ids and fewer restored
+reid_thresh: 0.39 # score needed for an old id (strangers are near 0); raise for fewer wrong ids and fewer restored
 hold: 0.2 # seconds that a new box may stay hidden while its id is decided; 0 shows it at once
 max_tracks: 1000 # most identities remembered off screen; the one unseen for longest goes first
 max_age: 1800 # seconds for which an identity is remembered off screen; a lower value limits a gallery too

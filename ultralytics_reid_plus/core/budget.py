@@ -21,13 +21,16 @@ class CropBudget:
     def __init__(self, settings: Settings, params: Parameters, chunk: int) -> None:
         self._params, self._chunk = params, chunk
         self._per_frame, self._rate = settings.crop_budget, settings.crop_rate
-        self._savings = float("inf")
+        self._savings = self._waited = float("inf")
 
     def spend(self, urgency: Floats, costs: Floats, objects: int, seconds: float) -> Ints:
         """A crop of a slow encoder `costs` several."""
         p, rate = self._params, self._rate + objects
         most = max(rate, self._per_frame * costs.max(initial=1), self._chunk)
         self._savings = min(self._savings + rate * seconds, most)
+        self._waited += seconds
+        if self._waited < p.batch_seconds and urgency.max(initial=0) < p.pressing_urgency:
+            return np.empty(0, np.int64)  # a crop costs about half as much in a batch as alone
         order = np.argsort(-urgency, kind="stable")
         if self._chunk > 1:
             return self._whole_chunk(order[urgency[order] > 0][: self._chunk], urgency.max(initial=0))
@@ -38,6 +41,7 @@ class CropBudget:
                 break
             self._savings -= costs[column]
             chosen.append(column)
+            self._waited = 0.0
         return np.array(chosen, dtype=np.int64)
 
     def _whole_chunk(self, columns: Ints, top: float) -> Ints:

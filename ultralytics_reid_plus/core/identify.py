@@ -132,7 +132,7 @@ class Identifier:
             rows = list(dict.fromkeys([*doubtful, *(track for track in shortlist if track.visible)]))
             population = max(registry.count(space), gallery.count(space) if gallery else 0)
             present = [track.identity for track in known if track.visible]
-            scene = Scene(now, calibration, present, list(neighbours.values()), population)
+            scene = Scene(now, calibration, present, list(neighbours.values()), population, self.life.return_share)
             changes, comparisons = decide(rows, candidates, scene, self._settings, self._params)
             for track, compared in comparisons.items():
                 track.compared = compared

@@ -18,6 +18,8 @@ from .registry import Registry
 from .reidentify import Candidate
 from .track import Track, TrackState
 
+PRIOR_ARRIVALS, ARRIVALS = 5, 100  # strangers that a scene is taken to begin with, and over which its own fade
+
 
 @dataclass
 class Outcome:
@@ -38,7 +40,8 @@ class Lifecycle:
         self.registry = Registry(settings.max_tracks, settings.max_age)
         self.outcome = Outcome()
         self.now = 0.0
-        self.ids_used = 0
+        self.ids_used = self._arrivals = 0
+        self.return_share = 0.0  # of the latest arrivals
 
     def begin_frame(self, tick: Tick) -> None:
         self.now, self.outcome = tick.now, Outcome()
@@ -52,6 +55,7 @@ class Lifecycle:
     def confirm(self, track: Track, before: int = 0) -> None:
         track.identity.id = self._next_id() if self._gallery is None else self._gallery.next_id()
         self._hold(track, track.identity)
+        self._count_arrival(False)
         self.outcome.decisions.append(Decision("new", track.identity.id, before, track.compared))
 
     def follow(self, track: Track, place: Place, margin: float, doubtful: bool) -> None:
@@ -190,6 +194,11 @@ class Lifecycle:
         else:
             candidate.holder.state = TrackState.REMOVED
         self.outcome.restored += 1
+        self._count_arrival(True)
+
+    def _count_arrival(self, returned: bool) -> None:
+        self._arrivals = min(self._arrivals + 1, ARRIVALS)
+        self.return_share += (returned - self.return_share) / (self._arrivals + PRIOR_ARRIVALS)
 
     def _merge(self, track: Track, identity: Identity) -> None:
         """The track was `identity` all along. Its views stay pending, so that this can still be undone."""

@@ -22,22 +22,24 @@ class Parameters:
     vague_cost: float = 0.06  # cost: of the prediction's own log variance
     young_cost: float = 0.35  # cost: for a new track, which fades over `young_seconds` / 7
     weak_cost: float = 0.42  # cost: of a confidence of 0
-    appearance_cost: float = 1.1  # cost per score: weight of appearance
+    appearance_cost: float = 1.4  # cost per score: weight of appearance
     doubt_margin: float = 0.2  # cost: a match won by less is contested, and puts the identity in question
 
     # Which boxes are real
     duplicate_iou: float = 0.42  # IoU: with a better box, above which a box may be a second one on its object
     duplicate_loss: float = 0.36  # confidence: that such a box loses
     range_doubt: float = 4.0  # factor: on flicker times log shortfall in size, which gives the confidence lost
-    doubling_score: float = 0.09  # confidence: each such step over the threshold halves the time to get an id
+    doubling_score: float = 0.065  # confidence: each such step over the threshold halves the time to get an id
     sure_confidence: float = 0.63  # confidence: a weaker box is confirmed only by a second one
     filtered: float = 1.9  # factor: on 1 - confidence, which gives the filter's share in a shown box
 
     # Crops
     poor_crop: float = 0.45  # factor: on the weight of a crop that is small, blurred or cut at its side
     doubt_urgency: float = 2.5  # urgency: of a contested or returning track; a refresh has 1 / 2 per interval
-    refresh_seconds: float = 0.6  # seconds: that interval
+    refresh_seconds: float = 0.55  # seconds: that interval
     reserve_urgency: float = 0.85  # urgency: needed more as the savings run out
+    batch_seconds: float = 0.19  # seconds: for which crops wait for each other after a forward pass
+    pressing_urgency: float = 3.0  # urgency: of a crop that doesn't wait
     enough_weight: float = 2.2  # view weight: that settles who is on a track
 
     # Calibration
@@ -58,10 +60,12 @@ class Parameters:
     near_seconds: float = 6.0  # seconds: over which that fades
     near_speed: float = 0.33  # sizes a second: how what is near widens
     same_seconds: float = 0.3  # seconds: for which one object may have had two tracks, or none
-    rival_share: float = 0.29  # share: of the second candidate's gain, taken off the first
-    ordinary_score: float = 0.2  # score: above which a resemblance to others raises the threshold
+    rival_share: float = 0.29  # share: of the second candidate's gain, taken off the first; twice that among many
+    ordinary_score: float = 0.23  # score: above which a resemblance to others raises the threshold
     common_loss: float = 0.6  # factor: on that resemblance, for others in view
-    cohort_loss: float = 0.33  # factor: the same for absent others
-    early_loss: float = 0.4  # score: added among many absent ones for a first glimpse, and fading within a second
-    many: float = 15.0  # identities: absent, at which they are half trusted to be strangers
+    cohort_loss: float = 0.27  # factor: the same for absent others
+    early_loss: float = 0.25  # score: added among many absent ones for a first glimpse, and fading within a second
+    many: float = 9.0  # identities: absent, at which they are half trusted to be strangers
+    crowd_loss: float = 0.06  # score: added among many absent ones
+    regular_gain: float = 0.15  # score: taken off the threshold where all who arrive have been here before
     unreliable_loss: float = 0.4  # score: added to the threshold for an encoder that tells nothing apart

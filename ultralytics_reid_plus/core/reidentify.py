@@ -39,6 +39,7 @@ class Scene:
     present: list[Identity]  # in view and with an appearance, so none of them is an absent candidate
     neighbours: list[Identity]  # the absent identities that are most like the tracks
     population: int  # of all that are absent
+    return_share: float  # of those who arrive
 
 
 def decide(
@@ -81,6 +82,8 @@ def _gains(
     absent = np.array([candidate.holder is None or not candidate.holder.visible for candidate in candidates])
     gone = np.array([candidate.holder is None for candidate in candidates])
     crowd = _Cohort(scene, [c.identity for c, away in zip(candidates, absent, strict=True) if away], p)
+    regulars = scene.return_share * (1 - crowd.trust) * reliability
+    threshold[absent] += p.crowd_loss * crowd.trust - p.regular_gain * regulars
     for row, (track, own) in enumerate(zip(tracks, owns, strict=True)):
         query, weight = track.evidence(scene.now)
         if query is not None:
@@ -97,7 +100,7 @@ def _gains(
             if column != own and candidates[column].identity.id != track.denied:
                 gains[row, column] = likeness[column] + _circumstance(track, candidates[column], query is not None, p)
         if len(candidates) > 1:
-            gains[row] -= p.rival_share * max(float(np.partition(gains[row], -2)[-2]), 0.0)
+            gains[row] -= p.rival_share * (1 + crowd.trust) * max(float(np.partition(gains[row], -2)[-2]), 0.0)
         if own is not None:
             gains[row, own] = reliability * likeness[own] + p.stay_gain
             if track.young(scene.now):  # a return merges its own identity too, so that takes nothing from staying
@@ -115,7 +118,8 @@ class _Cohort:
     def __init__(self, scene: Scene, absent: list[Identity], p: Parameters) -> None:
         self._calibration, self._p, self._absent = scene.calibration, p, absent
         self._members, self._present = [*scene.present, *scene.neighbours], len(scene.present)
-        self.trust = scene.population**2 / (scene.population**2 + p.many**2)
+        different = scene.population * (1 - scene.return_share) ** 3  # where most return, many ids are of few objects
+        self.trust = different**2 / (different**2 + p.many**2)
         if absent:
             self._means = np.array([one.appearance.mean for one in (*self._members, *absent)])
             self._scores = self._calibration.scores(

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ..common.arrays import Floats
+from ..core.memory import Appearance
 
 DIRECTIONS = 32  # of the scatter that are kept
 WINDOW = 300  # tracks, over which the statistics fade
 PRIOR_INDIVIDUALS = 4  # at which the mean is half trusted
 PRIOR_FREEDOM = 200  # views, at which the scatter is
+COMPARED = 16  # other cameras, the latest, that a stored view may be of
 RIDGE = 4.0  # mean eigenvalues that are added before whitening
 
 
@@ -57,3 +59,21 @@ def learn(camera: Camera | None, vectors: Sequence[Floats], newcomer: bool) -> C
     return Camera(
         min(old.individuals + newcomer, WINDOW), tracks, freedom, total, old.mean + (mean - old.mean) / tracks, scatter
     )
+
+
+def translator(own: Camera | None, others: Sequence[Camera], usual: Floats) -> Callable[[Appearance], Appearance]:
+    """Makes stored views look as if `own` had seen them: each loses the offset of the camera that it is likeliest of."""
+    if not others:
+        return lambda appearance: appearance
+    offsets = np.array([own.offset(usual) if own else 0 * usual, *(one.offset(usual) for one in others[-COMPARED:])])
+    halves = ((usual + offsets / 2) * offsets).sum(axis=1)
+
+    def translate(appearance: Appearance) -> Appearance:
+        if appearance.mean is None:
+            return appearance
+        sources = (appearance.vectors @ offsets.T - halves).argmax(axis=1)
+        vectors = appearance.vectors + offsets[0] - offsets[sources]
+        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+        return Appearance.of(vectors, appearance.weights, appearance.clean)
+
+    return translate

@@ -13,7 +13,7 @@ from ..common.arrays import Floats
 from ..common.classes import Classes, Space
 from ..common.recording import Position
 from ..common.settings import Settings
-from ..core.memory import Identity, IdentityState, Name, Recognition
+from ..core.memory import Appearance, Identity, IdentityState, Name, Recognition
 from ..core.track import Track
 from . import cameras, recorded
 from .naming import Names
@@ -104,7 +104,8 @@ class Session:
         if track.young(self._now) and (since := cache.first_seen(own.id)):
             # Two cameras that meet someone at once would each give way to the other. Only the later does.
             found = [known for known in found if (known.first_seen, known.id) < (since, own.id)]
-        return [Identity(own.space, known.id, known.appearance, IdentityState.ABSENT) for known in found[:count]]
+        seen_here = self._translator(track)
+        return [Identity(own.space, one.id, seen_here(one.appearance), IdentityState.ABSENT) for one in found[:count]]
 
     def news(self) -> list[Merge]:
         """The merges and deletions that others made since the last call."""
@@ -200,13 +201,22 @@ class Session:
                 table.popitem(last=False)
 
     def _rank(self, track: Track, query: Floats) -> list[Name]:
-        space, key = track.identity.space, (track.identity.space, track.cls)
+        space = track.identity.space
         if not space.encoder or (names := self._names.get(shared := self._shared(space))) is None:
             return []
-        if key not in self._priors:
-            self._priors[key] = recorded.prior_of(self._models, *key)
         camera, held = self.sync.cache.cameras.get((self.camera, shared)), track.identity.name
-        return names.rank(query, self._priors[key], camera, held.id if held else 0)
+        return names.rank(query, self._prior(track), camera, held.id if held else 0)
+
+    def _prior(self, track: Track) -> Prior:
+        if (key := (track.identity.space, track.cls)) not in self._priors:
+            self._priors[key] = recorded.prior_of(self._models, *key)
+        return self._priors[key]
+
+    def _translator(self, track: Track) -> Callable[[Appearance], Appearance]:
+        shared, known = self._shared(track.identity.space), self.sync.cache.cameras.copy()
+        own = known.pop((self.camera, shared), None)
+        others = [camera for (_, space), camera in known.items() if space == shared]
+        return cameras.translator(own, others, self._prior(track).mean)
 
     def _encoder(self, space: Space) -> Encoder:
         if space not in self._encoders:
