@@ -20,7 +20,7 @@ class Parameters:
     position_cost: float = 0.25  # cost: of the log distance from the prediction, in variances
     shape_cost: float = 0.14  # cost: the same for width and height
     vague_cost: float = 0.06  # cost: of the prediction's own log variance
-    young_cost: float = 0.35  # cost: for a new track, which fades over `young_seconds` / 7
+    young_cost: float = 0.42  # cost: for a new track, which fades over `young_seconds` / 7
     weak_cost: float = 0.42  # cost: of a confidence of 0
     appearance_cost: float = 1.4  # cost per score: weight of appearance
     doubt_margin: float = 0.2  # cost: a match won by less is contested, and puts the identity in question

@@ -30,8 +30,6 @@ HALF_TRUST = 0.5  # view weight at which a piece's appearance counts half
 LIVE_GAIN = 0.2  # score: for pieces that had one id while tracking
 NEAR_GAIN, NEAR_SECONDS = 0.15, 2.0  # score: for beginning where the other ended, and the time over which that fades
 DOUBT = 0.08  # score: a join that passed by less is marked
-LEAST_SECONDS = 0.35  # of a visitor
-POOR_SECONDS, POOR_WEIGHT = 2.0, 3.0  # a fragment under both is too poor to judge
 
 
 @dataclass(eq=False)
@@ -54,14 +52,8 @@ class Group:
         return boxes.most_common(1)[0][0]
 
     @property
-    def counts(self) -> bool:
-        seconds = sum(span.last - span.first for spans in self.spans.values() for span in spans)
-        boxes, poor = (
-            sum(piece.boxes for piece in self.pieces),
-            self.pieces[0].space.encoder and self.weight < POOR_WEIGHT,
-        )
-        weak = sum(piece.scores for piece in self.pieces) / boxes < 0.5
-        return seconds >= (POOR_SECONDS if poor and weak else LEAST_SECONDS)
+    def seconds(self) -> float:
+        return sum(span.last - span.first for spans in self.spans.values() for span in spans)
 
     def overlap(self, other: Group) -> float:
         """The seconds for which a camera shows both; under 0 if none ever does."""
