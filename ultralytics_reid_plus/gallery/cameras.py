@@ -62,7 +62,7 @@ def learn(camera: Camera | None, vectors: Sequence[Floats], newcomer: bool) -> C
 
 
 def translator(own: Camera | None, others: Sequence[Camera], usual: Floats) -> Callable[[Appearance], Appearance]:
-    """Makes stored views look as if `own` had seen them: each loses the offset of the camera that it is likeliest of."""
+    """Makes stored views look as if `own` had seen them: each loses the offset of its likeliest camera."""
     if not others:
         return lambda appearance: appearance
     offsets = np.array([own.offset(usual) if own else 0 * usual, *(one.offset(usual) for one in others[-COMPARED:])])

@@ -24,7 +24,7 @@ from ..gallery.priors import Prior
 from .pieces import SPAN_GAP, Piece, Span
 
 NEIGHBOURS = 12  # of each group, that it may be joined to
-TAIL, CEILING = 0.8, 1.5  # of the threshold: spreads per log of the number of objects, and how slowly it nears 1
+TAIL, CEILING = 0.8, 1.8  # of the threshold: spreads per log of the number of objects, and how slowly it nears 1
 PRIOR_PAIRS = 10  # that the usual spread counts as
 HALF_TRUST = 0.5  # view weight at which a piece's appearance counts half
 LIVE_GAIN = 0.2  # score: for pieces that had one id while tracking
