@@ -1,6 +1,6 @@
 """A gallery's accuracy on the two terrace cameras, and its search at scale.
 
-    python benchmarks/gallery.py DATA [joined] [names] [scale]
+    python benchmarks/gallery.py DATA [joined] [names] [photos] [scale]
 
 DATA has the `models/` and `sequences/` that docs/benchmarks.md lists.
 """
@@ -89,6 +89,21 @@ def names(data, scratch):
         print(f"names, left out {list(left_out)}: right {right:.1f}%, wrong {wrong:.1f}%{named}", flush=True)
 
 
+def photos(data, scratch):
+    """`identify` on single photos: four people enrolled from one camera, in turn, and all asked for from the other."""
+    clips = [clean_crops(Clip(data / "sequences" / name)) for name in CAMERAS]
+    right, strangers = [], []
+    for way, (first, second) in enumerate((clips, clips[::-1])):
+        for start in range(len(first)):
+            known = ([*first] * 2)[start : start + 4]
+            with Gallery(scratch / f"photos{way}{start}.db", data / OSNET) as gallery:
+                for who in known:
+                    gallery.enroll(f"person {who}", first[who])
+                for who, name in ((who, gallery.identify(crop)[0][0]) for who, own in second.items() for crop in own):
+                    right.append(name == f"person {who}") if who in known else strangers.append(name is not None)
+    print(f"photos: right {100 * np.mean(right):.1f}%, strangers named {100 * np.mean(strangers):.1f}%")
+
+
 def scale(data, scratch, count=100_000):
     """A crowd's gallery, filled up with made-up identities that are spread like OSNet's vectors of real crops."""
     encoder, crowd, file = ReIDPlus(data / OSNET), Clip(data / "sequences/MOT20-01", "lowfps"), scratch / "large.db"
@@ -119,5 +134,5 @@ if __name__ == "__main__":
     if len(sys.argv) < 2:
         sys.exit(__doc__)
     with tempfile.TemporaryDirectory() as folder:
-        for name in sys.argv[2:] or ("joined", "names", "scale"):
-            {"joined": joined, "names": names, "scale": scale}[name](Path(sys.argv[1]), Path(folder))
+        for name in sys.argv[2:] or ("joined", "names", "photos", "scale"):
+            {"joined": joined, "names": names, "photos": photos, "scale": scale}[name](Path(sys.argv[1]), Path(folder))

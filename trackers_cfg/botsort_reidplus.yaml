@@ -57,7 +57,7 @@ results_dir: results # the folder for those CSV files
 track_high_thresh: 0.4 # crops of boxes under this score stay out of a track's memory
 track_low_thresh: 0.1 # boxes under this score are ignored
 new_track_thresh: 0.25 # score that starts a track within half a second; raise for fewer false tracks and more missed objects
-track_buffer: 45 # how long motion follows a hidden object, in thirtieths of a second; appearance takes over then
+track_buffer: 90 # how long motion follows a hidden object, in thirtieths of a second; appearance takes over then, or in half the time where few are hidden
 match_thresh: 0.8 # highest cost of a match between a track and a box; raise to accept looser matches
 fuse_score: true # prefer confident boxes when matching
 gmc_method: sparseOptFlow # camera motion: sparseOptFlow (nearly free on a fixed camera), orb, sift, ecc or none

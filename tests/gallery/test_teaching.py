@@ -201,3 +201,17 @@ def test_format_1_migrates_whole_in_both_databases(address, monkeypatch):
         assert sql(address, "SELECT * FROM reidplus_views ORDER BY id") == stored["views"]
         assert gallery.name(2, "Ada") == 1
     assert rows(address) == [("Ada", 1)]
+
+
+def test_a_third_name_takes_no_right_name_from_the_other_two(data, osnet):
+    people = [sorted(own.iterdir()) for own in sorted(data("photos/market1501").iterdir())[:24]]
+    kept = []
+    for first in range(0, len(people), 3):
+        with Gallery(f"{first}.db", osnet) as gallery:
+            asked, answers = [(str(n), photo) for n in (0, 1) for photo in people[first + n][3:]], []
+            for n in range(3):
+                gallery.enroll(str(n), people[first + n][:3])
+                answers.append([gallery.identify(photo)[0][0] for _, photo in asked] if n else [])
+        kept += [after == own for (own, _), before, after in zip(asked, *answers[1:], strict=True) if before == own]
+    assert len(kept) > 50
+    assert all(kept)

@@ -247,6 +247,10 @@ class Engine:
     def _overdue(self) -> Bools:
         table, seconds = self.table, self._settings.track_buffer / 30
         waits = np.where(table.at_edge, min(seconds, EXIT_SECONDS), seconds)
+        # An old prediction catches other objects' boxes, so appearance takes over sooner where it has the crops to.
+        if 0 < len(lost := np.flatnonzero(table.misses > 1)) <= self._settings.crop_budget:
+            known = [row for row in lost.tolist() if table.tracks[row].embedding is not None]
+            waits[known] = np.minimum(waits[known], seconds / 2)
         return self._now - table.seen > np.minimum(
             np.where(table.parked, PARKED_BUFFERS * seconds, waits), self._settings.max_age
         )

@@ -93,6 +93,8 @@ def run(job: Job) -> str | None:
         )
     elif whole and labels and labels.last_frame > done.frames:
         done.notes.append(f"it has {done.frames} frames, but its detections go on to frame {labels.last_frame}.")
+    elif labels and not labels.last_frame:
+        done.notes.append(f"its detections, {job.source.detections}, are empty.")
     json_files.write(done, job.file("done" if whole else "stopped"))
     return None
 

@@ -1,0 +1,66 @@
+"""The README's walk-throughs, run as they are written."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+from galleries import listed
+from processes import python, run
+from scenes import write_video
+
+from ultralytics_reid_plus.appearance.download import DEFAULT_FILE, DEFAULT_REVISION
+from ultralytics_reid_plus.demo import clip
+
+README = Path(__file__).parents[2].joinpath("README.md").read_text(encoding="utf-8")
+
+
+@pytest.fixture
+def follow(data, osnet, tmp_path):
+    weights = tmp_path / "hub/models--kaiyangzhou--osnet/snapshots" / DEFAULT_REVISION
+    weights.mkdir(parents=True)
+    (weights / DEFAULT_FILE).symlink_to(osnet)
+    Path("yolo11n.pt").symlink_to(data("models/yolo11n.pt"))
+    write_video([image for image, _ in clip.frames()][::5], "video.mp4", lambda image: image, clip.RATE / 5)
+    hub = {"HF_HUB_CACHE": str(tmp_path / "hub")}
+
+    def steps(title):
+        section, outputs = README.partition(f"## {title}\n")[2].partition("\n## ")[0], []
+        for language, code in re.findall(r"```(\w+)\n(.*?)```", section, re.DOTALL):
+            if language == "yaml":
+                Path(re.search(r"Save this as `(.+?)`", section)[1]).write_text(code)
+            elif language == "python":
+                outputs.append(python(code, **hub))
+            else:
+                outputs += [run(*shlex.split(line), **hub) for line in code.splitlines()]
+        return outputs
+
+    return steps
+
+
+def test_swap_the_tracker_in(follow):
+    command, program = follow("Swap the tracker in")
+    assert "frame 42/42" in command
+    first, *_, last = (set(ids.split(", ")) for ids in re.findall(r"tensor\(\[(.+)\]\)", program))
+    assert len(first) == 2
+    assert first < last
+
+
+def test_count_visitors_in_a_recording(follow):
+    assert "Counted 3," in follow("Count visitors in a recording")[0]
+    assert {"visits.csv", "report.html"} < {path.name for path in Path("day1").iterdir()}
+
+
+def test_name_your_pets(follow, data, dinov2):
+    shutil.copytree(dinov2, "hub", symlinks=True, dirs_exist_ok=True)
+    for day, photo in zip(("monday", "tuesday"), sorted(data("photos/cats-home/Brown").iterdir()), strict=False):
+        frames = np.full((10, 320, 480, 3), 114, np.uint8)
+        for number, frame in enumerate(frames):
+            frame[30:290, 20 + 10 * number : 280 + 10 * number] = cv2.resize(cv2.imread(str(photo)), (260, 260))
+        write_video(frames, f"{day}.mp4", lambda image: image, 5)
+    follow("Name your pets")
+    assert [(one.name, one.sightings) for one in listed("pets.db").values() if one.name] == [("Miso", 2)]
+    assert "v1 NAME" in Path("gallery.html").read_text()
