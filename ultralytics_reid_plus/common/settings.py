@@ -215,9 +215,13 @@ class Settings(_Overrides):
         return self.profile or self.dev
 
     @property
+    def forgets_early(self) -> bool:
+        return bool(self.max_age < defaults()["max_age"])
+
+    @property
     def matched_seconds(self) -> float:
         """For which a gallery's unnamed identities are matched. A `max_age` that was lowered limits them too."""
-        return min(3600 * self.gallery_hours, self.max_age if self.max_age < defaults()["max_age"] else math.inf)
+        return min(3600 * self.gallery_hours, self.max_age if self.forgets_early else math.inf)
 
     @property
     def least_cosine(self) -> float:

@@ -131,6 +131,8 @@ class Identifier:
         if candidates:
             rows = list(dict.fromkeys([*doubtful, *(track for track in shortlist if track.visible)]))
             population = max(registry.count(space), gallery.count(space) if gallery else 0)
+            if self._settings.forgets_early:  # that is to mean fewer candidates, and not a lower threshold
+                population += self.life.evicted
             present = [track.identity for track in known if track.visible]
             scene = Scene(now, calibration, present, list(neighbours.values()), population, self.life.return_share)
             changes, comparisons = decide(rows, candidates, scene, self._settings, self._params)

@@ -40,7 +40,7 @@ class Lifecycle:
         self.registry = Registry(settings.max_tracks, settings.max_age)
         self.outcome = Outcome()
         self.now = 0.0
-        self.ids_used = self._arrivals = 0
+        self.ids_used = self.evicted = self._arrivals = 0
         self.return_share = 0.0  # of the latest arrivals
 
     def begin_frame(self, tick: Tick) -> None:
@@ -236,6 +236,7 @@ class Lifecycle:
 
     def _evicted(self, identities: list[Identity]) -> None:
         self.outcome.evictions += len(identities)
+        self.evicted += len(identities)
         self._forget(*identities)
 
     def _forget(self, *identities: Identity | None) -> None:
