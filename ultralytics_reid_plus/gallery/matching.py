@@ -32,7 +32,7 @@ class Matcher:
     def __init__(self, store: Store, settings: Settings, detector: Any) -> None:
         self._store, self._settings, self._encoders = store, settings, Encoders(settings)
         self._detector = load_detector(os.fspath(detector)) if isinstance(detector, (str, os.PathLike)) else detector
-        self._threshold = naming.SINGLE_PHOTO * settings.name_thresh
+        self._threshold = settings.name_thresh
 
     def enroll(self, name: str, given: Photo | Iterable[Photo], cls: str) -> Enrolment:
         name, (space, cls) = editing.clean_name(name), self._kind(cls)

@@ -15,7 +15,6 @@ from .priors import Prior
 
 SHORTLIST = 8  # names that are looked at closely, and that the strangers' level is measured on
 MARGIN = 0.04  # score: by which a name must beat the next
-SINGLE_PHOTO = 0.93  # factor on the threshold for one crop, which scores lower than a track
 ONE_VIEW = 0.85  # factor on the cosine to one enrolled photo, against that to their mean
 NAME_SIDE = 0.3  # share of the strangers' level that is the name's; the rest is the query's
 UNADAPTED_LOSS = 0.1  # score: on the comparison that leaves out the camera
