@@ -49,11 +49,14 @@ class Identifier:
         for track, view in views.items():
             self._compare_with_past(view, track)
             track.see(view, now, self._settings.smoothing)
-        for space in dict.fromkeys(track.identity.space for track in views):
+        asking = dict.fromkeys(views)
+        if self._gallery is not None and self._gallery.met_elsewhere():  # a young track may be that very object
+            asking |= {t: None for t in self._tracks if t.visible and t.young(now) and t.embedding is not None}
+        for space in dict.fromkeys(track.identity.space for track in asking):
             peers = [t for t in self._tracks if t.identity.space == space and t.state is not TrackState.REMOVED]
-            viewed = [track for track in views if track.identity.space == space]
-            self._learn(space, viewed, peers)
-            if doubtful := [track for track in viewed if track.in_question(now) or track.young(now)]:
+            own = [track for track in asking if track.identity.space == space]
+            self._learn(space, [track for track in own if track in views], peers)
+            if doubtful := [track for track in own if track.in_question(now) or track.young(now)]:
                 self._reidentify(space, doubtful, peers)
         if self._gallery is not None:
             self._recognise(self._gallery, views)

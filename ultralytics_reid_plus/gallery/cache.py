@@ -47,7 +47,7 @@ class Cache:
         self._unnamed: OrderedDict[int, _Slot] = OrderedDict()  # the longest unseen first
         self._views: OrderedDict[int, Appearance] = OrderedDict()
         self._news: OrderedDict[int, Merge] = OrderedDict()
-        self.news_count = 0
+        self.news_count = self.arrivals = 0
         keys = {encoder.key: self.key(encoder) for encoder in self.encoders.values()}
         self.cameras = {
             (name, Space(keys[key], family)): one for (name, (key, family)), one in snapshot.cameras.items()
@@ -159,6 +159,7 @@ class Cache:
         return copy.copy(self._views[id]) if id in self._views else Appearance.of(mean[None], [5.0], True)
 
     def _note(self, entry: Entry, space: Space) -> None:
+        self.arrivals += entry.name is None and entry.id not in self._unnamed
         for table in (self._named, self._unnamed, self._views):
             table.pop(entry.id, None)
         if entry.name is not None:  # it is found by its name alone

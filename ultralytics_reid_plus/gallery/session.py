@@ -37,6 +37,7 @@ class Session:
         self._recogniser, self._always = Recogniser(settings.name_thresh, self._rank), set[str]()
         self._held: dict[Track, int] = {}  # each track's id when its name was last reviewed
         self._now, self._news, self._connected, self.is_open = 0.0, 0, False, False
+        self._arrivals = 0
         self._highest = 0  # id given, which a copy in another process must not get again from `memory`
         self._names: dict[Space, Names] = {}  # as they are for this frame
         self._reviewed: object = None
@@ -107,6 +108,11 @@ class Session:
         seen_here = self._translator(track)
         return [Identity(own.space, one.id, seen_here(one.appearance), IdentityState.ABSENT) for one in found[:count]]
 
+    def met_elsewhere(self) -> bool:
+        """Whether another stream has added an identity since the last call."""
+        before, self._arrivals = self._arrivals, self.sync.cache.arrivals
+        return before != self._arrivals
+
     def news(self) -> list[Merge]:
         """The merges and deletions that others made since the last call."""
         self._news, merges, self._names = self.sync.cache.news(self._news)
@@ -168,7 +174,7 @@ class Session:
 
     def _connect(self) -> None:
         self.sync: Sync = connect(str(self._settings.gallery), self._settings, self)
-        self._news, self._connected = self.sync.cache.news_count, True
+        self._news, self._arrivals, self._connected = self.sync.cache.news_count, self.sync.cache.arrivals, True
 
     def _goes_on(self, stay: Stay) -> bool:
         """A track may outlast a visit, as that of a parked car does, and with `persist` its file."""
@@ -193,7 +199,9 @@ class Session:
             camera, newcomer = self.sync.cache.cameras.get((stay.camera, self._shared(space))), (stay.camera, stay.id)
             visit.learned, stay.vectors = cameras.learn(camera, stay.vectors, newcomer not in self._taught), []
             self._taught[newcomer] = None
+        before = self.sync.cache.arrivals
         self.sync.report(visit)
+        self._arrivals += self.sync.cache.arrivals - before
         self._sent[stay.id] = track.place.time, stay.last_seen
         self._sent.move_to_end(stay.id)
         for table, most in ((self._sent, self._settings.gallery_size), (self._taught, cameras.WINDOW)):
