@@ -27,7 +27,7 @@ def someone(own, coat):
 def test_a_likeness_restores_an_id_unless_those_in_view_share_it(coats_in_view, restored):
     newcomer, absent = someone(0, 0), Candidate(someone(1, 0).identity, None)
     present = [newcomer, *(someone(2 + n, coat) for n, coat in enumerate(coats_in_view))]
-    scene = Scene(0.0, Calibration(0.0, Parameters()), [one.identity for one in present], [], 1)
+    scene = Scene(0.0, Calibration(0.0, Parameters()), [one.identity for one in present], [], 1, 0.0)
     assert decide([newcomer], [absent], scene, read_settings({}), Parameters())[0] == (
         {newcomer: absent} if restored else {}
     )

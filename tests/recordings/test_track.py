@@ -170,7 +170,9 @@ def test_nothing_is_overwritten_unasked_and_nothing_is_detected_twice(monkeypatc
 @pytest.mark.parametrize("jobs", [1, 2])
 def test_ctrl_c_writes_what_there_is_and_a_rerun_goes_on(jobs):
     words = [*arguments(door=RETURN, yard=YARD * 40), "--jobs", str(jobs)]
-    with subprocess.Popen([Path(sys.executable).with_name("reidplus"), *words], start_new_session=True) as command:
+    # A shell's background jobs, such as this test run may be, hand down that Ctrl-C is ignored.
+    options = {"start_new_session": True, "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    with subprocess.Popen([Path(sys.executable).with_name("reidplus"), *words], **options) as command:
         work = Path("out/.first_pass")
         eventually(lambda: any(work.glob("*.done")) and len([*work.glob("*.progress")]) == 2, seconds=120)
         os.killpg(command.pid, signal.SIGINT)

@@ -20,6 +20,7 @@ REACH = 4.0  # sizes: no match is farther
 WEAK_SECONDS = 1.0  # for which boxes that are too weak to start a track can carry one
 CLASS_COST = 0.05  # settles a tie
 FLICKER_IOU = 0.6  # needed by a box that is not even of the track's family
+SWERVE = 0.8  # shorter sides: how far a sudden turn may take a box from its prediction
 TRUNCATED_OFFSET = 0.5  # widths: summed over left, top and right, for a box that is cut off below
 
 
@@ -98,13 +99,15 @@ def _near(xywh: Floats, reach: Floats, boxes: Floats) -> tuple[Ints, Ints]:
 def _leftovers(table: TrackTable, found: Detections, idle: Ints, free: Ints) -> Ints:
     """Pairs of an unmatched track and a box that would start one, which are one object although they overlap little.
 
-    Either only their bottom edges differ, as behind a counter, or they are alike in size and have no other of their
-    family around, as a ball that flies further than its width in a frame.
+    Either only their bottom edges differ, as behind a counter, or they are alike in size and the track has only just
+    lost its box. Then they are close, as a fish that turns, or have no other of their family around, as a ball.
     """
     rows, cols = _near(table.xywh[idle], REACH * sizes(table.xywh[idle]), found.xywh)
     rows, cols = rows[related := table.family[idle[rows]] == found.family[cols]], cols[related]
     alone: Bools = (np.bincount(rows)[rows] == 1) & (np.bincount(cols)[cols] == 1)
     rows = idle[rows]
+    swerved = np.hypot(*(table.xywh[rows, :2] - found.xywh[cols, :2]).T) < SWERVE * found.xywh[cols, 2:].min(axis=1)
+    alone |= swerved & (table.evidence[rows] >= 1)
     alone &= (table.misses[rows] == 0) & ~table.at_edge[rows]
     alone &= (np.abs(np.log(table.xywh[rows, 2:] / found.xywh[cols, 2:])) < 0.4).all(axis=1)
     edges = np.abs(table.xyxy[rows, :3] - found.xyxy[cols, :3])
