@@ -38,7 +38,7 @@ def _creation_time(path: Path, quiet: bool) -> float:
 
     duration = 0.0
     try:
-        with av.open(str(path), metadata_errors="replace") as container:
+        with av.open(str(path)) as container:
             duration, stated = (container.duration or 0) / av.time_base, container.metadata.get("creation_time", "")
         return datetime.fromisoformat(stated.replace("Z", "+00:00")).timestamp()
     except (av.FFmpegError, ValueError):
