@@ -11,7 +11,7 @@ batch: 32 # most crops per forward pass; a model with a fixed batch size uses it
 reid_classes: null # classes that get appearance, as names or numbers, such as [person, cat]; null is all
 class_kinds: null # what your own classes are, of person, animal and vehicle, such as {worker: person, piglet: animal}
 crop_budget: 6 # most crops encoded for one frame; raise for better ids in crowds and slower worst frames
-crop_rate: 20 # crops a second, plus one for each object in view, or fewer of a slow model; raise for better ids
+crop_rate: 12 # crops a second, plus one for each object in view, or fewer of a slow model; raise for better ids
 smoothing: 0.8 # weight of the past in a track's moving average; raise for a steadier, slower embedding
 
 # Preprocessing, in place of the model's own; null keeps that

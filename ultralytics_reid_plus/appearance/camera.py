@@ -59,18 +59,18 @@ class CameraMotion:
         if self._wait:
             self._wait -= 1
             return Movement()
+        picture = bgr_part(image, slice(None), slice(None), WIDTH)
+        # Against the key frame and not the last one, so that a slow pan adds up until it shows.
+        if self._key is not None:
+            still = cv2.absdiff(self._probe(picture), self._levels).max(axis=0) < STILL_LEVELS
+            if np.count_nonzero(still) > len(still) / 2:
+                self._steady = True
+                return Movement()
         scale = min(1.0, WIDTH / max(image.shape[:2]))
         size = (max(1, round(image.shape[1] * scale)), max(1, round(image.shape[0] * scale)))
-        grey = cv2.cvtColor(cv2.resize(bgr_part(image, slice(None), slice(None), WIDTH), size), cv2.COLOR_BGR2GRAY)
+        grey = cv2.cvtColor(cv2.resize(picture, size), cv2.COLOR_BGR2GRAY)
         if self._key is None:
             self._set_key(grey, _find_corners(grey, xyxy * scale))
-            return Movement()
-        # Against the key frame and not the last one, so that a slow pan adds up until it shows.
-        if (
-            np.count_nonzero(np.abs(grey[self._probes] - self._levels).max(axis=1) < STILL_LEVELS)
-            > len(self._levels) / 2
-        ):
-            self._steady = True
             return Movement()
         warp, followed = _estimate(self._key, grey, self._corners)
         cut = warp is None and self._steady and _unrelated(self._key, grey)
@@ -86,9 +86,15 @@ class CameraMotion:
         if len(corners) < FEWEST_CORNERS or (not self._steady and (np.ptp(corners, axis=0) / size).max() < 0.5):
             self._key, self._wait, self._steady = None, RETRY_FRAMES, False
             return
-        x, y = np.clip(corners.round().astype(int)[:, None] + _NEIGHBOURS, 0, size - 1).transpose(2, 0, 1)
-        self._key, self._corners, self._probes = grey, corners, (y, x)
-        self._levels = grey[self._probes].astype(np.int16)
+        places = np.minimum(np.maximum(corners.round().astype(int) + _NEIGHBOURS[:, None], 0), size - 1)
+        self._key, self._corners, self._probes = grey, corners, ((places + 0.5) / size).astype(np.float32)
+        self._levels = grey[places[..., 1], places[..., 0]]
+
+    def _probe(self, picture: Pixels) -> Pixels:
+        """The pixels of its thumbnail that lie round the corners, which cost far less than the whole."""
+        x, y = self._probes[..., 0] * picture.shape[1] - 0.5, self._probes[..., 1] * len(picture) - 0.5
+        found = cv2.remap(picture, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        return cv2.cvtColor(found, cv2.COLOR_BGR2GRAY)
 
 
 def _find_corners(grey: Pixels, xyxy: Floats) -> Floats:

@@ -62,7 +62,8 @@ class Models:
         changed = False
         for name in [name for name, job in self._loading.items() if job.done()]:
             changed = self._finish(name, self._loading.pop(name), fatal=False)
-        for name in {self._name(cls) for cls in classes} - {"", DETECTOR, *self.loaded, *self._loading, *self._failed}:
+        names = {self.kind_of(cls)[0].encoder for cls in classes}  # without those that are loading or have failed
+        for name in names - {"", DETECTOR, *self.loaded}:
             job: Future[RegionEncoder] = Future()
             if wait:
                 self._load_into(job, name)

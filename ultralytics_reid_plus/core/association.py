@@ -64,10 +64,12 @@ def motion_costs(
     return Costs(rows[~barred], cols[~barred], overlap[~barred], cost[~barred])
 
 
-def match(table: TrackTable, found: Detections, costs: Costs, now: float, settings: Settings) -> Verdict:
+def match(table: TrackTable, found: Detections, costs: Costs, now: float, settings: Settings, p: Parameters) -> Verdict:
     allowed = costs.total <= settings.match_thresh
     rows, cols, total = costs.rows[allowed], costs.cols[allowed], costs.total[allowed]
-    chosen = choose(rows, cols, settings.match_thresh - total)
+    # A tentative track may be a second box on an object, and a lost one may have left. Both yield to one that is there.
+    share = np.where((table.evidence < 1) | (table.misses > 1), p.unsure_share, 1)[rows]
+    chosen = choose(rows, cols, share * (settings.match_thresh - total))
     matches, others = np.column_stack([rows[chosen], cols[chosen]]), total.copy()
     others[chosen] = np.inf
     by_track, by_box = np.full(len(table), np.inf, total.dtype), np.full(len(found), np.inf, total.dtype)
@@ -83,7 +85,7 @@ def match(table: TrackTable, found: Detections, costs: Costs, now: float, settin
         idle = now - table.seen <= WEAK_SECONDS
         idle[matches[:, 0]] = False
         if idle.any():
-            pairs = _leftovers(table, found, idle.nonzero()[0], free.nonzero()[0])
+            pairs = _leftovers(table, found, idle.nonzero()[0], free)
             matches, margins, free[pairs[:, 1]] = (
                 np.vstack([matches, pairs]),
                 np.append(margins, 0.0 * pairs[:, 0]),
@@ -96,7 +98,7 @@ def _near(xywh: Floats, reach: Floats, boxes: Floats) -> tuple[Ints, Ints]:
     return within(np.concatenate([xywh[:, :2] - reach, xywh[:, :2] + reach], axis=1), boxes)
 
 
-def _leftovers(table: TrackTable, found: Detections, idle: Ints, free: Ints) -> Ints:
+def _leftovers(table: TrackTable, found: Detections, idle: Ints, free: Bools) -> Ints:
     """Pairs of an unmatched track and a box that would start one, which are one object although they overlap little.
 
     Either only their bottom edges differ, as behind a counter, or they are alike in size and the track has only just
@@ -114,6 +116,6 @@ def _leftovers(table: TrackTable, found: Detections, idle: Ints, free: Ints) -> 
     edges[:, 1] = np.minimum(edges[:, 1], abs(table.top[rows] - found.xyxy[cols, 1]))  # a jump misleads the filter
     offset = edges.sum(axis=1) / found.xywh[cols, 2]
     gains = np.maximum(TRUNCATED_OFFSET - offset, alone - 1.0)
-    possible = ((gains >= 0) & np.isin(cols, free)).nonzero()[0]
+    possible = ((gains >= 0) & free[cols]).nonzero()[0]
     chosen = possible[choose(rows[possible], cols[possible], gains[possible])]
     return np.column_stack([rows[chosen], cols[chosen]])

@@ -12,6 +12,7 @@ from .table import TrackTable
 from .track import Track, TrackState
 
 NEW, UNCHECKED, LEAST = 4.0, 1.6, 0.35  # urgencies: with no embedding, with too few views, and the least that counts
+PRESSING = 0.75 * NEW  # the urgency of a good first crop, which waits for no others
 REPEAT_SECONDS = 0.14  # closer views say the same
 
 
@@ -21,22 +22,29 @@ class CropBudget:
     def __init__(self, settings: Settings, params: Parameters, chunk: int) -> None:
         self._params, self._chunk = params, chunk
         self._per_frame, self._rate = settings.crop_budget, settings.crop_rate
-        self._savings = self._waited = float("inf")
+        self._savings = self._most = self._waited = float("inf")
 
-    def spend(self, urgency: Floats, costs: Floats, objects: int, seconds: float) -> Ints:
-        """A crop of a slow encoder `costs` several."""
-        p, rate = self._params, self._rate + objects
-        most = max(rate, self._per_frame * costs.max(initial=1), self._chunk)
-        self._savings = min(self._savings + rate * seconds, most)
+    @property
+    def collecting(self) -> bool:
+        """Whether crops wait for each other, since one costs about half as much in a batch as alone."""
+        return self._waited < self._params.batch_seconds
+
+    def earn(self, dearest: float, objects: int, seconds: float) -> None:
+        rate = self._rate + objects
+        self._most = max(rate, self._per_frame * dearest, self._chunk)
+        self._savings = min(self._savings + rate * seconds, self._most)
         self._waited += seconds
-        if self._waited < p.batch_seconds and urgency.max(initial=0) < p.pressing_urgency:
-            return np.empty(0, np.int64)  # a crop costs about half as much in a batch as alone
+
+    def spend(self, urgency: Floats, costs: Floats) -> Ints:
+        """A crop of a slow encoder `costs` several."""
+        if self.collecting and urgency.max(initial=0) < PRESSING:
+            return np.empty(0, np.int64)
         order = np.argsort(-urgency, kind="stable")
         if self._chunk > 1:
             return self._whole_chunk(order[urgency[order] > 0][: self._chunk], urgency.max(initial=0))
         chosen = []
         for column in order[: self._per_frame].tolist():
-            needed = LEAST + p.reserve_urgency * (1 - self._savings / most)
+            needed = LEAST + self._params.reserve_urgency * (1 - self._savings / self._most)
             if self._savings < costs[column] or urgency[column] < needed:
                 break
             self._savings -= costs[column]

@@ -5,7 +5,7 @@ everything in the scene shares (the light, the background, dark winter coats), a
 spread says how high a stranger's score may go. Until a scene has shown enough, the encoder's own prior stands in.
 
 A track's views tell in turn what the same object scores. Where that is low, the encoder says little about this scene,
-and appearance gets less weight.
+and appearance gets less weight. The directions in which those views vary count for less.
 """
 
 from __future__ import annotations
@@ -15,6 +15,7 @@ import numpy as np
 from ..common.arrays import Floats
 from .memory import Appearance
 from .parameters import Parameters
+from .scatter import Scatter
 
 PRIOR_VIEWS, WINDOW_VIEWS = 20, 600  # that the prior counts as, and over which the statistics fade
 USUAL_SPREAD = 0.16  # the deviation of strangers' centred cosines for which thresholds are set
@@ -41,17 +42,25 @@ class Calibration:
         self._centre: Floats | None = None
         self._crowd = 0.0
         self._views = self._repeats = 0
-        self._same = params.usual_lead
+        self._over_best = self._over_mean = params.usual_lead
+        self.scatter = Scatter(params.ridge)
 
     @property
     def reliability(self) -> float:
-        """From 0 to 1."""
-        return min(max(self._same / self._p.usual_lead, 0.0), 1.0)
+        """From 0 to 1: how well the encoder finds an object among all."""
+        return min(max(self._over_best / self._p.usual_lead, 0.0), 1.0)
+
+    @property
+    def contrast(self) -> float:
+        """From 0 to 1: how well it tells an object from one other. It stays high for players in two kits."""
+        return min(max(self._over_mean / self._p.usual_lead, 0.0), 1.0)
 
     def learn_repeat(self, score: float, rivals: Floats) -> None:
         """Take in what a clean view scored against the earlier views of its track, and against the others in view."""
         self._repeats += 1
-        self._same += (score - rivals.max(initial=0) - self._same) / min(self._repeats + 5, WINDOW_VIEWS / 5)
+        rate, usual = 1 / min(self._repeats + 5, WINDOW_VIEWS / 5), float(rivals.sum()) / max(len(rivals), 1)
+        self._over_best += rate * (score - float(rivals.max(initial=0)) - self._over_best)
+        self._over_mean += rate * (score - max(usual, 0) - self._over_mean)
 
     def learn(self, own: Floats, others: Floats, crowd: float) -> None:
         """Take in the appearance of an object and of the others that are on screen with it."""
@@ -87,8 +96,13 @@ class Calibration:
         if self._centre is None:
             return (a @ b.T - self._stranger) / (1 - self._stranger)
         trust = self._crowd / (self._crowd + self._p.crowd_prior)
-        even = (1 - trust) * self._stranger
-        to_a, to_b, itself = (even + trust * (side @ self._centre) for side in (a, b, self._centre))
-        length_a, length_b = (np.sqrt(np.maximum(1 - 2 * to + itself, 1e-6)) for to in (to_a, to_b))
-        centred: Floats = (a @ b.T - to_a[:, None] - to_b + itself) / (length_a[:, None] * length_b)
-        return centred
+        both = np.concatenate([a, b])
+        even, centred = (1 - trust) * self._stranger, both - self._centre
+        discounted = centred[:, :0] if self.scatter.discount is None else centred @ self.scatter.discount
+        # Each product is the mixture, by trust, of the centred and whitened one and the raw one less a stranger's.
+        along = trust * (centred @ self._centre + self._centre @ self._centre / 2) + even / 2
+        lengths = np.sqrt(np.maximum(1 - 2 * along - trust * (discounted**2).sum(axis=1), 1e-6))
+        first, second = slice(len(a)), slice(len(a), None)
+        products = a @ b.T - trust * discounted[first] @ discounted[second].T - along[first, None] - along[second]
+        cosines: Floats = products / (lengths[first, None] * lengths[second])
+        return cosines

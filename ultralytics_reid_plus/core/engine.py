@@ -114,6 +114,8 @@ class Engine:
                     costs.total[list(known)] += self._appearance_costs(view, np.array(list(known.values())), space)
             verdict = self._match(plan.found, costs)
         self._continue_tracks(plan, verdict)
+        if not len(verdict.new):
+            return verdict.matches
         return np.concatenate([verdict.matches, self._start_tracks(plan, verdict)])
 
     def identify(self, plan: Plan, matches: Ints) -> tuple[Floats, list[Track]]:
@@ -132,28 +134,31 @@ class Engine:
     def _choose_crops(self, plan: Plan, weights: Floats, clean: Bools) -> dict[int, Space]:
         table, params, (rows, cols), cls = self.table, self._params, plan.trial.matches.T, plan.found.cls.copy()
         cls[cols] = table.cls[rows]
-        spaces = [self._spaces.kind_of(number)[0] for number in cls.tolist()]
-        costs = {space: self._spaces.crop_cost(space) for space in set(spaces)}
-        encodable = np.array([bool(space.encoder) for space in spaces], dtype=bool)
+        numbers = cls.tolist()
+        kinds = {number: self._spaces.kind_of(number)[0] for number in set(numbers)}
+        costs = {number: self._spaces.crop_cost(space) for number, space in kinds.items() if space.encoder}
+        encodable = np.array([number in costs for number in numbers], dtype=bool)
+        worth = max((self._identifier.calibration(kinds[number]).contrast for number in costs), default=1)
+        earned = self._step * max(IDLE_SHARE, worth)
+        self._budget.earn(max(costs.values(), default=1), np.count_nonzero(encodable[cols]), earned)
+        unseen = len(plan.trial.new) or any(table.tracks[row].embedding is None for row in rows.tolist())
+        if self._budget.collecting and not unseen:
+            return {}
         urgency = urgencies(table, plan.trial, weights, clean, self._now, params) * encodable
-        if self.frames and (
-            len(plan.trial.new) or (table.evidence < 1).any()
-        ):  # a box that may be nothing gets no crop
+        if self.frames and (len(plan.trial.new) or (table.evidence < 1).any()):
             evidence = self._gains(plan.found, plan.trial)
             evidence[cols] = np.where(table.evidence[rows] < 1, evidence[cols] + table.evidence[rows], 1)
-            urgency *= evidence >= CROP_EVIDENCE
-        worth = max((self._identifier.calibration(space).reliability for space in costs if space.encoder), default=1)
-        earned, objects = self._step * max(IDLE_SHARE, worth), int(encodable[cols].sum())
-        chosen = self._budget.spend(urgency, np.array([costs[space] for space in spaces]), objects, earned)
-        return {column: spaces[column] for column in chosen.tolist()}
+            urgency *= evidence >= CROP_EVIDENCE  # a box that may be nothing gets no crop
+        chosen = self._budget.spend(urgency, np.array([costs.get(number, 1) for number in numbers]))
+        return {column: kinds[numbers[column]] for column in chosen.tolist()}
 
     def _match(self, found: Detections, costs: association.Costs) -> association.Verdict:
-        return association.match(self.table, found, costs, self._now, self._settings)
+        return association.match(self.table, found, costs, self._now, self._settings, self._params)
 
     def _appearance_costs(self, view: View, embeddings: Floats, space: Space) -> Floats:
         """What a box's view adds to its cost for tracks with these embeddings: less than 0 for those it resembles."""
         calibration, p = self._identifier.calibration(space), self._params
-        trust = calibration.reliability
+        trust = calibration.contrast
         evidence: Floats = (calibration.scores(view.vector[None], embeddings)[0] - p.neutral_score) * trust
         evidence[(evidence > 0) & (embeddings @ view.vector < self._settings.least_cosine)] = 0
         return -p.appearance_cost * view.weight * evidence
@@ -170,9 +175,10 @@ class Engine:
         table, found, params, (rows, cols) = self.table, plan.found, self._params, verdict.matches.T
         doubtful = verdict.margins < params.doubt_margin
         doubtful |= (table.misses[rows] > 0) & (self._now - table.seen[rows] > params.same_seconds)
-        matched, (own, other) = np.zeros(len(found), bool), found.contacts
+        (matched, touched), (own, other) = np.zeros((2, len(found)), bool), found.contacts
         matched[cols] = True
-        doubtful |= np.isin(cols, own[matched[other]]) if len(own) else False
+        touched[own[matched[other]]] = True
+        doubtful |= touched[cols]
         settled = (table.evidence[rows] >= 1) & (table.hits[rows] > 1)
         table.motion.correct(rows, found.xywh[cols], plan.variance[cols], self._step, settled)
         table.parked[rows] = (table.motion.paces()[rows] < PARKED_PACE) & (table.watched[rows] >= 0.5)
@@ -201,16 +207,12 @@ class Engine:
 
     def _start_tracks(self, plan: Plan, verdict: association.Verdict) -> Ints:
         found, new, first = plan.found, verdict.new, len(self.table)
-        if len(new):
-            starts = zip(found.cls[new].tolist(), self._places(found.xywh[new]), strict=True)
-            tracks = [self.life.start(*self._spaces.kind_of(cls), place) for cls, place in starts]
-            evidence, flicker = (
-                np.maximum(self._gains(found, verdict)[new], 0),
-                np.full(len(new), self._evidence.flicker),
-            )
-            if self._step <= self._settings.hold:  # there is time for a second box to confirm one that is not sure
-                evidence[(found.score[new] < self._params.sure_confidence) & (evidence >= 1)] = 0.99
-            self.table.add(found, new, plan.variance[new], tracks, evidence=evidence, flicker=flicker)
+        starts = zip(found.cls[new].tolist(), self._places(found.xywh[new]), strict=True)
+        tracks = [self.life.start(*self._spaces.kind_of(cls), place) for cls, place in starts]
+        evidence, flicker = np.maximum(self._gains(found, verdict)[new], 0), np.full(len(new), self._evidence.flicker)
+        if self._step <= self._settings.hold:  # there is time for a second box to confirm one that is not sure
+            evidence[(found.score[new] < self._params.sure_confidence) & (evidence >= 1)] = 0.99
+        self.table.add(found, new, plan.variance[new], tracks, evidence=evidence, flicker=flicker)
         return np.column_stack([first + np.arange(len(new)), new])
 
     def _show(self, found: Detections, matches: Ints) -> tuple[Floats, list[Track]]:
@@ -257,7 +259,8 @@ class Engine:
 
     def _retire(self) -> None:
         table = self.table
-        overdue = (table.misses > 1) & self._overdue()
+        if (overdue := table.misses > 1).any():
+            overdue &= self._overdue()
         if len(table) > limits.TRACKS:
             overdue[np.argsort(table.seen, kind="stable")[: -limits.TRACKS]] = True
         self._end(overdue | table.in_state(TrackState.REMOVED))

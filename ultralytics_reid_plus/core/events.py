@@ -28,16 +28,14 @@ class _Visit:
     last: float
     began: float  # in real time
     track: Track
-    latest: Event
+    latest: tuple[int, str | None, str, str, float]  # id, name, class, camera and real time
     shown: float = 0.0  # seconds
     arrived: bool = False
     named: bool = False
 
     def event(self, kind: Literal["arrived", "named", "left"]) -> Event:
-        seconds = self.last - self.first
-        return replace(
-            self.latest, kind=kind, time=self.began if kind == "arrived" else self.latest.time, seconds=seconds
-        )
+        id, name, cls, camera, time = self.latest
+        return Event(kind, id, name, cls, camera, self.began if kind == "arrived" else time, self.last - self.first)
 
 
 class Visits:
@@ -58,8 +56,8 @@ class Visits:
             id, name = track.identity.id, track.identity.name
             if (before := holders.get(track, id)) not in ids and track.unbroken and not track.questioned:
                 events += self._join(before, id)  # its name was corrected
-            latest = Event("arrived", id, name.text if name else None, track.cls, camera, time, 0.0)
-            visit = self._open.setdefault(id, _Visit(now, now, time, track, latest))
+            latest = id, name.text if name else None, track.cls, camera, time
+            visit = self._open.get(id) or self._open.setdefault(id, _Visit(now, now, time, track, latest))
             visit.shown += min(now - visit.last, now - self._now)
             visit.last, visit.track, visit.latest = now, track, latest
             if not visit.arrived and visit.shown >= SETTLE_SECONDS - 1e-6:
@@ -80,7 +78,8 @@ class Visits:
             return [visit.event("left")]
         if visit.shown < SETTLE_SECONDS / 3:
             return []
-        return [visit.event("arrived"), *[visit.event("named")] * bool(visit.latest.name), visit.event("left")]
+        named = visit.event("named")
+        return [visit.event("arrived"), *[named] * bool(named.name), visit.event("left")]
 
     def _join(self, gone: int, into: int) -> list[Event]:
         """Two ids are one visit. Where both were announced, the one that ends gets a `left` of no length."""
@@ -97,6 +96,6 @@ class Visits:
         kept.arrived, kept.named, kept.latest = (
             kept.arrived or old.arrived,
             kept.named or old.named,
-            replace(kept.latest, id=into),
+            (into, *kept.latest[1:]),
         )
         return []

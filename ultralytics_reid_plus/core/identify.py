@@ -92,8 +92,9 @@ class Identifier:
                 t for t in self._tracks if t.visible and t is not track and t.identity.space == track.identity.space
             )
             rivals = np.array([t.embedding for t in others if t.comparable(view)]).reshape(-1, len(view.vector))
+            calibration.scatter.learn(view.vector - track.embedding)
             calibration.learn_repeat(score, calibration.scores(view.vector[None], rivals)[0])
-        if view.clean and score + 1 - calibration.reliability < 0 and not track.in_question(now):
+        if view.clean and score + 1 - calibration.contrast < 0 and not track.in_question(now):
             self.life.question(track)
 
     def _learn(self, space: Space, viewed: list[Track], peers: list[Track]) -> None:
@@ -133,7 +134,8 @@ class Identifier:
         candidates += [Candidate(identity, identity.place) for identity in absent]
         if candidates:
             rows = list(dict.fromkeys([*doubtful, *(track for track in shortlist if track.visible)]))
-            population = max(registry.count(space), gallery.count(space) if gallery else 0)
+            away = gallery.count(space) - sum(track.identity.id > 0 for track in peers) if gallery else 0
+            population = max(registry.count(space), away)
             if self._settings.forgets_early:  # that is to mean fewer candidates, and not a lower threshold
                 population += self.life.evicted
             present = [track.identity for track in known if track.visible]
@@ -141,5 +143,5 @@ class Identifier:
             changes, comparisons = decide(rows, candidates, scene, self._settings, self._params)
             for track, compared in comparisons.items():
                 track.compared = compared
-                track.agreement = math.inf if math.isnan(compared.own) else compared.own + 1 - calibration.reliability
+                track.agreement = math.inf if math.isnan(compared.own) else compared.own + 1 - calibration.contrast
             self.life.reassign(changes)

@@ -93,7 +93,7 @@ class Motion:
         step = min(seconds, LONGEST_STEP)
         box, speed, box_variance, covariance, speed_variance, _ = self._bank
         area, fade = (sizes(self.xywh) ** 2).repeat(4, 1), np.exp(-self._drag * step)
-        fade, travel = np.tile(fade, (len(area), 1)), np.tile((1 - fade) / self._drag, (len(area), 1))
+        fade, travel = fade[None].repeat(len(area), 0), ((1 - fade) / self._drag)[None].repeat(len(area), 0)
         swerve, ahead = area * (self._agility * step), covariance + travel * speed_variance
         box += speed * travel
         speed *= fade
@@ -102,7 +102,7 @@ class Motion:
         speed_variance *= fade**2
         speed_variance += swerve
         if warp is not None:
-            self._follow(warp.astype(np.float32))
+            self._follow(warp)
         self._mix()
         # Geometric means, since the variances span orders of magnitude.
         self.variance = np.exp((self._weights * np.log(box_variance)).sum(axis=0))
@@ -149,9 +149,9 @@ class Motion:
         np.maximum(self.xywh[:, 2:], 1, out=self.xywh[:, 2:])
 
     def _follow(self, warp: Floats) -> None:
-        zoom = np.hypot(warp[0, :2], warp[1, :2])
-        turn = np.diag(np.tile(zoom, 2))
-        turn[:2, :2] = warp[:, :2].T
+        (a, b, x), (c, d, y) = warp.tolist()
+        wider, taller = math.hypot(a, c), math.hypot(b, d)
+        turn = np.array([[a, c, 0, 0], [b, d, 0, 0], [0, 0, wider, 0], [0, 0, 0, taller]], np.float32)
         self._bank[:2] = (self._bank[:2].reshape(-1, 4) @ turn).reshape(self._bank[:2].shape)
-        self._bank[_BOX] += np.tile(np.pad(warp[:, 2], (0, 2)), (len(self._kind), 1))
-        self._bank[2:_FIT] *= zoom.prod()
+        self._bank[_BOX] += np.array([[x, y, 0, 0]], np.float32).repeat(len(self._kind), 0)
+        self._bank[2:_FIT] *= wider * taller

@@ -21,6 +21,7 @@ class Parameters:
     shape_cost: float = 0.14  # cost: the same for width and height
     vague_cost: float = 0.06  # cost: of the prediction's own log variance
     young_cost: float = 0.42  # cost: for a new track, which fades over `young_seconds` / 7
+    unsure_share: float = 0.4  # share: of its gain, with which a tentative or lost track competes for a box
     weak_cost: float = 0.42  # cost: of a confidence of 0
     appearance_cost: float = 1.4  # cost per score: weight of appearance
     doubt_margin: float = 0.2  # cost: a match won by less is contested, and puts the identity in question
@@ -39,17 +40,17 @@ class Parameters:
     refresh_seconds: float = 0.55  # seconds: that interval
     reserve_urgency: float = 0.85  # urgency: needed more as the savings run out
     batch_seconds: float = 0.19  # seconds: for which crops wait for each other after a forward pass
-    pressing_urgency: float = 3.0  # urgency: of a crop that doesn't wait
     enough_weight: float = 2.2  # view weight: that settles who is on a track
 
     # Calibration
     crowd_prior: float = 3.2  # objects: in view, at which the scene's mean is half trusted
-    usual_lead: float = 0.3  # score: of an object over its best rival, from which the encoder is fully trusted
+    usual_lead: float = 0.3  # score: of an object over its rivals, from which the encoder is fully trusted
+    ridge: float = 8.0  # mean variances: in a direction, at which the variation of one object halves its weight
     best_view: float = 0.3  # share: of an identity's most similar view, against its mean
 
     # Identity
     neutral_score: float = 0.29  # score: at which a view says nothing for or against a track
-    young_seconds: float = 5.0  # seconds: in which a new track may turn out to be someone known
+    young_seconds: float = 7.0  # seconds: in which a new track may turn out to be someone known
     question_seconds: float = 2.6  # seconds: for which an identity stays in question
     half_trust: float = 0.47  # view weight: at which appearance counts half
     stay_gain: float = 0.15  # score: for keeping an identity
@@ -63,9 +64,9 @@ class Parameters:
     rival_share: float = 0.29  # share: of the second candidate's gain, taken off the first; twice that among many
     ordinary_score: float = 0.23  # score: above which a resemblance to others raises the threshold
     common_loss: float = 0.6  # factor: on that resemblance, for others in view
-    cohort_loss: float = 0.27  # factor: the same for absent others
+    cohort_loss: float = 0.2  # factor: the same for absent others
     early_loss: float = 0.25  # score: added among many absent ones for a first glimpse, and fading within a second
     many: float = 8.5  # identities: absent, at which they are half trusted to be strangers
-    crowd_loss: float = 0.048  # score: added among many absent ones
+    crowd_loss: float = 0.078  # score: added among many absent ones
     regular_gain: float = 0.18  # score: taken off the threshold where all who arrive have been here before
     unreliable_loss: float = 0.4  # score: added to the threshold for an encoder that tells nothing apart

@@ -57,9 +57,10 @@ def decide(
         choice = column if column < len(candidates) else None
         if choice != own[row]:
             changes[tracks[row]] = None if choice is None else candidates[choice]
-        others = np.where(np.arange(len(candidates)) == own[row], np.nan, scores[row])
-        rival = choice if choice not in (None, own[row]) else np.nan_to_num(others, nan=-np.inf).argmax()
-        kept = math.nan if own[row] is None else scores[row, own[row]]
+        others, kept = scores[row].copy(), math.nan
+        if own[row] is not None:
+            others[own[row]], kept = math.nan, others[own[row]]
+        rival = choice if choice not in (None, own[row]) else np.fmax(others, -np.inf).argmax()
         comparisons[tracks[row]] = Comparison(kept, candidates[rival].identity.id, others[rival], needed[row, rival])
     return changes, comparisons
 
@@ -77,10 +78,11 @@ def _gains(
     appearances = [candidate.identity.appearance for candidate in candidates]
     means = np.array([appearance.mean for appearance in appearances])
     remembered = np.array([sum(appearance.weights) for appearance in appearances])
-    reliability = scene.calibration.reliability
-    threshold = np.full(len(candidates), settings.reid_thresh + p.unreliable_loss * (1 - reliability))
+    reliability, contrast = scene.calibration.reliability, scene.calibration.contrast
     absent = np.array([candidate.holder is None or not candidate.holder.visible for candidate in candidates])
     gone = np.array([candidate.holder is None for candidate in candidates])
+    # An identity that a track still holds is near, so it has few rivals. One that is gone has to be found among all.
+    threshold = settings.reid_thresh + p.unreliable_loss * (1 - np.where(gone, reliability, contrast))
     crowd = _Cohort(scene, [c.identity for c, away in zip(candidates, absent, strict=True) if away], p)
     regulars = scene.return_share * (1 - crowd.trust) * reliability
     threshold[absent] += p.crowd_loss * crowd.trust - p.regular_gain * regulars
@@ -102,7 +104,7 @@ def _gains(
         if len(candidates) > 1:
             gains[row] -= p.rival_share * (1 + crowd.trust) * max(float(np.partition(gains[row], -2)[-2]), 0.0)
         if own is not None:
-            gains[row, own] = reliability * likeness[own] + p.stay_gain
+            gains[row, own] = contrast * likeness[own] + p.stay_gain
             if track.young(scene.now):  # a return merges its own identity too, so that takes nothing from staying
                 gains[row, absent & (gains[row] > 0)] += max(gains[row, own], 0)
     return gains, scores, needed
@@ -118,8 +120,8 @@ class _Cohort:
     def __init__(self, scene: Scene, absent: list[Identity], p: Parameters) -> None:
         self._calibration, self._p, self._absent = scene.calibration, p, absent
         self._members, self._present = [*scene.present, *scene.neighbours], len(scene.present)
-        different = scene.population * (1 - scene.return_share) ** 3  # where most return, many ids are of few objects
-        self.trust = different**2 / (different**2 + p.many**2)
+        different = scene.population * (1 - scene.return_share)  # where most return, many ids are of few objects
+        self.trust = different**4 / (different**4 + p.many**4)
         if absent:
             self._means = np.array([one.appearance.mean for one in (*self._members, *absent)])
             self._scores = self._calibration.scores(

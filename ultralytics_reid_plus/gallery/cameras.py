@@ -9,8 +9,8 @@ import numpy as np
 
 from ..common.arrays import Floats
 from ..core.memory import Appearance
+from ..core.scatter import condensed
 
-DIRECTIONS = 32  # of the scatter that are kept
 WINDOW = 300  # tracks, over which the statistics fade
 PRIOR_INDIVIDUALS = 4  # at which the mean is half trusted
 PRIOR_FREEDOM = 200  # views, at which the scatter is
@@ -53,8 +53,7 @@ def learn(camera: Camera | None, vectors: Sequence[Floats], newcomer: bool) -> C
     mean = views.mean(axis=0)
     old, residuals = camera or Camera(0, 0, 0, 0, mean, views[:0]), views - mean
     tracks, kept = min(old.tracks + 1, WINDOW), 1 - 1 / WINDOW
-    rows = np.vstack([old.scatter * kept**0.5, residuals])
-    scatter = np.linalg.eigh(rows @ rows.T)[1][:, -DIRECTIONS:].T @ rows
+    scatter = condensed(np.vstack([old.scatter * kept**0.5, residuals]))
     freedom, total = kept * old.freedom + len(views) - 1, kept * old.total + float((residuals**2).sum())
     return Camera(
         min(old.individuals + newcomer, WINDOW), tracks, freedom, total, old.mean + (mean - old.mean) / tracks, scatter

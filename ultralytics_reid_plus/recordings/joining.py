@@ -19,7 +19,8 @@ from ..common.arrays import Floats
 from ..common.classes import Space
 from ..core.calibration import USUAL_SPREAD
 from ..core.reidentify import TOP_SPEED
-from ..gallery.cameras import DIRECTIONS, Camera
+from ..core.scatter import DIRECTIONS
+from ..gallery.cameras import Camera
 from ..gallery.priors import Prior
 from .pieces import SPAN_GAP, Piece, Span
 
