@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from ultralytics.utils.metrics import probiou
 
 from ..appearance.camera import CameraMotion
 from ..appearance.encoders import Encoders, Request
-from ..common import limits, log
+from ..common import blas, limits, log
 from ..common.arrays import Floats, Pixels
 from ..common.classes import Classes
 from ..common.detector import coco_names
@@ -104,10 +105,11 @@ class Pipeline:
             plan, request = self.prepare(table, image, timestamp, context, meter, features)
             self.encoders.encode([request], meter)
         self._halfway = False
-        with meter.profile("association"):
-            matches = self.engine.associate(plan, request.embedded)
-        with meter.profile("matcher"):
-            rows, tracks = self.engine.identify(plan, matches)
+        with blas.one_thread() if request.embedded or self.session else nullcontext():
+            with meter.profile("association"):
+                matches = self.engine.associate(plan, request.embedded)
+            with meter.profile("matcher"):
+                rows, tracks = self.engine.identify(plan, matches)
         if run is not None:
             self._count(run, plan)
             source = self._camera_name(context)
