@@ -76,3 +76,8 @@ def test_small_fish_that_look_alike_and_dart_about_keep_their_ids():
         script.append([Figure(n, x, y, BIRD, 0.8, 18, 10) for n, (x, y) in enumerate(places) if random.random() > 0.03])
     alike = lambda figures: draw([Figure(0, f.x, f.y, width=18, height=10) for f in figures])  # noqa: E731
     assert [len(ids) for ids in play(script, tracker(frame_rate=25), alike).values()] == [1] * 14
+
+
+def test_a_track_that_is_lost_does_not_take_the_box_of_one_that_stops_short_where_it_was():
+    gone, stopping = walk(0, 240, 240, 3.4), walk(1, 60, 60, 2) + walk(1, 60, 240, 2) + walk(1, 240, 240, 1)
+    assert play(together(gone, stopping), tracker(with_reid=False)) == {0: [1], 1: [2]}

@@ -86,25 +86,27 @@ def _gains(
     crowd = _Cohort(scene, [c.identity for c, away in zip(candidates, absent, strict=True) if away], p)
     regulars = scene.return_share * (1 - crowd.trust) * reliability
     threshold[absent] += p.crowd_loss * crowd.trust - p.regular_gain * regulars
+    # With no view, a track can only take over from one that it has touched.
+    likeness, possible = np.zeros(gains.shape), np.outer([own is not None for own in owns], ~absent)
+    evidence = [track.evidence(scene.now) for track in tracks]
+    if seen := [row for row, (query, _) in enumerate(evidence) if query is not None]:
+        queries, weights = (np.array([evidence[row][part] for row in seen]) for part in (0, 1))
+        # Among many, someone resembles any one glimpse.
+        early = p.early_loss * crowd.trust * np.exp([tracks[row].origin.time - scene.now for row in seen])
+        raised = threshold + np.outer(early, gone)
+        raised[:, absent] += crowd.commonness([tracks[row].identity for row in seen], queries)
+        scores[seen], needed[seen] = scene.calibration.resemblance(queries, appearances), raised
+        likeness[seen] = (scores[seen] - raised) / (1 + p.half_trust / weights[:, None] + p.half_trust / remembered)
+        possible[seen] = queries @ means.T >= settings.least_cosine
+    for row, column in np.argwhere(possible).tolist():
+        if column != owns[row] and candidates[column].identity.id != tracks[row].denied:
+            gains[row, column] = _circumstance(tracks[row], candidates[column], evidence[row][0] is not None, p)
+    gains += likeness * (gains > _FORBIDDEN)
+    if len(candidates) > 1:
+        gains -= p.rival_share * (1 + crowd.trust) * np.maximum(np.partition(gains, -2)[:, -2:-1], 0)
     for row, (track, own) in enumerate(zip(tracks, owns, strict=True)):
-        query, weight = track.evidence(scene.now)
-        if query is not None:
-            scores[row], needed[row] = scene.calibration.resemblance(query[None], appearances)[0], threshold
-            needed[row, absent] += crowd.commonness(track.identity, query)
-            # Among many, someone resembles any one glimpse.
-            needed[row, gone] += p.early_loss * crowd.trust * math.exp(track.origin.time - scene.now)
-            likeness = (scores[row] - needed[row]) / (1 + p.half_trust / weight + p.half_trust / remembered)
-            possible = means @ query >= settings.least_cosine
-        else:  # with no view it can only take over from a track that it has touched
-            likeness = np.zeros(len(candidates))
-            possible = np.array([c.holder is not None and c.holder.visible and own is not None for c in candidates])
-        for column in np.flatnonzero(possible).tolist():
-            if column != own and candidates[column].identity.id != track.denied:
-                gains[row, column] = likeness[column] + _circumstance(track, candidates[column], query is not None, p)
-        if len(candidates) > 1:
-            gains[row] -= p.rival_share * (1 + crowd.trust) * max(float(np.partition(gains[row], -2)[-2]), 0.0)
         if own is not None:
-            gains[row, own] = contrast * likeness[own] + p.stay_gain
+            gains[row, own] = contrast * likeness[row, own] + p.stay_gain
             if track.young(scene.now):  # a return merges its own identity too, so that takes nothing from staying
                 gains[row, absent & (gains[row] > 0)] += max(gains[row, own], 0)
     return gains, scores, needed
@@ -122,23 +124,20 @@ class _Cohort:
         self._members, self._present = [*scene.present, *scene.neighbours], len(scene.present)
         different = scene.population * (1 - scene.return_share)  # where most return, many ids are of few objects
         self.trust = different**4 / (different**4 + p.many**4)
-        if absent:
-            self._means = np.array([one.appearance.mean for one in (*self._members, *absent)])
-            self._scores = self._calibration.scores(
-                self._means[len(self._members) :], self._means[: len(self._members)]
-            )
-            self._itself = np.array([[one is member for member in self._members] for one in absent], dtype=bool)
 
-    def commonness(self, own: Identity, query: Floats) -> Floats:
-        """For each absent candidate: how much it and the track, added up, resemble their nearest others."""
-        if not self._absent:
-            return np.empty(0)
-        p, asked = self._p, self._calibration.scores(query[None], self._means[: len(self._members)])
-        excess = np.maximum(np.stack([self._scores, asked.repeat(len(self._absent), 0)]) - p.ordinary_score, 0)
-        excess[:, self._itself | np.array([member is own for member in self._members], dtype=bool)] = 0
-        seen, away = np.minimum(excess[..., : self._present], TWIN_SCORE), excess[..., self._present :]
-        nearest = np.sort(np.concatenate([p.common_loss * seen, p.cohort_loss * self.trust * away], axis=2))
-        common: Floats = nearest[..., -LOOKALIKES:].sum(axis=(0, 2)) / LOOKALIKES
+    def commonness(self, owners: list[Identity], queries: Floats) -> Floats:
+        """For each track and absent candidate: how much the two, added up, resemble their nearest others."""
+        if not self._absent or not self._members:
+            return np.zeros((len(owners), len(self._absent)))
+        p, means = self._p, np.array([one.appearance.mean for one in (*self._absent, *self._members)])
+        scores = self._calibration.scores(np.vstack([queries, means[: len(self._absent)]]), means[len(self._absent) :])
+        excess = np.maximum(scores - p.ordinary_score, 0)
+        excess[:, : self._present] = p.common_loss * np.minimum(excess[:, : self._present], TWIN_SCORE)
+        excess[:, self._present :] *= p.cohort_loss * self.trust
+        other = np.array([[one is not member for member in self._members] for one in (*owners, *self._absent)])
+        counted = other[: len(owners), None] & other[len(owners) :]  # [track, candidate, member]
+        nearest = np.sort([counted * excess[: len(owners), None], counted * excess[len(owners) :]])
+        common: Floats = nearest[..., -LOOKALIKES:].sum(axis=(0, 3)) / LOOKALIKES
         return common
 
 
