@@ -29,6 +29,9 @@ class CropBudget:
         """Whether crops wait for each other, since one costs about half as much in a batch as alone."""
         return self._waited < self._params.batch_seconds
 
+    def affords(self, cost: float) -> bool:
+        return self._savings >= cost
+
     def earn(self, dearest: float, objects: int, seconds: float) -> None:
         rate = self._rate + objects
         self._most = max(rate, self._per_frame * dearest, self._chunk)
@@ -45,7 +48,7 @@ class CropBudget:
         chosen = []
         for column in order[: self._per_frame].tolist():
             needed = LEAST + self._params.reserve_urgency * (1 - self._savings / self._most)
-            if self._savings < costs[column] or urgency[column] < needed:
+            if not self.affords(costs[column]) or urgency[column] < needed:
                 break
             self._savings -= costs[column]
             chosen.append(column)

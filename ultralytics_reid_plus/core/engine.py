@@ -241,7 +241,7 @@ class Engine:
             return False
         if self._now + self._step - track.born > self._settings.hold + 1e-6:
             return True
-        if self._identifier.undecided(track):
+        if self._identifier.undecided(track) and self._budget.affords(self._spaces.crop_cost(track.identity.space)):
             return False
         # A box where a lost track should be may be that object under another class.
         return not (paired_iou(table.xyxy[row : row + 1], table.xyxy[table.misses > 0]) > association.FLICKER_IOU).any()

@@ -71,6 +71,8 @@ class Identifier:
         space = track.identity.space
         if not space.encoder or track.checked >= self._params.enough_weight:
             return False
+        if track.compared.score < track.compared.needed:  # it is probably new, and can still be merged later
+            return False
         if self.calibration(space).reliability < WORTH_WAITING:
             return False
         lost = (t for t in self._tracks if not t.visible and t.identity.id and t.identity.space == space)
@@ -86,15 +88,17 @@ class Identifier:
         if view.clean != track.clean or track.embedding is None or not track.comparable(view):
             return
         calibration, now = self.calibration(track.identity.space), self.life.now
-        score = float(calibration.scores(view.vector[None], track.embedding[None])[0, 0])
-        if now - track.viewed > APART_SECONDS and track.checked:
-            others = (
-                t for t in self._tracks if t.visible and t is not track and t.identity.space == track.identity.space
-            )
-            rivals = np.array([t.embedding for t in others if t.comparable(view)]).reshape(-1, len(view.vector))
+        repeat = now - track.viewed > APART_SECONDS and track.checked > 0
+        settled = view.clean and not track.in_question(now)
+        if not (repeat or settled):
+            return
+        peers = (t for t in self._tracks if repeat and t.visible and t.identity.space == track.identity.space)
+        rivals = [t.embedding for t in peers if t is not track and t.comparable(view)]
+        scores = calibration.scores(view.vector[None], np.array([track.embedding, *rivals]))[0]
+        if repeat:
             calibration.scatter.learn(view.vector - track.embedding)
-            calibration.learn_repeat(score, calibration.scores(view.vector[None], rivals)[0])
-        if view.clean and score + 1 - calibration.contrast < 0 and not track.in_question(now):
+            calibration.learn_repeat(float(scores[0]), scores[1:])
+        if settled and scores[0] + 1 - calibration.contrast < 0:
             self.life.question(track)
 
     def _learn(self, space: Space, viewed: list[Track], peers: list[Track]) -> None:
