@@ -140,7 +140,7 @@ class Engine:
         encodable = np.array([number in costs for number in numbers], dtype=bool)
         worth = max((self._identifier.calibration(kinds[number]).contrast for number in costs), default=1)
         earned = self._step * max(IDLE_SHARE, worth)
-        self._budget.earn(max(costs.values(), default=1), np.count_nonzero(encodable[cols]), earned)
+        self._budget.earn(max(costs.values(), default=1), int(encodable[cols].sum()), earned)
         unseen = len(plan.trial.new) or any(table.tracks[row].embedding is None for row in rows.tolist())
         if self._budget.collecting and not unseen:
             return {}

@@ -67,6 +67,6 @@ class Parameters:
     cohort_loss: float = 0.2  # factor: the same for absent others
     early_loss: float = 0.25  # score: added among many absent ones for a first glimpse, and fading within a second
     many: float = 8.5  # identities: absent, at which they are half trusted to be strangers
-    crowd_loss: float = 0.086  # score: added among many absent ones
+    crowd_loss: float = 0.08  # score: added among many absent ones
     regular_gain: float = 0.18  # score: taken off the threshold where all who arrive have been here before
     unreliable_loss: float = 0.4  # score: added to the threshold for an encoder that tells nothing apart
