@@ -32,6 +32,15 @@ def test_a_pan_adds_up(speed):
     assert centre == pytest.approx(-40 * speed, abs=1.5, rel=0.02)
 
 
+@pytest.mark.parametrize(("shifts", "least", "most"), [([8, 8, 8, 20], 7.5, 8.5), ([24, 28, 32, 36], 0, 22)])
+def test_a_motion_that_most_of_the_picture_does_not_share_counts_for_little(shifts, least, most):
+    camera = CameraMotion("sparseOptFlow")
+    camera.measure(view(0), NOTHING)
+    depths = np.vstack([view(shifts[n])[60 * at : 60 * at + 60] for at, n in enumerate([2, 0, 3, 1])])
+    warp = camera.measure(depths, NOTHING).warp
+    assert least <= (0 if warp is None else 240 - (warp @ [240, 120, 1])[0]) <= most
+
+
 def test_a_cut_is_told_from_noise_and_from_a_blank_frame():
     def cuts(*images):
         camera = CameraMotion("sparseOptFlow")

@@ -14,6 +14,7 @@ from ..common.measurements import Movement
 WIDTH = 320  # of the thumbnail's longer side
 CORNERS = 80
 FEWEST_CORNERS = 10
+LEAST_SHARE, FULL_SHARE = 0.25, 0.4  # of the corners that agree on a motion: from which it counts, and counts in full
 STILL_LEVELS = 7  # grey levels by which a corner of a fixed camera's picture may vary
 RETRY_FRAMES = 10  # how long to wait before looking for corners again in a picture that had too few
 _NEIGHBOURS = np.array([[-1, 0], [1, 0], [0, -1], [0, 1]])
@@ -116,8 +117,10 @@ def _estimate(key: Pixels, grey: Pixels, corners: Floats) -> tuple[Floats | None
     if len(moved) >= FEWEST_CORNERS:
         warp, agree = cv2.estimateAffinePartial2D(corners[kept], moved, ransacReprojThreshold=1.5, maxIters=200)
         plausible = warp is not None and 0.7 < np.hypot(*warp[:, 0]) < 1.4
-        if plausible and agree.sum() >= max(FEWEST_CORNERS / 2, len(corners) / 4):
-            return np.asarray(warp, np.float64), moved[agree.ravel() == 1]
+        if plausible and agree.sum() >= max(FEWEST_CORNERS / 2, LEAST_SHARE * len(corners)):
+            # Few agree where depths differ, as from a moving car. The tracks' own speeds are then the better guide.
+            trust = min((agree.sum() / len(corners) - LEAST_SHARE) / (FULL_SHARE - LEAST_SHARE), 1)
+            return np.eye(2, 3) + trust * (warp - np.eye(2, 3)), moved[agree.ravel() == 1]
     return None, corners[:0]
 
 

@@ -68,8 +68,8 @@ def match(table: TrackTable, found: Detections, costs: Costs, now: float, settin
     allowed = costs.total <= settings.match_thresh
     rows, cols, total = costs.rows[allowed], costs.cols[allowed], costs.total[allowed]
     # A tentative track may be a second box on an object, and a lost one may have left. Both yield to one that is there.
-    share = np.where((table.evidence < 1) | (table.misses > 1), p.unsure_share, 1)[rows]
-    chosen = choose(rows, cols, share * (settings.match_thresh - total))
+    gains, there = settings.match_thresh - total, ((table.evidence >= 1) & (table.misses <= 1))[rows]
+    chosen = choose(rows, cols, np.where(there, gains + p.present_gain, p.unsure_share * gains))
     matches, others = np.column_stack([rows[chosen], cols[chosen]]), total.copy()
     others[chosen] = np.inf
     by_track, by_box = np.full(len(table), np.inf, total.dtype), np.full(len(found), np.inf, total.dtype)

@@ -22,6 +22,7 @@ class Parameters:
     vague_cost: float = 0.06  # cost: of the prediction's own log variance
     young_cost: float = 0.42  # cost: for a new track, which fades over `young_seconds` / 7
     unsure_share: float = 0.4  # share: of its gain, with which a tentative or lost track competes for a box
+    present_gain: float = 0.1  # cost: that any other track gains besides, so that it keeps even a poor match
     weak_cost: float = 0.42  # cost: of a confidence of 0
     appearance_cost: float = 1.4  # cost per score: weight of appearance
     doubt_margin: float = 0.2  # cost: a match won by less is contested, and puts the identity in question
