@@ -3,28 +3,33 @@
 from __future__ import annotations
 
 import hashlib
+import re
 import uuid
-from datetime import datetime
+from datetime import datetime, timezone, tzinfo
 from pathlib import Path
 from typing import NamedTuple
 
-from . import log
+from .packets import open_container
+from .video import Video
+
+APPLE_TAG = "its QuickTime creation date"
+CREATION_TAG = "its creation time"
+LAST_CHANGE = "the time of its last change, less its length"
+SAMPLE_BYTES = 2**20
+FIRST_BELIEVED_YEAR = 1972  # a clock that was never set counts from 1904 or 1970
+MATROSKA_EPOCH = datetime(2001, 1, 1, tzinfo=timezone.utc)
 
 
 class Recording(NamedTuple):
     file: str
-    fingerprint: str  # of its name and content, so the same in another folder
+    fingerprint: str  # of its content, so the same under another name
     began: float  # the real time of its first frame
     run: str  # differs for each pass over it
 
     @classmethod
-    def of(cls, path: Path, start: datetime | None = None, quiet: bool = False) -> Recording:
-        with path.open("rb") as file:
-            fingerprint = hashlib.sha256(
-                file.read(2**20) + ascii((path.name, path.stat().st_size)).encode()
-            ).hexdigest()[:32]
+    def of(cls, path: Path, began: float) -> Recording:
         text = str(path.parent.resolve() / path.name).encode(errors="replace").decode()
-        return cls(text, fingerprint, start.timestamp() if start else _creation_time(path, quiet), uuid.uuid4().hex)
+        return cls(text, _fingerprint(path), began, uuid.uuid4().hex)
 
 
 class Position(NamedTuple):
@@ -33,22 +38,73 @@ class Position(NamedTuple):
     second: float
 
 
-def _creation_time(path: Path, quiet: bool) -> float:
+class Start(NamedTuple):
+    time: float  # the real time of a file's first frame
+    origin: str  # APPLE_TAG, CREATION_TAG or LAST_CHANGE
+
+
+def start_of(path: Path, seconds: float | None = None, zone: tzinfo | None = None) -> Start:
+    """When a video was filmed. `seconds` is its length, if that is known.
+
+    A creation time claims to be UTC, but many cameras write their local time there. `zone` reads it as such.
+    """
+    tags = _tags(path)
+    apple = _believed(tags.get("com.apple.quicktime.creationdate", ""))
+    if apple is not None:
+        return Start(apple.replace(tzinfo=apple.tzinfo or zone).timestamp(), APPLE_TAG)
+    created = _believed(tags.get("creation_time", ""))
+    if created is not None:
+        if zone is not None and not created.utcoffset():
+            created = created.replace(tzinfo=zone)
+        return Start(created.timestamp(), CREATION_TAG)
+    changed = path.stat().st_mtime
+    return Start(changed - (_duration(path) if seconds is None else seconds), LAST_CHANGE)
+
+
+def former_fingerprint(path: Path, name: str) -> str:
+    """The fingerprint that version 0.2.0 gave this content under that file name."""
+    with path.open("rb") as file:
+        start = file.read(2**20)
+    return hashlib.sha256(start + ascii((name, path.stat().st_size)).encode()).hexdigest()[:32]
+
+
+def _fingerprint(path: Path) -> str:
+    size = path.stat().st_size
+    digest = hashlib.sha256(f"{size}:".encode())
+    last = max(size - SAMPLE_BYTES, 0)
+    with path.open("rb") as file:
+        for offset in sorted({0, last // 2, last}):
+            file.seek(offset)
+            digest.update(file.read(SAMPLE_BYTES))
+    return "x" + digest.hexdigest()[:31]  # unlike any of release 0.2.0
+
+
+def _tags(path: Path) -> dict[str, str]:
+    """A file that is no video has none. Reading its frames is what reports that."""
     import av
 
-    duration = 0.0
     try:
-        with av.open(str(path)) as container:
-            duration, stated = (container.duration or 0) / av.time_base, container.metadata.get("creation_time", "")
-        return datetime.fromisoformat(stated.replace("Z", "+00:00")).timestamp()
-    except (av.FFmpegError, ValueError):
-        if not quiet:
-            log.warn_once(
-                f"{path.name} doesn't say when it was filmed, so such files count as ending when they were last "
-                "changed. 'reidplus track --start' gives the real time.",
-                topic="creation time",
-            )
-        return path.stat().st_mtime - duration
+        with open_container(path) as container:
+            return {key.lower(): value for key, value in container.metadata.items()}
+    except av.FFmpegError:
+        return {}
+
+
+def _duration(path: Path) -> float:
+    try:
+        return Video(path).duration()
+    except ValueError:
+        return 0.0
+
+
+def _believed(tag: str) -> datetime | None:
+    # Python 3.10 reads neither 'Z' nor '+0100'.
+    text = re.sub(r"([+-]\d\d)(\d\d)$", r"\1:\2", tag.strip().replace("Z", "+00:00"))
+    try:
+        time = datetime.fromisoformat(text)
+    except ValueError:
+        return None
+    return None if time.year < FIRST_BELIEVED_YEAR or time == MATROSKA_EPOCH else time
 
 
 def clock_text(seconds: float) -> str:

@@ -1,47 +1,358 @@
-"""Reading a video file."""
+"""Finding, reading and writing video files."""
 
 from __future__ import annotations
 
+import contextlib
+import itertools
+import os
+import re
 from collections.abc import Iterator
+from fractions import Fraction
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
-import cv2
+import numpy as np
 
+from . import log
 from .arrays import Pixels
+from .packets import REORDER_DEPTH, FirstKeyframe, Packets, address, open_container
+from .timeline import Timeline, typical_rate
+
+if TYPE_CHECKING:
+    from av import VideoFrame, VideoStream
+    from av.container import OutputContainer
+
+SUFFIXES = frozenset(
+    {".264", ".265", ".3g2", ".3gp", ".asf", ".avi", ".dav", ".divx", ".dv", ".f4v", ".flv", ".gif", ".h264", ".h265"}
+    | {".hevc", ".m2t", ".m2ts", ".m2v", ".m4v", ".mjpeg", ".mjpg", ".mkv", ".mod", ".mov", ".mp4", ".mpeg", ".mpg"}
+    | {".mts", ".mxf", ".ogv", ".qt", ".tod", ".ts", ".vob", ".webm", ".wmv"}
+)
+RAW_RATE = 25.0  # what FFmpeg takes for a stream that states none
+RATE_SAMPLE = 100  # frames
+SHORTEST_CUT = 0.25  # seconds. A header's length may be off by a little in a sound file
+WRITTEN_TICKS = 90_000  # a second
+
+
+class Frame(NamedTuple):
+    number: int  # from 1. Those of frames that are lost to damage are left out
+    second: float  # from the first frame
+    image: Pixels  # BGR and upright
 
 
 class Video:
+    """A video file. It is open only while it is read."""
+
     def __init__(self, path: Path) -> None:
+        import av
+
         if not path.is_file():
             raise FileNotFoundError(f"{path} is not a file. Give the path of a video.")
         self._path = path
-        capture = cv2.VideoCapture(str(path))
-        self.rate = capture.get(cv2.CAP_PROP_FPS)
-        self.length = max(int(capture.get(cv2.CAP_PROP_FRAME_COUNT)), 0)
-        readable = capture.read()[0]
-        capture.release()
-        if not readable:
-            raise ValueError(f"{path} has no frame that OpenCV can read. Give a video, such as an MP4 file.")
+        self.seconds = 0.0  # that were read, once `frames` or `times` is exhausted
+        self.lost = 0.0  # seconds, to damage or a missing end, once `frames` is exhausted
+        try:
+            with self._packets() as packets:
+                self._probe(packets)
+        except PermissionError:
+            raise PermissionError(f"{path} may not be read. Check its permissions.") from None
+        except (av.FFmpegError, ValueError) as error:
+            cause = getattr(error, "strerror", None) or error
+            raise ValueError(
+                f"{path} has no frame that can be read ({cause}). Give a video, such as an MP4 file."
+            ) from None
 
     def __iter__(self) -> Iterator[Pixels]:
-        return (image for _, image in self.timed())
+        return (frame.image for frame in self.frames())
 
-    def timed(self) -> Iterator[tuple[float, Pixels]]:
-        """Each frame with its second in the footage: its own timestamp, or where that fails, by the frame rate."""
-        capture, second = cv2.VideoCapture(str(self._path)), None
+    def frames(self) -> Iterator[Frame]:
+        """Every frame that can be decoded, to the end of the file."""
+        from av.video.reformatter import VideoReformatter
+
+        reformatter = VideoReformatter()
+        quarter_turns = None
+        with self._packets() as packets:
+            packets.stream.thread_type = "AUTO"
+            decoding = _Decoding(packets, self.rate, self._in_fields)
+            for number, second, frame in decoding:
+                if quarter_turns is None:
+                    quarter_turns = round(frame.rotation / 90)
+                image = reformatter.reformat(frame, format="bgr24", interpolation="BICUBIC").to_ndarray()
+                yield Frame(number, second, np.ascontiguousarray(np.rot90(image, quarter_turns), np.uint8))
+            self.seconds = decoding.timeline.end
+            self.lost = decoding.lost
+
+    def times(self) -> Iterator[float]:
+        """The second of each frame of a sound file, without decoding it."""
+        with self._packets() as packets:
+            timeline = _timeline(packets, self.rate)
+            stamps = itertools.islice(packets.stamps(), 0, None, 2 if self._in_fields else 1)
+            for stamp, duration in stamps:
+                yield timeline.place(stamp, 0.0 if self._in_fields else duration)
+            self.seconds = timeline.end
+
+    def duration(self) -> float:
+        """In seconds: what the header states, or else what the packets add up to."""
+        if self._stated_seconds is not None:
+            return self._stated_seconds
+        for _ in self.times():
+            pass
+        return self.seconds
+
+    @contextlib.contextmanager
+    def _packets(self) -> Iterator[Packets]:
+        with open_container(self._path) as container:
+            yield Packets(container)
+
+    def _probe(self, packets: Packets) -> None:
+        """Decode one frame, and find the rate from the stamps of the first few."""
+        import av
+
+        stream = packets.stream
+        first = None
+        stamps = []
+        start = FirstKeyframe(packets)
+        for packet in packets:
+            if start.admits(packet):
+                stamps.append(packets.stamp(packet))
+            if first is None:
+                with contextlib.suppress(av.FFmpegError):
+                    first = next(iter(stream.decode(packet)), None)
+            elif len(stamps) >= RATE_SAMPLE:
+                break
+        first = first or next(iter(stream.decode(None)), None)
+        if first is None:
+            raise ValueError("none can be decoded")
+        coded = float(stream.codec_context.framerate or 0)
+        stated = [float(rate) for rate in (stream.guessed_rate, stream.average_rate, coded) if rate]
+        known = sorted(stamp for stamp in stamps if stamp is not None)
+        rate = typical_rate(known, stated)
+        # Interlaced H.264 may have a packet for each field.
+        self._in_fields = bool(first.interlaced_frame and rate and coded and round(rate / coded) == 2)
+        if self._in_fields or not packets.timed:
+            rate = coded
+        elif stated and (rate is None or len(known) < len(stamps)):
+            rate = stated[0]
+        if not rate:
+            log.warn_once(
+                f"{self._path.name} states no frame rate, so {RAW_RATE:.0f} fps is assumed for such files. Set "
+                "'frame_rate' in the tracker's YAML to the true one.",
+                topic="raw rate",
+            )
+        self.rate = rate or RAW_RATE  # typical frames a second
+        self._stated_seconds = packets.stated_video_seconds()
+        estimate = self._stated_seconds or packets.stated_seconds() or packets.duration(stream)
+        self.length = max(stream.frames or round(estimate * self.rate), 0)  # frames, roughly, or 0 if unknown
+
+
+class _Decoding:
+    """One pass of the decoder, which goes on after damage and counts what that cost."""
+
+    def __init__(self, packets: Packets, rate: float, in_fields: bool) -> None:
+        self._packets = packets
+        self._rate = rate
+        self._in_fields = in_fields
+        self.timeline = _timeline(packets, rate)
+        self.lost = 0.0
+        self._awaited: list[float] = []  # the stamps of packets that have given no frame yet
+        # MPEG-4 repeats a frame by a tiny packet, for which the decoder gives none.
+        self._most_repeat_bytes = 19 if packets.stream.codec_context.name == "mpeg4" else 0
+        self._failures = 0  # packets that the decoder refused
+        self._counted_failures = 0
+        self._breaks = 0
+        self._frames_since_break = REORDER_DEPTH
+
+    def __iter__(self) -> Iterator[tuple[int, float, VideoFrame]]:
+        """Each frame, after its number and its second."""
+        number = 0
+        for frame in self._decoded():
+            stamp = self._packets.stamp(frame)
+            missing = self._pass_missing(stamp)
+            previous_end = self.timeline.end
+            previous = self.timeline.second
+            second = self.timeline.place(stamp, self._packets.duration(frame))
+            if previous is not None and self._follows_break():
+                skipped = max(round((second - previous) * self._rate) - 1, 0)
+                self.lost += max(second - previous_end, 0.0) if skipped else 0.0
+                missing += skipped
+            number += missing + 1
+            yield number, second, frame
+        self._count_missing_end()
+
+    def _decoded(self) -> Iterator[VideoFrame]:
+        import av
+
+        start = FirstKeyframe(self._packets)
+        for packet in itertools.chain(self._packets, [None]):
+            due = packet is None or start.admits(packet)
+            stamp = self._packets.stamp(packet) if due and packet is not None else None
+            if stamp is not None and packet is not None and packet.size > self._most_repeat_bytes:
+                self._awaited.append(stamp)
+            try:
+                yield from self._packets.stream.decode(packet)
+            except av.FFmpegError:
+                if due:
+                    self._failures += 1
+
+    def _pass_missing(self, stamp: float | None) -> int:
+        """Move the timeline over the frames that the decoder failed to give before this one, and count them."""
+        missing: list[float | None] = []
+        if stamp is None:
+            if not self._packets.timed:
+                missing = [None] * (self._failures - self._counted_failures)
+            self._counted_failures = self._failures
+            del self._awaited[:1]
+        else:
+            earlier = sorted(awaited for awaited in self._awaited if awaited < stamp)
+            self._awaited = [awaited for awaited in self._awaited if awaited > stamp][-4 * REORDER_DEPTH :]
+            if self._failures:
+                # In a file of fields, the first of them is the second field of the last frame.
+                missing = list(earlier[1::2] if self._in_fields else earlier)
+        for lost_stamp in missing:
+            self.timeline.place(lost_stamp)
+        self.lost += len(missing) / self._rate
+        return len(missing)
+
+    def _follows_break(self) -> bool:
+        """Whether a gap in the stamps here is damage. The decoder lags the demuxer, so a break is kept for a while."""
+        self._frames_since_break += 1
+        if self._packets.breaks > self._breaks:
+            self._breaks = self._packets.breaks
+            self._frames_since_break = 0
+        return self._frames_since_break < REORDER_DEPTH
+
+    def _count_missing_end(self) -> None:
+        # While a decoder with threads is drained, PyAV may stop at an error without raising it.
+        refused = len(self._awaited) if self._packets.timed else self._failures - self._counted_failures
+        self.lost += (refused // 2 if self._in_fields else refused) / self._rate
+        unread = self._packets.unread_seconds()
+        if unread > max(SHORTEST_CUT, 2.5 / self._rate):
+            self.lost += unread
+
+
+def _timeline(packets: Packets, rate: float) -> Timeline:
+    return Timeline(rate, may_jump=packets.format in ("mpegts", "mpeg"))
+
+
+class VideoWriter:
+    """Writes an MP4 file of H.264 that browsers play, whatever the suffix of `path`."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._container: OutputContainer | None = None
+        self._stream: VideoStream | None = None
+        self._size = (0, 0)  # of the first image
+        self._ticks = -1  # of the last frame
+        self._step = round(WRITTEN_TICKS / RAW_RATE)
+
+    def __enter__(self) -> VideoWriter:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if kind is None:
+            self._finish()
+        else:
+            with contextlib.suppress(OSError):  # the first error says more
+                self._finish()
+
+    def write(self, image: Pixels, second: float) -> None:
+        """Add a BGR image that is shown from `second` on."""
+        import av
+        import cv2
+
+        with self._explained():
+            stream = self._stream or self._start(image)
+            if image.shape[1::-1] != self._size:
+                image = cv2.resize(image, self._size)
+            width, height = self._size
+            if width % 2 or height % 2:
+                image = cv2.copyMakeBorder(image, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
+            ticks = max(round(second * WRITTEN_TICKS), self._ticks + 1)
+            if self._ticks >= 0:
+                self._step = ticks - self._ticks
+            self._ticks = ticks
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image), format="bgr24")
+            frame.pts = ticks
+            frame.time_base = Fraction(1, WRITTEN_TICKS)
+            self._encode(frame)
+
+    def _start(self, image: Pixels) -> VideoStream:
+        import av
+
+        height, width = image.shape[:2]
+        self._size = (width, height)
+        self._container = av.open(address(self._path), "w", "mp4", container_options={"movflags": "+faststart"})
+        # Without B-frames, each frame lasts until the next at any variable rate.
+        stream = self._container.add_stream("h264", options={"preset": "veryfast", "crf": "21", "bf": "0"})
+        stream.width = width + width % 2  # yuv420p needs even sides
+        stream.height = height + height % 2
+        stream.pix_fmt = "yuv420p"
+        stream.time_base = Fraction(1, WRITTEN_TICKS)
+        stream.codec_context.time_base = Fraction(1, WRITTEN_TICKS)
+        stream.codec_context.colorspace = 6  # BT.601, by which BGR is converted. Players would take BT.709 for HD
+        self._stream = stream
+        return stream
+
+    def _encode(self, frame: VideoFrame | None) -> None:
+        assert self._container is not None and self._stream is not None
+        for packet in self._stream.encode(frame):
+            packet.duration = self._step  # MP4 keeps only that of the last frame
+            self._container.mux(packet)
+
+    def _finish(self) -> None:
+        if self._container is None or self._stream is None:
+            raise OSError(f"{self._path} was not written, since it was given no frame. Check the source video.")
+        with self._explained(), self._container:
+            self._encode(None)
+
+    @contextlib.contextmanager
+    def _explained(self) -> Iterator[None]:
+        import av
+
         try:
-            while (frame := capture.read())[0]:
-                stamp = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
-                second = (
-                    max(stamp, 0) if second is None else stamp if stamp > second else second + 1 / (self.rate or 30)
-                )
-                yield second, frame[1]
-        finally:
-            capture.release()
+            yield
+        except av.codec.codec.UnknownCodecError:
+            raise OSError(
+                f"{self._path} can't be written, since this PyAV has no H.264 encoder. Install its wheel with "
+                "'pip install --force-reinstall --only-binary av av'."
+            ) from None
+        except (av.FFmpegError, OSError) as error:
+            raise OSError(
+                f"{self._path} can't be written ({error.strerror}). Check that its folder exists, may be written to "
+                "and has free space."
+            ) from error
 
 
-def video_files(folder: Path) -> list[Path]:
-    """A folder's videos, without the hidden files that file managers leave beside them."""
-    from ultralytics.data.utils import VID_FORMATS
+def is_video(path: Path) -> bool:
+    """By its name. File managers leave hidden files beside videos, with the same suffix."""
+    return path.suffix.lower() in SUFFIXES and not path.name.startswith(".")
 
-    return [p for p in sorted(folder.iterdir()) if p.suffix[1:].lower() in VID_FORMATS and not p.name.startswith(".")]
+
+def find_videos(folder: Path) -> tuple[list[Path], list[Path]]:
+    """The videos in a folder and its subfolders, and what was not taken, in natural order and without hidden files.
+
+    Folders that can't be listed are among what was not taken. Links to folders are followed, each folder once.
+    """
+    videos: list[Path] = []
+    others: list[Path] = []
+    seen: set[str] = set()
+
+    def search(within: Path) -> None:
+        seen.add(os.path.realpath(within))
+        for path in sorted(within.iterdir(), key=natural_order):
+            if path.name.startswith("."):
+                continue
+            try:
+                if not path.is_dir():
+                    (videos if is_video(path) else others).append(path)
+                elif os.path.realpath(path) not in seen:
+                    search(path)
+            except OSError:
+                others.append(path)
+
+    search(folder)
+    return videos, others
+
+
+def natural_order(path: Path) -> tuple[str, str]:
+    """A key that sorts names as 1, 2, ... 10, in any case."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name.casefold()), path.name

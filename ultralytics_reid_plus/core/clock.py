@@ -26,7 +26,7 @@ class Tick(NamedTuple):
 
 
 class Clock:
-    """Takes the time from a timestamp, else the configured rate, else the source's rate. It never runs backwards."""
+    """Takes the time from a timestamp, else the configured rate, else the source. It never runs backwards."""
 
     def __init__(self, configured: float | Literal["auto", "live"] | None) -> None:
         self._configured: Rate = None if configured == "auto" else configured
@@ -42,8 +42,8 @@ class Clock:
         self._epoch = math.nan
         self._stamp = self._other = math.nan  # the time that is believed, and one that the next frame may prove right
 
-    def tick(self, timestamp: Timestamp = None) -> Tick:
-        """Move on to the next frame."""
+    def tick(self, timestamp: Timestamp = None, source_step: float | None = None) -> Tick:
+        """Move on to the next frame. `source_step` is its distance from the last by a file's own timestamps."""
         rate, refuted = self._configured or self.source_rate, 0.0
         fixed = 1 / rate if isinstance(rate, (int, float)) else None
         usual = statistics.median_low(self._steps) if self._steps else fixed
@@ -53,6 +53,9 @@ class Clock:
             step, refuted = self._follow(time.perf_counter(), usual or 1 / ASSUMED_RATE)
         else:
             step = usual = fixed or 1 / ASSUMED_RATE
+            # At a constant rate the two differ only by rounding, which must not decide when a duration is reached.
+            if source_step and not self._configured and not math.isclose(source_step, step, abs_tol=1e-6):
+                step = source_step
             self._stamp += step
             if rate is None:
                 log.warn_once(

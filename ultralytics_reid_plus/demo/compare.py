@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -19,7 +21,7 @@ from ..common import detector, log
 from ..common.arrays import Floats, Pixels
 from ..common.progress import progress
 from ..common.settings import DEFAULTS_FILE
-from ..common.video import Video
+from ..common.video import Frame, Video, VideoWriter
 from ..tracker.api import Tracker
 from . import clip
 
@@ -37,7 +39,7 @@ class Comparison:
 
 @dataclass
 class _Footage:
-    frames: Iterable[tuple[Pixels, Any]]
+    frames: Iterable[tuple[Frame, Any]]
     names: Mapping[int, str]
     rate: float
     length: int
@@ -46,29 +48,39 @@ class _Footage:
 def compare(source: Path | None, model: str | None, reid: str, output: Path) -> Comparison:
     footage = _made_footage(model) if source is None else _own_footage(Video(source), model)
     stock = BOTSORT(IterableSimpleNamespace(**YAML.load(str(ROOT / "cfg" / "trackers" / STOCK))))
-    ours = Tracker({"model": reid, "frame_rate": footage.rate or None}, footage.names)
+    ours = Tracker({"model": reid, "frame_rate": footage.rate}, footage.names)
     output.parent.mkdir(parents=True, exist_ok=True)
     comparison = Comparison(increment_path(output, sep="-"), len(clip.WALKS) if source is None else None)
     used: dict[str, set[int]] = {STOCK: set(), OURS: set()}
-    writer = cv2.VideoWriter()
-    try:
-        for image, boxes in progress(footage.frames, "Tracking", footage.length or None):
+    with _once_whole(comparison.video) as partial, VideoWriter(partial) as writer:
+        for frame, boxes in progress(footage.frames, "Tracking", footage.length or None):
+            image = frame.image
             boxes = Boxes(np.column_stack([boxes.xyxy, boxes.conf, boxes.cls]), image.shape[:2])
-            result = ours.step(boxes.xyxy, boxes.conf, boxes.cls, image=image)
+            result = ours.step(boxes.xyxy, boxes.conf, boxes.cls, image=image, timestamp=frame.second)
             rows = {STOCK: stock.update(boxes, image), OURS: np.c_[result.boxes, result.ids][result.ids > 0]}
             comparison.merged |= result.merged
             for name in used:
                 used[name].update(int(row[4]) for row in rows[name])
             both = np.hstack([_panel(image, rows[name], f"{name}: {len(used[name])} ids") for name in used])
-            if not writer.isOpened():
-                writer.open(str(comparison.video), cv2.VideoWriter.fourcc(*"mp4v"), footage.rate, both.shape[1::-1])
-            if not writer.isOpened():
-                raise OSError(f"{comparison.video} can't be written. Choose an .mp4 name in a folder of your own.")
-            writer.write(both)
-    finally:
-        writer.release()
+            writer.write(both, frame.second)
     comparison.ids = {name: sorted(ids) for name, ids in used.items()}
     return comparison
+
+
+@contextmanager
+def _once_whole(path: Path) -> Iterator[Path]:
+    """A temporary name for a file, which gets its own only if nothing goes wrong."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}.part")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _made_frames() -> Iterator[tuple[Frame, Floats]]:
+    for index, (image, boxes) in enumerate(clip.frames()):
+        yield Frame(index + 1, index / clip.RATE, image), boxes
 
 
 def _made_footage(model: str | None) -> _Footage:
@@ -79,16 +91,23 @@ def _made_footage(model: str | None) -> _Footage:
         if model is not None:
             raise
         log.warn(f"{detector.DEFAULT} could not be downloaded, so the demo uses the made clip's known boxes.")
-        known = ((image, Boxes(boxes, image.shape[:2])) for image, boxes in clip.frames())
+        known = ((frame, Boxes(boxes, frame.image.shape[:2])) for frame, boxes in _made_frames())
         return _Footage(known, {0: "person"}, clip.RATE, length)
     people = [number for number, name in yolo.names.items() if name == "person"] or None
-    frames = ((image, detector.detect(yolo, image, classes=people)) for image, _ in clip.frames())
+    frames = ((frame, detector.detect(yolo, frame.image, classes=people)) for frame, _ in _made_frames())
     return _Footage(frames, yolo.names, clip.RATE, length)
 
 
 def _own_footage(video: Video, model: str | None) -> _Footage:
     yolo = detector.load_detector(model or detector.DEFAULT)
-    return _Footage(((image, detector.detect(yolo, image)) for image in video), yolo.names, video.rate, video.length)
+
+    def frames() -> Iterator[tuple[Frame, Any]]:
+        for frame in video.frames():
+            yield frame, detector.detect(yolo, frame.image)
+        if video.lost:
+            log.warn(f"{video.lost:.1f} s of the video are damaged or missing, and are left out. Check its copy.")
+
+    return _Footage(frames(), yolo.names, video.rate, video.length)
 
 
 def _panel(image: Pixels, rows: Floats, title: str) -> Pixels:

@@ -13,7 +13,7 @@ from ..common.arrays import Floats, Pixels
 from ..common.images import image_files, read_image
 from ..common.labels import read_labels
 from ..common.tables import read_text
-from ..common.video import Video, video_files
+from ..common.video import Video, is_video, natural_order
 from ..core.clock import ASSUMED_RATE
 
 
@@ -21,13 +21,13 @@ class LabelledSequence:
     def __init__(self, folder: Path, rate: float | None = None) -> None:
         self.folder, self.name = folder, folder.resolve().name
         info = _read_info(folder / "seqinfo.ini")
-        self._images = sorted(image_files(folder / info.get("imdir", "img1")), key=_natural_order)
-        videos = video_files(folder)
+        self._images = sorted(image_files(folder / info.get("imdir", "img1")), key=natural_order)
+        videos = [path for path in folder.iterdir() if is_video(path)]
         if not self._images and len(videos) != 1:
             raise ValueError(f"{folder} must have its frames in img1/ or in one video, but has {len(videos)} videos.")
         self._video = None if self._images else Video(videos[0])
         stated = {key: _positive(info, key, folder) for key in ("framerate", "seqlength")}
-        self.length = int(stated["seqlength"] or (self._video.length if self._video else len(self._images)))
+        self.length = int(stated["seqlength"] or self._count_frames())
         self.rate = rate or stated["framerate"] or (self._video and self._video.rate) or 0.0
         if not self.rate:
             log.warn(f"{folder} has no frame rate, so {ASSUMED_RATE:.0f} fps is assumed. Give --frame-rate.")
@@ -46,11 +46,27 @@ class LabelledSequence:
         return read_labels(path, self.length, truth=False)
 
     def frames(self) -> Iterator[Pixels]:
-        images = iter(self._video) if self._video else map(read_image, self._images)
+        images = self._aligned(self._video) if self._video else map(read_image, self._images)
         for number in range(1, self.length + 1):
             if (image := next(images, None)) is None:
                 raise ValueError(f"{self.folder} has only {number - 1} of its {self.length} frames. Check seqLength.")
             yield image
+
+    def _count_frames(self) -> int:
+        return sum(1 for _ in self._video.times()) if self._video else len(self._images)
+
+    def _aligned(self, video: Video) -> Iterator[Pixels]:
+        """An image for each frame number, so that the labels stay with their frames."""
+        last = 0
+        for frame in video.frames():
+            if frame.number > last + 1:
+                log.warn_once(
+                    f"the video in {self.folder} is damaged, so the next frame stands in for each that is lost. "
+                    "Replace the video for true scores."
+                )
+            for _ in range(frame.number - last):
+                yield frame.image
+            last = frame.number
 
 
 def find_sequences(folder: Path, rate: float | None) -> list[LabelledSequence]:
@@ -58,10 +74,6 @@ def find_sequences(folder: Path, rate: float | None) -> list[LabelledSequence]:
     if not labels:
         raise FileNotFoundError(f"{folder} has no gt/gt.txt, nor folders that have. Give a MOTChallenge folder.")
     return [LabelledSequence(path.parent.parent, rate) for path in labels]
-
-
-def _natural_order(path: Path) -> str:
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name)
 
 
 def _read_info(path: Path) -> dict[str, str]:

@@ -13,7 +13,7 @@ from ..tracker.report import select
 from . import features, profiling
 from .hooks import add_once, pipelines
 from .results import with_report
-from .sources import is_at_end, is_one_frame, positions, source_names, source_rate
+from .sources import file_frames, is_at_end, is_one_frame, source_names, source_rate
 
 _CONTEXTS = "_reidplus_contexts"
 
@@ -37,8 +37,11 @@ def make_contexts(predictor: Any) -> list[FrameContext]:
     cameras = source_names(predictor)
     contexts = [FrameContext(r.names, source_rate(predictor, n), run, cameras[n]) for n, r in enumerate(results)]
     if predictor.dataset.mode == "video":
-        for context, position in zip(contexts, positions(predictor), strict=True):
-            context.position = position
+        for context, frame in zip(contexts, file_frames(predictor), strict=True):
+            if frame is not None:
+                context.position = frame.position
+                context.rate = frame.rate
+                context.step = frame.step
     if ours[0].encoders.needs_features:
         with (run or OFF).profile("extractor"):
             for index, context in enumerate(contexts):

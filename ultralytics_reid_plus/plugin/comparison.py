@@ -10,11 +10,10 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from ultralytics.data.utils import VID_FORMATS
 
 from ..common.detector import load_detector
 from ..common.progress import progress
-from ..common.video import Video
+from ..common.video import Video, is_video
 from ..profiling import csv_log, plot
 from . import profiling
 from .specs import read_tracker_spec
@@ -29,8 +28,8 @@ def profile_trackers(
     specs = {tracker: read_tracker_spec(tracker) for tracker in trackers}
     if frames is None and (source.isdigit() or "://" in source or source.endswith(".streams")):
         frames = LIVE_FRAMES
-    is_video = Path(source).suffix[1:].lower() in VID_FORMATS and Path(source).is_file()
-    expected = min(filter(None, [frames, is_video and Video(Path(source)).length]), default=None)
+    length = Video(Path(source)).length if is_video(Path(source)) and Path(source).is_file() else None
+    expected = min(filter(None, [frames, length]), default=None)
     runs: dict[str, plot.Times] = {}
     for tracker, keys in specs.items():
         model = load_detector(detector)

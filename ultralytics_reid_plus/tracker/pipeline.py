@@ -42,6 +42,7 @@ class FrameContext:
     run: Run | None
     camera: str
     position: Position | None = None  # in a recording
+    step: float | None = None  # seconds since the last frame, by the recording's own timestamps
     features: Floats | None = None
     prepared: tuple[Plan, Request] | None = None  # if it was encoded ahead, together with other streams' frames
     report: Report | None = None
@@ -144,7 +145,9 @@ class Pipeline:
             self._clock.source_rate, features = context.rate, context.features
             if self.session is not None:
                 self.session.camera, self.session.position = context.camera, context.position
-        tick, quality, self._halfway = self._clock.tick(timestamp), None, True
+        tick = self._clock.tick(timestamp, context.step if context else None)
+        quality = None
+        self._halfway = True
         if context is not None and context.position is not None:
             self._time = context.position.recording.began + context.position.second
         else:
