@@ -58,15 +58,20 @@ def connect(address: str, settings: Settings, user: User) -> Sync:
     with _syncs_lock:
         if key() not in _syncs:
             sync = Sync(Store(address), settings)
-            if address != MEMORY:
-                termination.on_terminate(_store_all)
             _syncs[key()] = sync
+        if address != MEMORY:
+            termination.on_terminate(_store_all)
         _syncs[key()].users.add(user)
         return _syncs[key()]
 
 
+def _own_syncs() -> list[Sync]:
+    """Without those that a fork inherited."""
+    return [sync for sync in list(_syncs.values()) if sync.process == os.getpid()]
+
+
 def _store_all() -> None:
-    syncs = [sync for sync in list(_syncs.values()) if sync.process == os.getpid()]
+    syncs = _own_syncs()
     for sync in syncs:
         for user in list(sync.users):
             user.report_all()
@@ -155,6 +160,11 @@ class Sync:
             with self._state:
                 self._state.notify_all()
             self._thread.join(2 * PERIOD + 1)
+        if not any(sync.has_something_to_lose() for sync in _own_syncs()):
+            termination.release()
+
+    def has_something_to_lose(self) -> bool:
+        return self._store.address != MEMORY and bool(self.users or self._waiting())
 
     def _leave_all(self) -> None:
         for user in list(self.users):

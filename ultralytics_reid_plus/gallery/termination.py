@@ -1,31 +1,123 @@
-"""Stores what the galleries are owed when SIGTERM ends the process, as `docker stop` and systemd do."""
+"""Stores what the galleries are owed when SIGTERM ends the process, as `docker stop` and systemd do.
+
+Python runs a handler only once the main thread is back from C code, which for a stalled camera may be never. So a
+thread also waits on the signal module's wakeup file, which is written to as the signal arrives.
+"""
 
 from __future__ import annotations
 
+import ctypes
 import os
 import signal
 import threading
+import time
 from collections.abc import Callable
+from contextlib import suppress
 
 PAUSE_SECONDS = 1.0  # for which the program is held, unless it holds a lock that storing needs
+LAST_SECONDS = 8.0  # after which the process ends, stored or not; Docker kills after 10
+_NO_FILE = -1
+
+
+class _Guard:
+    def __init__(self, store: Callable[[], None]) -> None:
+        self._store = store
+        self._ending = threading.Lock()
+        self._forward_to = _NO_FILE  # an event loop's wakeup file, which must still hear of its signals
+        self._reader, self._writer = os.pipe()
+        os.set_blocking(self._writer, False)
+        threading.Thread(target=self._watch, name="reidplus-signals", daemon=True).start()
+
+    def install(self) -> None:
+        signal.signal(signal.SIGTERM, self)
+        before = signal.set_wakeup_fd(self._writer, warn_on_full_buffer=False)
+        if before != self._writer:
+            self._forward_to = before
+
+    def remove(self) -> None:
+        if self.in_charge():
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        current = signal.set_wakeup_fd(_NO_FILE)
+        signal.set_wakeup_fd(self._forward_to if current == self._writer else current)
+        os.close(self._writer)  # which ends the watching thread
+
+    def in_charge(self) -> bool:
+        """Not so under a later handler, even one that calls the one before it."""
+        return signal.getsignal(signal.SIGTERM) is self
+
+    def __call__(self, *_: object) -> None:
+        if self.in_charge():
+            self._begin_ending()
+            time.sleep(PAUSE_SECONDS)
+
+    def _watch(self) -> None:
+        with os.fdopen(self._reader, "rb", buffering=0) as pipe:
+            for number in iter(lambda: pipe.read(1), b""):
+                if self._forward_to != _NO_FILE:
+                    with suppress(BlockingIOError):  # it is full, and so wakes its loop anyway
+                        os.write(self._forward_to, number)
+                if number[0] == signal.SIGTERM and self.in_charge():
+                    self._begin_ending()
+
+    def _begin_ending(self) -> None:
+        if self._ending.acquire(blocking=False):
+            threading.Thread(target=self._end, name="reidplus-terminate", daemon=False).start()
+
+    def _end(self) -> None:
+        try:
+            storing = threading.Thread(target=self._store, name="reidplus-store", daemon=True)
+            storing.start()
+            storing.join(LAST_SECONDS)
+        finally:
+            # signal.signal() works only in the main thread.
+            ctypes.pythonapi.PyOS_setsig(int(signal.SIGTERM), ctypes.c_void_p(int(signal.SIG_DFL)))
+            os.kill(os.getpid(), signal.SIGTERM)
+            os._exit(128 + signal.SIGTERM)  # a container's first process is not ended by the signal
+
+
+_guard: _Guard | None = None
+_forking = threading.local()
 
 
 def on_terminate(store: Callable[[], None]) -> None:
     """Only where the signal would have killed the process at once: a program's own handler is left alone."""
+    global _guard
+    if _can_handle() and signal.getsignal(signal.SIGTERM) in (signal.SIG_DFL, _guard or signal.SIG_DFL):
+        _guard = _guard or _Guard(store)
+        _guard.install()
 
-    def finish() -> None:
-        try:
-            store()
-        finally:
-            os.kill(os.getpid(), signal.SIGTERM)
-            os._exit(128 + signal.SIGTERM)  # a container's first process is not ended by the signal
 
-    def handle(*_: object) -> None:
-        if signal.getsignal(signal.SIGTERM) is handle:  # and not a later handler that calls the one before it
-            signal.signal(signal.SIGTERM, signal.SIG_DFL)
-            thread = threading.Thread(target=finish, name="reidplus-terminate")
-            thread.start()
-            thread.join(PAUSE_SECONDS)
+def release() -> None:
+    """Give SIGTERM back. Outside the main thread, or under a later handler that may put ours back, the guard stays."""
+    global _guard
+    if _guard is not None and _can_handle() and _guard.in_charge():
+        _guard.remove()
+        _guard = None
 
-    if threading.current_thread() is threading.main_thread() and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
-        signal.signal(signal.SIGTERM, handle)
+
+def _can_handle() -> bool:
+    """Windows ends a process without a signal."""
+    return os.name == "posix" and threading.current_thread() is threading.main_thread()
+
+
+def _before_fork() -> None:
+    """A child shares the wakeup file, so until it has let go of that, its SIGTERM would end the parent."""
+    _forking.mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+
+
+def _after_fork() -> None:
+    signal.pthread_sigmask(signal.SIG_SETMASK, _forking.mask)
+
+
+def _in_child() -> None:
+    global _guard
+    try:
+        if _guard is not None:
+            _guard.remove()
+            _guard = None
+    finally:
+        _after_fork()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_in_child)
