@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import io
 import logging
 import sys
@@ -10,6 +11,7 @@ from contextlib import contextmanager
 
 import typer
 
+from ..common import paths
 from ..common.log import redacted
 from . import demo, doctor, evaluate, export, gallery, profile, track, tune
 
@@ -40,6 +42,8 @@ def main() -> None:
         if hasattr(error, "format_message"):  # a mistake in the arguments
             text = error.format_message()
             sys.exit(text if text.startswith("Usage:") else _line(f"{text} See --help."))
+        if isinstance(error, OSError) and error.errno == errno.ENAMETOOLONG:
+            sys.exit(_line(paths.too_long("A path", error.filename)))
         if not isinstance(error, (ValueError, OSError)):
             raise
         sys.exit(_line(str(error)))

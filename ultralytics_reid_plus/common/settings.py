@@ -13,12 +13,13 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StrictBool, ValidationError
 
-from . import limits, log, yaml_files
+from . import limits, log, paths, yaml_files
 
 TRACKER_TYPE = "botsort_reidplus"
 COLOUR, DETECTOR = "colour", "detector"  # models that need no weights
 AUTO, DINOV2 = "auto", "dinov2"
 OTHER_CLASSES = "default"  # in a mapping from classes to models
+_PATH_KEYS = ("model", "gallery", "results_dir")
 _PACKAGE = Path(__file__).parents[1]
 # A wheel carries the folder inside the package; a checkout has it beside the package.
 _HOME = _PACKAGE if (_PACKAGE / "trackers_cfg").is_dir() else _PACKAGE.parent
@@ -268,6 +269,8 @@ def read_choice(model: str, overrides: Mapping[str, Any]) -> ModelChoice:
 
 def packaged(file: Any) -> Any:
     """The installed defaults if `file` is their name and the user's folder has no such file; else `file`."""
+    if isinstance(file, (str, os.PathLike)):
+        paths.check(file, "The tracker's path")
     return str(DEFAULTS_FILE) if str(file) == DEFAULTS_FILE.name and not Path(file).exists() else file
 
 
@@ -276,10 +279,15 @@ def _validate(kind: type[Keys], values: Mapping[str, Any]) -> Keys:
         if isinstance(value, (list, dict)) and len(value) > limits.ENTRIES:
             raise ValueError(f"'{key}' has {len(value)} entries, but may have {limits.ENTRIES} at most.")
     try:
-        return kind.model_validate(values)
+        keys = kind.model_validate(values)
     except ValidationError as error:
         problems = dict.fromkeys(_explain(kind, str(problem["loc"][0]), values) for problem in error.errors())
         raise ValueError(f"Bad {TRACKER_TYPE} settings. " + " ".join(problems)) from None
+    for key in _PATH_KEYS:
+        path = getattr(keys, key, None)
+        if isinstance(path, str):
+            paths.check(path, f"'{key}'")
+    return keys
 
 
 def suggestion(word: str, choices: list[str]) -> str:

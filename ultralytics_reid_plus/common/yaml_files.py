@@ -2,29 +2,64 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 from typing import Any
 
 import yaml
 
+from . import log
 from .tables import read_text
 
 _TEXT_KEYS = ("camera", "gallery", "results_dir")
+_INTEGER = "tag:yaml.org,2002:int"
+_ZERO_PADDED = re.compile(r"[-+]?0[0-9_]*[0-9]$")
+_BASE_60 = re.compile(r"[0-9]+(:[0-9]+)+(\.[0-9]*)?")
 
 
-def parse(text: str) -> Any:
-    """To YAML, 010 is the number 8 and 12:30 is 750. Where a name is wanted, they stay as they are."""
-    keys, typed = yaml.safe_load(text), yaml.load(text, yaml.BaseLoader)
+class _Loader(yaml.SafeLoader):
+    """Reads 0600 as 600, as YAML 1.2 does, and not as the octal 384."""
+
+    def construct_integer(self, node: yaml.ScalarNode) -> int:
+        return int(node.value.replace("_", "")) if _ZERO_PADDED.match(node.value) else self.construct_yaml_int(node)
+
+
+_Loader.add_implicit_resolver(_INTEGER, _ZERO_PADDED, list("-+0"))  # type: ignore[no-untyped-call]
+_Loader.add_constructor(_INTEGER, _Loader.construct_integer)
+
+
+def parse(text: str, source: str = "the tracker's settings") -> Any:
+    """Where a name is wanted, 010 and 12:30 stay as they were typed."""
+    keys = yaml.load(text, _Loader)
     if not isinstance(keys, dict):
         return keys
+    typed = yaml.load(text, yaml.BaseLoader)
+    _warn_of_doubled_keys(yaml.compose(text, yaml.BaseLoader), source)
+    for key, value in typed.items():
+        if key not in _TEXT_KEYS and isinstance(keys.get(key), (int, float)) and _BASE_60.fullmatch(str(value)):
+            log.warn_once(f"{source}: '{key}: {value}' is read in base 60, as {keys[key]}. Write a plain number.")
     names = (key for key in _TEXT_KEYS if keys.get(key) not in (None, "None") and key in typed)
     return keys | {key: typed[key] for key in names if not (key == "gallery" and isinstance(keys[key], bool))}
+
+
+def _warn_of_doubled_keys(mapping: yaml.MappingNode, source: str) -> None:
+    lines: dict[str, int] = {}
+    for key, value in mapping.value:
+        line = key.start_mark.line + 1
+        if key.value in lines:
+            log.warn_once(
+                f"{source} has '{key.value}' on line {lines[key.value]} and again on line {line}. Only the last "
+                "counts, so remove one."
+            )
+        lines[key.value] = line
+        if isinstance(value, yaml.MappingNode):
+            _warn_of_doubled_keys(value, source)
 
 
 def read(path: Path) -> Any:
     """Bytes that are not UTF-8 are an error, unless they are in a comment."""
     try:
-        keys = parse(path.read_text("utf-8-sig", errors="replace"))
+        keys = parse(path.read_text("utf-8-sig", errors="replace"), str(path))
     except yaml.YAMLError as error:
         read_text(path)
         raise ValueError(f"{path} is not valid YAML: {error}") from None

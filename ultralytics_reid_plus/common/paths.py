@@ -1,0 +1,35 @@
+"""The check of a path that a user gave."""
+
+from __future__ import annotations
+
+import errno
+import os
+import reprlib
+from pathlib import Path
+
+LONGEST_NAME = 255  # of a file or folder, on the usual file systems
+
+
+def too_long(subject: str, path: object) -> str:
+    text = str(path)
+    return (
+        f"{subject} is too long for this system: {reprlib.repr(text)} has {len(text)} characters. Use a shorter path, "
+        f"with no name in it over {LONGEST_NAME} bytes."
+    )
+
+
+def check(path: str | os.PathLike[str], subject: str) -> None:
+    """Refuse a path at which no file can be. Whether one is there, and a URL, are for its reader to judge."""
+    if "://" in str(path):
+        return
+    try:
+        expanded = Path(path).expanduser()
+    except RuntimeError:
+        raise ValueError(f"{subject} is {reprlib.repr(str(path))}, whose '~' is nobody's home. Write it out.") from None
+    if any(len(name) > LONGEST_NAME for name in expanded.parts):
+        raise ValueError(too_long(subject, path))
+    try:
+        expanded.absolute().stat()
+    except OSError as error:
+        if error.errno == errno.ENAMETOOLONG:
+            raise ValueError(too_long(subject, path)) from None
