@@ -39,7 +39,7 @@ def examine(tracker: str, model: str | None, device: str | None) -> Iterator[Fin
     yield _onnx_runtime()
     if platform.system() == "Darwin":
         yield _openmp()
-    yield Finding("GPU", torch.cuda.get_device_name() if torch.cuda.is_available() else "none that PyTorch can use")
+    yield _gpu(wanted=device != "cpu" and _version("onnxruntime-gpu") is not None)
     try:
         settings = read_settings(read_tracker_file(tracker) | ({"model": model} if model else {}))
         chosen = loading.choose_device(device)
@@ -87,7 +87,40 @@ def _onnx_runtime() -> Finding:
         return Finding("ONNX Runtime", "onnxruntime and onnxruntime-gpu are both installed", fix)
     import onnxruntime
 
+    built_for = _major(getattr(onnxruntime, "cuda_version", None))
+    torch_has = _major(torch.version.cuda)
+    if built_for and torch_has and built_for != torch_has:
+        state = f"{onnxruntime.__version__} is for CUDA {built_for}, but PyTorch brings CUDA {torch_has}"
+        fix = _reinstall_torch(f"CUDA {built_for}") + f" Or install an onnxruntime-gpu for CUDA {torch_has}"
+        fix += ", which needs Python 3.11 or later." if torch_has == "13" else "."
+        return Finding("ONNX Runtime", state, fix)
     return Finding("ONNX Runtime", f"{onnxruntime.__version__}: {', '.join(onnxruntime.get_available_providers())}")
+
+
+def _major(version: str | None) -> str:
+    return (version or "").partition(".")[0]
+
+
+def _reinstall_torch(build: str) -> str:
+    return (
+        f"Run 'pip uninstall torch torchvision', then install their builds for {build} with the command from "
+        "https://pytorch.org/get-started/locally."
+    )
+
+
+def _gpu(wanted: bool) -> Finding:
+    if torch.cuda.is_available():
+        return Finding("GPU", torch.cuda.get_device_name())
+    if not wanted:
+        return Finding("GPU", "none that PyTorch can use")
+    if torch.version.cuda is None:
+        state = "'.[gpu]' is installed, but PyTorch is built for the CPU, as pip's default is on Windows"
+        return Finding("GPU", state, _reinstall_torch("CUDA"))
+    fix = (
+        f"Check that 'nvidia-smi' lists the GPU and CUDA {_major(torch.version.cuda)} or later; if not, update "
+        "NVIDIA's driver. Without a GPU, uninstall onnxruntime-gpu and install '.[cpu]'."
+    )
+    return Finding("GPU", f"'.[gpu]' is installed, but PyTorch, for CUDA {torch.version.cuda}, sees no GPU", fix)
 
 
 def _openmp() -> Finding:

@@ -1,3 +1,6 @@
+import onnxruntime
+import pytest
+import torch
 from commands import call, reidplus
 from scenes import config
 
@@ -14,13 +17,35 @@ def test_a_healthy_installation(random_osnet):
 def test_each_problem_comes_with_its_fix(monkeypatch):
     monkeypatch.setenv("REIDPLUS_DISABLE", "1")
     monkeypatch.setattr(diagnosis, "_version", lambda package: "1.0")
-    code, output, _ = call("doctor")
+    code, output, _ = call("doctor", "--device", "cpu")
     assert code == 1
     assert output.count("PROBLEM") == 3
     for fix in ("Unset the environment variable REIDPLUS_DISABLE", "Uninstall both", "set 'model:'"):
         assert fix in output
     assert "Did you mean 'max_age'" in call("doctor", "--tracker", config(maxage=1))[1]
     assert "there is no" in call("doctor", "--model", "nowhere.pt")[1]
+
+
+@pytest.mark.parametrize(
+    ("torch_cuda", "sees_gpu", "fix"),
+    [
+        (None, False, "install their builds for CUDA with"),
+        ("12.8", False, "lists the GPU and CUDA 12 or later"),
+        ("13.0", True, "install their builds for CUDA 12 with"),
+        ("12.8", True, None),
+    ],
+)
+def test_each_way_in_which_the_gpu_extra_gives_no_gpu(torch_cuda, sees_gpu, fix, monkeypatch):
+    monkeypatch.setattr(diagnosis, "_version", lambda package: None if package == "onnxruntime" else "1.0")
+    monkeypatch.setattr(onnxruntime, "cuda_version", "12.2", raising=False)
+    monkeypatch.setattr(torch.version, "cuda", torch_cuda)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: sees_gpu)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: int(sees_gpu))
+    monkeypatch.setattr(torch.cuda, "get_device_name", lambda: "a GPU")
+    monkeypatch.setattr(diagnosis, "_plugin", lambda: diagnosis.Finding("plugin", "active"))
+    output = call("doctor", "--model", "colour")[1]
+    assert output.count("PROBLEM") == (0 if fix is None else 1)
+    assert fix is None or fix in output
 
 
 def test_on_a_mac_a_clash_of_openmp_libraries_is_named(monkeypatch):
