@@ -7,12 +7,13 @@ import tempfile
 import time
 from pathlib import Path
 
-import cv2
 import numpy as np
 import yaml
 from ultralytics.engine.results import Boxes
 from ultralytics.trackers import track
 from ultralytics.utils import IterableSimpleNamespace
+
+from ultralytics_reid_plus.common.video import Video
 
 KINDS = {
     "pedestrians": ("ETH-Sunnyday", "MOT17-09", "MOT20-01", "PETS09-S2L1", "terrace-c0", "terrace-c1"),
@@ -43,9 +44,9 @@ class Clip:
         table = np.loadtxt(self.folder / "det/det.txt", delimiter=",", dtype=np.float32)
         table[:, 4:6] += table[:, 2:4]
         table[:, 7] = self.cls
-        video = cv2.VideoCapture(str(self.folder / "video.mp4"))
-        for number in range(1, self.length + 1):
-            image = video.read()[1]
+        for number, _, image in Video(self.folder / "video.mp4").frames():
+            if number > self.length:
+                break
             if self.fed[number]:
                 rows = table[(table[:, 0] == number) & (table[:, 6] >= 0.1) & self.lit[number]]
                 yield number, image, Boxes(rows[:, 2:8], image.shape[:2])

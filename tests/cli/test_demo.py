@@ -6,6 +6,9 @@ import pytest
 from commands import refusal, reidplus
 from processes import run
 from scenes import RETURN, TINY, write_video
+from videos import browser_webm
+
+from ultralytics_reid_plus.common.video import Video, VideoWriter
 
 
 def id_counts(output):
@@ -39,3 +42,23 @@ def test_the_users_own_video_overwrites_nothing():
 @pytest.mark.parametrize("option", ["--source", "--model"])
 def test_a_missing_file_is_one_line(option):
     assert re.match("reidplus: .*nowhere.pt", refusal("demo", option, "nowhere.pt"))
+
+
+def test_the_video_has_the_sources_times():
+    seconds = [0, 0.05, 0.133, 0.2]
+    reidplus("demo", "--source", browser_webm("a.webm", 4, seconds), "--model", TINY, "--output", "out/demo.mp4")
+    assert [frame.second for frame in Video(Path("out/demo.mp4")).frames()] == pytest.approx(seconds)
+    assert list(Path("out").iterdir()) == [Path("out/demo.mp4")]
+
+
+def test_a_video_that_fails_at_its_end_leaves_no_file(monkeypatch):
+    finish = VideoWriter._finish
+
+    def fail(writer):
+        finish(writer)
+        raise OSError("the disk is full")
+
+    monkeypatch.setattr(VideoWriter, "_finish", fail)
+    source = write_video(RETURN[:3])
+    assert "the disk is full" in refusal("demo", "--source", source, "--model", TINY, "--output", "out/demo.mp4")
+    assert not list(Path("out").iterdir())

@@ -117,6 +117,14 @@ def test_a_stream_that_starts_between_keyframes_is_no_loss():
     assert_whole(path, 30, first=11)
 
 
+def test_the_frames_that_lean_on_a_part_that_was_cut_are_no_loss():
+    path = film("a.ts", 40, codec="mpeg2video", rate=25, encoder={"bf": "2", "sc_threshold": "1000000000"})
+    with av.open(str(path)) as container:
+        start = [packet.pos for packet in container.demux() if packet.is_keyframe][1]
+    path.write_bytes(path.read_bytes()[start:])
+    assert_whole(path, 28, rate=25, first=13)
+
+
 def test_a_bad_packet_costs_its_frame_alone():
     video, frames = read(damage(film("a.mp4", 600, 30, encoder=IN_ORDER), 55))
     numbers = [number for number in range(1, 601) if number != 55]
@@ -147,6 +155,15 @@ def test_packets_that_the_demuxer_passes_over_are_counted(name):
     assert 60 < len(frames) < 120
     assert frames[-1].number == number_of(frames[-1].image) == 120
     assert video.lost == pytest.approx((120 - len(frames)) / 10)
+
+
+def test_an_avi_keeps_its_numbers_after_a_lost_chunk():
+    path = film("a.avi", 40, codec="mjpeg")
+    position, size = packet_places(path)[14]
+    video, frames = read(zero(path, position - 8, size + 8))
+    assert [frame.number for frame in frames] == [number_of(frame.image) for frame in frames]
+    assert len(frames) == 39
+    assert video.lost == pytest.approx(0.1)
 
 
 @pytest.mark.parametrize(
@@ -199,6 +216,12 @@ def test_odd_names(name):
             writer.write(numbered(index + 1), index / 10)
     assert_whole(name, 5)
     assert start_of(Path(name)).origin == LAST_CHANGE
+
+
+@pytest.mark.parametrize(("space", "expected"), [("bt709", (50, 71, 210)), ("bt470bg", (53, 60, 198))])
+def test_colours_follow_the_files_colour_space(space, expected):
+    path = film("a.mp4", [np.full((64, 64, 3), (53, 60, 198), np.uint8)], encoder={"colorspace": space})
+    assert next(iter(Video(path)))[32, 32].tolist() == pytest.approx(expected, abs=4)
 
 
 def test_what_is_no_video_is_refused():

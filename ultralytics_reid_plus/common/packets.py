@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from av.container import InputContainer
 
 Packet: TypeAlias = Any  # av.Packet, which is generic in some versions of PyAV and not in others
+NO_TIMESTAMPS = 0x80  # AVFMT_NOTIMESTAMPS, the flag of raw streams
 REORDER_DEPTH = 32  # H.264 and HEVC hold back at most 16 frames, which may be 32 fields
 MOST_FAILED_READS = 1000  # in a row, before the rest of the file counts as unreadable
 MOST_PADDING = 256  # bytes between two packets of a sound Matroska or FLV file
@@ -25,7 +26,8 @@ def address(path: Path) -> str:
 def open_container(path: Path) -> InputContainer:
     import av
 
-    return av.open(address(path), metadata_errors="replace")
+    # With sortdts an AVI is read by its index, so that the frames after a damaged one keep their times.
+    return av.open(address(path), container_options={"fflags": "+sortdts"}, metadata_errors="replace")
 
 
 class Packets:
@@ -40,7 +42,7 @@ class Packets:
         self._container = container
         self.stream = films[0]
         self.format = container.format.name.split(",")[0]
-        self.timed = not container.format.flags & av.format.Flags.no_timestamps.value
+        self.timed = not container.format.flags & NO_TIMESTAMPS
         self.breaks = 0  # how often the demuxer has passed over damage, so that packets may be missing
         self._tick = float(self.stream.time_base or 0)
         self._reached = 0.0  # the latest end of a packet, in seconds
@@ -165,6 +167,8 @@ class FirstKeyframe:
         if packet.is_discard:  # before or after the part that an edit list shows
             return False
         if self._hides_frames and not memoryview(packet)[0] & 0x10:  # show_frame, in RFC 6386, section 9.1
+            return False
+        if stamp is None and self._packets.format == "matroska":  # it lies before the file's start
             return False
         if self._count < REORDER_DEPTH and stamp is not None and self._stamp is not None:
             return not self._stamp - 1 < stamp < self._stamp  # an open GOP's first frames lean on a part that is cut

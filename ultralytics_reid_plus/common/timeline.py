@@ -48,5 +48,11 @@ class Timeline:
         self.end = round(second + (duration if duration > self._step / 4 else self._step), 9)
         return second
 
+    def repeats(self, stamp: float | None) -> bool:
+        """Whether a stamp lies within the last frame, as that of its second field does."""
+        if stamp is None or self._origin is None or self.second is None:
+            return False
+        return 0 <= stamp - self._origin - self.second < 0.75 * self._step
+
     def _is_jump(self, second: float) -> bool:
         return not -LONGEST_DISORDER < second - (self.second or 0.0) < self._longest_gap

@@ -6,7 +6,8 @@ import contextlib
 import itertools
 import os
 import re
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -66,7 +67,7 @@ class Video:
 
     def frames(self) -> Iterator[Frame]:
         """Every frame that can be decoded, to the end of the file."""
-        from av.video.reformatter import VideoReformatter
+        from av.video.reformatter import Colorspace, VideoReformatter
 
         reformatter = VideoReformatter()
         quarter_turns = None
@@ -76,18 +77,27 @@ class Video:
             for number, second, frame in decoding:
                 if quarter_turns is None:
                     quarter_turns = round(frame.rotation / 90)
-                image = reformatter.reformat(frame, format="bgr24", interpolation="BICUBIC").to_ndarray()
+                # Older PyAV heeds the frame's colour space and range only when it is asked to convert them.
+                image = reformatter.reformat(
+                    frame,
+                    format="bgr24",
+                    interpolation="BICUBIC",
+                    dst_colorspace=Colorspace.ITU601,
+                    src_color_range=frame.color_range,
+                ).to_ndarray()
                 yield Frame(number, second, np.ascontiguousarray(np.rot90(image, quarter_turns), np.uint8))
-            self.seconds = decoding.timeline.end
+            self.seconds = decoding.seconds
             self.lost = decoding.lost
 
     def times(self) -> Iterator[float]:
         """The second of each frame of a sound file, without decoding it."""
         with self._packets() as packets:
             timeline = _timeline(packets, self.rate)
-            stamps = itertools.islice(packets.stamps(), 0, None, 2 if self._in_fields else 1)
-            for stamp, duration in stamps:
-                yield timeline.place(stamp, 0.0 if self._in_fields else duration)
+            for stamp, duration in packets.stamps():
+                if not self._in_fields:
+                    yield timeline.place(stamp, duration)
+                elif not timeline.repeats(stamp):
+                    yield timeline.place(stamp)
             self.seconds = timeline.end
 
     def duration(self) -> float:
@@ -127,7 +137,7 @@ class Video:
         known = sorted(stamp for stamp in stamps if stamp is not None)
         rate = typical_rate(known, stated)
         # Interlaced H.264 may have a packet for each field.
-        self._in_fields = bool(first.interlaced_frame and rate and coded and round(rate / coded) == 2)
+        self._in_fields = bool(first.interlaced_frame and rate and coded and rate > 1.1 * coded)
         if self._in_fields or not packets.timed:
             rate = coded
         elif stated and (rate is None or len(known) < len(stamps)):
@@ -151,9 +161,11 @@ class _Decoding:
         self._packets = packets
         self._rate = rate
         self._in_fields = in_fields
-        self.timeline = _timeline(packets, rate)
+        self._timeline = _timeline(packets, rate)
+        self.seconds = 0.0
         self.lost = 0.0
         self._awaited: list[float] = []  # the stamps of packets that have given no frame yet
+        self._given_up = deque[float | None](maxlen=REORDER_DEPTH)  # the stamps of the last frames that count as lost
         # MPEG-4 repeats a frame by a tiny packet, for which the decoder gives none.
         self._most_repeat_bytes = 19 if packets.stream.codec_context.name == "mpeg4" else 0
         self._failures = 0  # packets that the decoder refused
@@ -166,15 +178,18 @@ class _Decoding:
         number = 0
         for frame in self._decoded():
             stamp = self._packets.stamp(frame)
+            if stamp in self._given_up:  # after a lost keyframe, frames may come out of order
+                continue
             missing = self._pass_missing(stamp)
-            previous_end = self.timeline.end
-            previous = self.timeline.second
-            second = self.timeline.place(stamp, self._packets.duration(frame))
+            previous_end = self._timeline.end
+            previous = self._timeline.second
+            second = self._timeline.place(stamp, self._packets.duration(frame))
             if previous is not None and self._follows_break():
                 skipped = max(round((second - previous) * self._rate) - 1, 0)
                 self.lost += max(second - previous_end, 0.0) if skipped else 0.0
                 missing += skipped
             number += missing + 1
+            self.seconds = self._timeline.end
             yield number, second, frame
         self._count_missing_end()
 
@@ -205,12 +220,18 @@ class _Decoding:
             earlier = sorted(awaited for awaited in self._awaited if awaited < stamp)
             self._awaited = [awaited for awaited in self._awaited if awaited > stamp][-4 * REORDER_DEPTH :]
             if self._failures:
-                # In a file of fields, the first of them is the second field of the last frame.
-                missing = list(earlier[1::2] if self._in_fields else earlier)
-        for lost_stamp in missing:
-            self.timeline.place(lost_stamp)
-        self.lost += len(missing) / self._rate
-        return len(missing)
+                missing = list(earlier)
+                self._given_up.extend(earlier)
+        return self._pass_over(missing)
+
+    def _pass_over(self, stamps: Iterable[float | None]) -> int:
+        count = 0
+        for stamp in stamps:
+            if not (self._in_fields and self._timeline.repeats(stamp)):
+                self._timeline.place(stamp)
+                count += 1
+        self.lost += count / self._rate
+        return count
 
     def _follows_break(self) -> bool:
         """Whether a gap in the stamps here is damage. The decoder lags the demuxer, so a break is kept for a while."""
@@ -222,8 +243,10 @@ class _Decoding:
 
     def _count_missing_end(self) -> None:
         # While a decoder with threads is drained, PyAV may stop at an error without raising it.
-        refused = len(self._awaited) if self._packets.timed else self._failures - self._counted_failures
-        self.lost += (refused // 2 if self._in_fields else refused) / self._rate
+        if self._packets.timed:
+            self._pass_over(sorted(self._awaited))
+        else:
+            self._pass_over([None] * (self._failures - self._counted_failures))
         unread = self._packets.unread_seconds()
         if unread > max(SHORTEST_CUT, 2.5 / self._rate):
             self.lost += unread
@@ -260,7 +283,8 @@ class VideoWriter:
         import cv2
 
         with self._explained():
-            stream = self._stream or self._start(image)
+            if self._stream is None:
+                self._start(image)
             if image.shape[1::-1] != self._size:
                 image = cv2.resize(image, self._size)
             width, height = self._size
@@ -275,7 +299,7 @@ class VideoWriter:
             frame.time_base = Fraction(1, WRITTEN_TICKS)
             self._encode(frame)
 
-    def _start(self, image: Pixels) -> VideoStream:
+    def _start(self, image: Pixels) -> None:
         import av
 
         height, width = image.shape[:2]
@@ -290,7 +314,6 @@ class VideoWriter:
         stream.codec_context.time_base = Fraction(1, WRITTEN_TICKS)
         stream.codec_context.colorspace = 6  # BT.601, by which BGR is converted. Players would take BT.709 for HD
         self._stream = stream
-        return stream
 
     def _encode(self, frame: VideoFrame | None) -> None:
         assert self._container is not None and self._stream is not None
