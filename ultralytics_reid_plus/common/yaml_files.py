@@ -24,7 +24,7 @@ class _Loader(yaml.SafeLoader):
         return int(node.value.replace("_", "")) if _ZERO_PADDED.match(node.value) else self.construct_yaml_int(node)
 
 
-_Loader.add_implicit_resolver(_INTEGER, _ZERO_PADDED, list("-+0"))  # type: ignore[no-untyped-call]
+_Loader.add_implicit_resolver(_INTEGER, _ZERO_PADDED, list("-+0"))
 _Loader.add_constructor(_INTEGER, _Loader.construct_integer)
 
 
@@ -42,9 +42,11 @@ def parse(text: str, source: str = "the tracker's settings") -> Any:
     return keys | {key: typed[key] for key in names if not (key == "gallery" and isinstance(keys[key], bool))}
 
 
-def _warn_of_doubled_keys(mapping: yaml.MappingNode, source: str) -> None:
+def _warn_of_doubled_keys(node: yaml.Node | None, source: str) -> None:
+    if not isinstance(node, yaml.MappingNode):
+        return
     lines: dict[str, int] = {}
-    for key, value in mapping.value:
+    for key, value in node.value:
         line = key.start_mark.line + 1
         if key.value in lines:
             log.warn_once(
@@ -52,8 +54,7 @@ def _warn_of_doubled_keys(mapping: yaml.MappingNode, source: str) -> None:
                 "counts, so remove one."
             )
         lines[key.value] = line
-        if isinstance(value, yaml.MappingNode):
-            _warn_of_doubled_keys(value, source)
+        _warn_of_doubled_keys(value, source)
 
 
 def read(path: Path) -> Any:
