@@ -1,4 +1,4 @@
-"""DINOv2-small (Oquab et al., Apache-2.0) as an encoder: its class token for a crop of 126 pixels."""
+"""DINOv2 (Oquab et al., Apache-2.0) as an encoder: its class token for a crop of 126 pixels."""
 
 from __future__ import annotations
 
@@ -9,8 +9,13 @@ import torch
 
 from .checkpoints import Network, read_weights
 from .preprocessing import Preprocessing
+from .runtime import ModelError
 
 SIDE = 126  # nine patches
+SMALL = 384  # values in a vector
+_SIZES = {SMALL: "small", 768: "base", 1024: "large"}
+REPOSITORIES = [f"facebook/dinov2-{size}" for size in _SIZES.values()]
+WEIGHTS = "model.safetensors"
 _TIMM_NAMES = {
     r"embeddings\.patch_embeddings\.projection": "patch_embed.proj",
     r"embeddings\.position_embeddings": "pos_embed",
@@ -23,15 +28,21 @@ _TIMM_NAMES = {
 }
 
 
-def is_checkpoint(path: Path) -> bool:
-    return "embeddings.mask_token" in read_weights(path)
+def width(path: Path) -> int | None:
+    """Of the vectors, or None if the file is not DINOv2 as the transformers library saves it."""
+    token = read_weights(path).get("embeddings.mask_token")
+    return None if token is None else token.shape[-1]
 
 
 def load_network(path: Path) -> Network:
     import timm
     from timm.layers.pos_embed import resample_abs_pos_embed
 
-    stored, weights = read_weights(path), {}
+    stored = read_weights(path)
+    size = _SIZES.get(stored["embeddings.mask_token"].shape[-1])
+    if size is None or "embeddings.register_tokens" in stored:
+        raise ModelError(f"{path} is none of {', '.join(REPOSITORIES)}. Use one of those, or export it to ONNX.")
+    weights = {}
     for name, tensor in stored.items():
         if ".query." in name:
             tensor = torch.cat([stored[name.replace("query", part)] for part in ("query", "key", "value")])
@@ -40,6 +51,6 @@ def load_network(path: Path) -> Network:
                 name = re.sub(theirs, ours, name)
             weights[name] = tensor
     weights["pos_embed"] = resample_abs_pos_embed(weights["pos_embed"], [SIDE // 14] * 2)
-    module = timm.create_model("vit_small_patch14_dinov2", img_size=SIDE, num_classes=0, weight_init="skip")
+    module = timm.create_model(f"vit_{size}_patch14_dinov2", img_size=SIDE, num_classes=0, weight_init="skip")
     module.load_state_dict(weights)
     return Network(module, Preprocessing(input_size=(SIDE, SIDE), interpolation="area"))

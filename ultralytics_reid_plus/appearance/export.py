@@ -65,7 +65,7 @@ def export(choice: ModelChoice, output: Path, batch: int | None, half: bool) -> 
         source = sources.resolve(choice.model)
         if not isinstance(source, sources.Buildable):
             raise ModelError(f"{choice.model} is an export already. Give the checkpoint that it was made from.")
-        module, preprocessing = source.build()
+        module, preprocessing = source.build(choice.input_size)
         preprocessing = preprocessing.updated(choice.overrides)
         graph, cosine = checked_graph(module, preprocessing, batch, half)
     output.parent.mkdir(parents=True, exist_ok=True)

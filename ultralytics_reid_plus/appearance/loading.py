@@ -7,7 +7,7 @@ import os
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from ..common.settings import AUTO, COLOUR, DETECTOR, DINOV2, ModelChoice
 from . import colour, conversions, onnx_runtime, sources, yolo
 from .download import MissingWeightsError
 from .onnx_runtime import OnnxRuntime
+from .openvino_runtime import OpenVinoRuntime
 from .preprocessing import Preprocessing
 from .runtime import Model, ModelError, naming_failures
 from .torch_runtime import TorchRuntime
@@ -87,6 +88,8 @@ def _load(choice: ModelChoice, device: torch.device, half: bool, version: object
             return _from_network(source, choice, device, half)
         if source.suffix.lower() == ".onnx":
             return _from_onnx(source, choice, device)
+        if source.suffix.lower() == ".xml":
+            return _from_openvino(source, choice, device)
         return _from_export(source, choice, device, half)
 
 
@@ -96,8 +99,7 @@ def _from_network(source: sources.Buildable, choice: ModelChoice, device: torch.
             key = source.digest + repr(choice.input_size).encode()
             runtime = OnnxRuntime(conversions.cached(key, lambda: _convert(source, choice)), device)
             model = Model(runtime, Preprocessing().with_metadata(runtime.metadata).updated(choice.overrides))
-            # Counted and not timed, so that a file always gives the same ids.
-            model.cost = max(int(runtime.metadata["flops"]) / FREE_FLOPS, 1) ** COST_POWER
+            model.cost = _cost(int(runtime.metadata["flops"]))
             if "signature" in runtime.metadata and not choice.overrides:
                 model.signature = np.array(json.loads(runtime.metadata["signature"]), np.float32)
             return model
@@ -105,8 +107,13 @@ def _from_network(source: sources.Buildable, choice: ModelChoice, device: torch.
             log.warn(f"{choice.model} runs on PyTorch, which is slower, because it doesn't convert to ONNX: {error}")
     elif device.type != "cuda":
         log.warn_once(f"without ONNX Runtime the ReID model runs several times slower. {onnx_runtime.INSTALL}")
-    module, preprocessing = source.build()
+    module, preprocessing = source.build(choice.input_size)
     return Model(TorchRuntime(module, device, half), preprocessing.updated(choice.overrides))
+
+
+def _cost(flops: int) -> float:
+    """Counted and not timed, so that a file always gives the same ids."""
+    return float(max(flops / FREE_FLOPS, 1) ** COST_POWER)
 
 
 class _ConversionError(Exception):
@@ -116,7 +123,7 @@ class _ConversionError(Exception):
 def _convert(source: sources.Buildable, choice: ModelChoice) -> bytes:
     from . import export
 
-    module, preprocessing = source.build()
+    module, preprocessing = source.build(choice.input_size)
     log.info(f"converting {Path(choice.model).name} to ONNX, once.")
     try:
         return export.cpu_graph(module, preprocessing.updated({"input_size": choice.input_size}), source.quantise)
@@ -125,7 +132,7 @@ def _convert(source: sources.Buildable, choice: ModelChoice) -> bytes:
 
 
 def _from_onnx(path: Path, choice: ModelChoice, device: torch.device) -> Model:
-    from . import onnx_graph
+    from . import onnx_flops, onnx_graph
 
     if not onnx_runtime.available():
         raise ModelError(f"{path} needs ONNX Runtime. {onnx_runtime.INSTALL}")
@@ -134,6 +141,8 @@ def _from_onnx(path: Path, choice: ModelChoice, device: torch.device) -> Model:
     found, reason = onnx_graph.preprocessing_of(graph, path.name)
     preprocessing = _overridden(found, reason, choice, onnx_graph.input_shape(graph)[2:])
     model = Model(OnnxRuntime(graph.SerializeToString(), device), preprocessing)
+    if model.runtime.on_cpu:
+        model.cost = _cost(onnx_flops.count(graph, preprocessing.input_size))
     if model.runtime.fixed_batch and model.runtime.on_cpu:  # where padding costs as much as real crops do
         onnx_graph.free_batch(graph)
         try:
@@ -142,7 +151,22 @@ def _from_onnx(path: Path, choice: ModelChoice, device: torch.device) -> Model:
         except Exception:
             log.info(f"{path.name} works only at its batch size of {model.runtime.fixed_batch}, so chunks are padded.")
         else:
+            freed.cost = model.cost
             return freed
+    return model
+
+
+def _from_openvino(path: Path, choice: ModelChoice, device: torch.device) -> Model:
+    runtime = OpenVinoRuntime(path)
+    if device.type == "cuda":
+        log.warn_once(f"OpenVINO can't use {device}, so {path.name} runs on the CPU.")
+    if runtime.is_intels:
+        reason = "that is what Intel's models take"
+    else:
+        reason = "that is what Ultralytics' exports take"
+        _warn_of_unknown_input(path, choice.overrides)
+    model = Model(runtime, _overridden(runtime.preprocessing(), reason, choice, runtime.fixed_size))
+    model.cost = _cost(runtime.flops(model.preprocessing.input_size))
     return model
 
 
@@ -150,12 +174,17 @@ def _from_export(path: Path, choice: ModelChoice, device: torch.device, half: bo
     runtime = yolo.BackendRuntime(path, device, half)
     reason = "that is what its metadata says, or else what Ultralytics' exports take"
     ours = "ultralytics" in str(runtime.metadata.get("author", "")).lower()
-    if not ours and {"mean", "std"}.isdisjoint({*runtime.metadata, *choice.overrides}):
+    if not ours:
+        _warn_of_unknown_input(path, [*runtime.metadata, *choice.overrides])
+    return Model(runtime, _overridden(runtime.preprocessing(), reason, choice, [None, None]))
+
+
+def _warn_of_unknown_input(path: Path, given_keys: Iterable[str]) -> None:
+    if {"mean", "std"}.isdisjoint(given_keys):
         log.warn(
             f"{path.name} doesn't say what input it wants, so it gets pixels from 0 to 1. Most ReID models want "
             "'mean: [0.485, 0.456, 0.406]' and 'std: [0.229, 0.224, 0.225]'. Set those, or 'mean: 0' and 'std: 1'."
         )
-    return Model(runtime, _overridden(runtime.preprocessing(), reason, choice, [None, None]))
 
 
 def _overridden(found: Preprocessing, reason: str, choice: ModelChoice, fixed: list[int | None]) -> Preprocessing:

@@ -7,17 +7,17 @@ import platform
 from functools import cache
 
 import numpy as np
-import psutil
 import torch
 
 from ..common import log
 from ..common.arrays import Floats
+from . import threads
 from .runtime import padded_size
 
-MOST_THREADS = 4  # small networks gain nothing from more
 CPU_SLICE = 4  # on a CPU more crops at once are no faster, and the session keeps the memory of its largest run
 USE_GPU = (
-    "Uninstall onnxruntime, and install an onnxruntime-gpu that fits your CUDA version; on a Jetson, NVIDIA's own."
+    "Uninstall onnxruntime, and install an onnxruntime-gpu for the same CUDA version as PyTorch, which "
+    "'reidplus doctor' checks; on a Jetson, NVIDIA's own."
 )
 INSTALL = "Install one of the extras: '.[cpu]' for onnxruntime, or '.[gpu]' for onnxruntime-gpu."
 
@@ -41,7 +41,7 @@ class OnnxRuntime:
 
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4  # errors come back as exceptions
-        options.intra_op_num_threads = min(psutil.cpu_count(logical=False) or 1, MOST_THREADS)
+        options.intra_op_num_threads = threads.count()
         # Threads that spin between layers are faster, but once a batch is done they would take the detector's cores.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         providers: list[object] = ["CPUExecutionProvider"]

@@ -25,11 +25,25 @@ class Buildable:
     _build: Callable[[], Network]
     quantise: bool = False  # its scores hold with matrix products in 8 bits
 
-    def build(self) -> Network:
+    def build(self, input_size: tuple[int, int] | None = None) -> Network:
+        """A user's `input_size` is tried here, since the exporters take many seconds to fail at a wrong one."""
         with torch.random.fork_rng(devices=[]):  # building draws random weights, which must not move the user's seed
             network = self._build()
         network.module.eval().requires_grad_(False)
+        if input_size is not None:
+            _try_size(network, input_size)
         return network
+
+
+def _try_size(network: Network, input_size: tuple[int, int]) -> None:
+    try:
+        network.module(torch.zeros(1, 3, *input_size))
+    except (AssertionError, RuntimeError, ValueError) as error:
+        reason = str(error).strip().partition("\n")[0]
+        raise ModelError(
+            f"'input_size' is {list(input_size)}, at which the ReID model can't run ({reason}). Remove the key to "
+            f"get its own, {list(network.preprocessing.input_size)}."
+        ) from error
 
 
 def resolve(name: str) -> Path | Buildable:
@@ -45,6 +59,11 @@ def resolve(name: str) -> Path | Buildable:
             network = checkpoints.load_timm(name)
         tensors = (tensor.numpy().tobytes() for tensor in network.module.state_dict().values())
         return Buildable(hashlib.sha256(b"".join([name.encode(), *tensors])).digest(), lambda: network)
+    if (path / dinov2.WEIGHTS).is_file() and not (path / "reid_config.json").is_file():
+        return _from_file(path / dinov2.WEIGHTS)
+    repository = name.removeprefix(_HUB).rstrip("/")
+    if repository.partition("@")[0] in dinov2.REPOSITORIES:
+        return _from_file(_local(f"{_HUB}{repository}/{dinov2.WEIGHTS}"))
     if (name.startswith(_HUB) and name.rstrip("/").count("/") == 3) or (path / "reid_config.json").is_file():
         return _from_card(name if name.startswith(_HUB) else str(path))
     if name.startswith(_HUB) or path.exists():
@@ -56,9 +75,8 @@ def resolve(name: str) -> Path | Buildable:
     known = [] if path.suffix else checkpoints.catalog()
     if name in known:
         return _from_card(name)
-    hint = (
-        suggestion(name, [AUTO, DINOV2, COLOUR, DETECTOR, *known]) or " Give a file, 'auto', 'colour' or 'timm:<name>'."
-    )
+    names = [AUTO, DINOV2, COLOUR, DETECTOR, *dinov2.REPOSITORIES, *known]
+    hint = suggestion(name, names) or " Give a file, 'auto', 'colour' or 'timm:<name>'."
     raise ModelError(f"The ReID model '{name}' is not a known name, and there is no {path.absolute()}.{hint}")
 
 
@@ -87,8 +105,10 @@ def _from_card(source: str) -> Path | Buildable:
 def _from_file(path: Path, card: Card | None = None) -> Path | Buildable:
     if not _CHECKPOINT.fullmatch(path.suffix.lower()):
         return path
-    if path.suffix.lower() == ".safetensors" and path.is_file() and dinov2.is_checkpoint(path):
-        return Buildable(hashlib.sha256(path.read_bytes()).digest(), lambda: dinov2.load_network(path), quantise=True)
+    width = dinov2.width(path) if path.suffix.lower() == ".safetensors" and path.is_file() else None
+    if width is not None:
+        digest = hashlib.sha256(path.read_bytes()).digest()
+        return Buildable(digest, lambda: dinov2.load_network(path), quantise=width == dinov2.SMALL)
     digest = hashlib.sha256(path.read_bytes() + repr(card and card[1:]).encode()).digest()
     return Buildable(
         digest, lambda: yolo.load_network(path) if yolo.is_checkpoint(path) else checkpoints.load_network(path, card)

@@ -13,6 +13,7 @@ import torch
 
 from ..common.arrays import Floats
 from .checkpoints import Network
+from .openvino_runtime import compile_for_cpu
 from .preprocessing import PLAIN, Preprocessing
 
 
@@ -51,14 +52,11 @@ class _Pooled(torch.nn.Module):
         return maps[-1].mean(dim=(2, 3))
 
 
-def _keep_single_precision(backend: Any, path: Path) -> None:
-    """OpenVINO drops to bfloat16 on processors that have it, so vectors would differ from one machine to the next."""
-    import openvino
-
+def _recompile_on_cpu(backend: Any, path: Path) -> None:
+    """With our precision and number of threads."""
     if backend.ov_compiled_model.get_property("EXECUTION_DEVICES") == ["CPU"]:
         file = path if path.is_file() else next(path.glob("*.xml"))
-        options = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": "f32"}
-        backend.backend.ov_compiled_model = openvino.Core().compile_model(file, "CPU", options)
+        backend.backend.ov_compiled_model = compile_for_cpu(file)
 
 
 class BackendRuntime:
@@ -69,7 +67,7 @@ class BackendRuntime:
 
         self._backend: Any = AutoBackend(str(path), device=device, fp16=fp16 and device.type == "cuda", verbose=False)
         if hasattr(self._backend, "ov_compiled_model"):
-            _keep_single_precision(self._backend, path)
+            _recompile_on_cpu(self._backend, path)
         self._lock = threading.Lock()  # engines write every answer to the same buffer
         self.half = bool(self._backend.fp16)
         self.on_cpu = torch.device(self._backend.device).type == "cpu"
