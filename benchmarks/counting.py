@@ -11,10 +11,8 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from footage import Clip
+from footage import Clip, build
 from ultralytics.solutions import ObjectCounter
-from ultralytics.trackers import BOTSORT
-from ultralytics.utils import ROOT, YAML, IterableSimpleNamespace
 
 from ultralytics_reid_plus import BOTSORTReIDPlus
 
@@ -34,14 +32,15 @@ def boxes_by_frame(path):
     return lambda number: table[table[:, 0] == number]
 
 
-def count(folder, model):
+def count(folder, model, stock=("botsort.yaml", "tracktrack.yaml")):
     """{source of ids: {region: (in, out)}}."""
     info = configparser.ConfigParser()
     info.read(folder / "seqinfo.ini")
     size = np.array([info.getint("Sequence", key) for key in ("imWidth", "imHeight")])
+    rate = info.getint("Sequence", "frameRate")
     trackers = {
-        "botsort.yaml": BOTSORT(IterableSimpleNamespace(**YAML.load(ROOT / "cfg/trackers/botsort.yaml"))),
-        "ours": BOTSORTReIDPlus({"model": model, "frame_rate": info.getint("Sequence", "frameRate")}),
+        **{name: build(name, rate) for name in stock},
+        "ours": BOTSORTReIDPlus({"model": model, "frame_rate": rate}),
         "ours, rate not given": BOTSORTReIDPlus({"model": model}),
     }
     counters = {

@@ -1,6 +1,7 @@
 """Ratios of time. Each pair is fed the same frames in turn, so that the machine's noise falls on both alike.
 
-    python benchmarks/speed.py DATA [stock-reid] [fixed-batch] [whole] [animals] [crowd] [throng] [flipped] [deep]
+    python benchmarks/speed.py DATA [stock-reid] [tracktrack-reid] [fixed-batch] [whole] [animals] [crowd] [throng]
+        [flipped] [deep]
 
 DATA has the `models/` and `sequences/` that docs/benchmarks.md lists.
 """
@@ -50,8 +51,8 @@ def ours(model):
     return lambda rate: BOTSORTReIDPlus({"model": model, "frame_rate": rate, "device": "cpu"})
 
 
-def stock_reid(data):
-    stock = f"botsort.yaml,with_reid=true,model={data / DYNAMIC}"
+def stock_reid(data, name="botsort.yaml"):
+    stock = f"{name},with_reid=true,model={data / DYNAMIC}"
     return on_clips(data, 60, lambda rate: build(stock, rate), ours(data / DYNAMIC))
 
 
@@ -109,6 +110,7 @@ def converted(data, form):
 
 RACES = {
     "stock-reid": stock_reid,
+    "tracktrack-reid": lambda data: stock_reid(data, "tracktrack.yaml"),
     "fixed-batch": fixed_batch,
     "whole": whole,
     "animals": lambda data: whole(data, "koi"),

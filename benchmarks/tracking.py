@@ -1,8 +1,10 @@
 """Accuracy and time of trackers on the benchmark clips, under three conditions.
 
-    python benchmarks/tracking.py DATA TRACKER... [--conditions full blackout lowfps]
+    python benchmarks/tracking.py DATA [TRACKER...] [--conditions full blackout lowfps]
 
 A tracker is a YAML file, then any `,key=value`; `{clip}` in a value becomes the clip's name and condition.
+Without any, it compares botsort.yaml, tracktrack.yaml and this tracker. All get the same boxes, so TrackTrack does
+without those that it would recover from the detector's NMS.
 
     full      every frame
     blackout  the last third of every 6 s (135 frames at least) has no detections, and is not scored
@@ -15,6 +17,8 @@ from pathlib import Path
 
 import numpy as np
 from footage import CONDITIONS, KINDS, Clip, build, play
+
+TRACKERS = ["botsort.yaml", "tracktrack.yaml", "botsort_reidplus.yaml"]
 
 
 def measure(folder, specs, condition):
@@ -38,7 +42,7 @@ def show(condition, name, specs, rows):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("trackers", nargs="+")
+    parser.add_argument("trackers", nargs="*", default=TRACKERS)
     parser.add_argument("--conditions", nargs="+", choices=CONDITIONS, default=CONDITIONS)
     parser.add_argument("--clips", nargs="+", default=[name for names in KINDS.values() for name in names])
     options = parser.parse_args()
