@@ -1,9 +1,4 @@
-import csv
-import os
 import shutil
-import signal
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timezone
 from fractions import Fraction
@@ -14,38 +9,13 @@ import cv2
 import numpy as np
 import pytest
 from commands import call, refusal, reidplus
-from galleries import enroll, eventually, listed
+from galleries import enroll, listed
 from labelled import footage, sequence
-from scenes import RATE, RETURN, Figure, config, draw, empty, together, walk
+from runs import DOOR, YARD, arguments, outputs, table, track
+from scenes import RATE, Figure, config, draw, empty, together, walk
 
 from ultralytics_reid_plus import Gallery, track_recordings
 from ultralytics_reid_plus.recordings import first_pass
-
-START = "2026-03-01T09:00:00+00:00"
-DOOR = walk(0, 60, 300, 2) + empty(12) + together(walk(0, 400, 300, 2), empty(0.5) + walk(1, 60, 160, 3))
-YARD = empty(1) + walk(2, 400, 100, 3) + empty(1) + walk(1, 60, 300, 2)
-
-
-def track(output="out", tracker=None, start=START, **options):
-    scripts = {name: options.pop(name) for name in list(options) if isinstance(options[name], list)}
-    videos, labels = zip(*(footage(name, script) for name, script in scripts.items()), strict=True)
-    tracker = {"model": "colour"} | (tracker or {})
-    return track_recordings(videos, output, detections=labels, tracker=tracker, start=start, **options)
-
-
-def arguments(**scripts):
-    pairs = [footage(name, script) for name, script in scripts.items()]
-    words = [word for video, labels in pairs for word in (video, "--detections", labels)]
-    return ["track", *words, "--tracker", config(), "--output", "out", "--start", START]
-
-
-def table(folder="out"):
-    with Path(folder, "visits.csv").open(encoding="utf-8-sig") as file:
-        return list(csv.DictReader(file))
-
-
-def outputs(folder):
-    return {path.name: path.read_bytes() for path in Path(folder).glob("[!.]*")}
 
 
 def test_two_cameras_give_ids_in_order_of_appearance_and_a_row_for_each_stay():
@@ -138,7 +108,7 @@ def test_damaged_files_are_reported_and_skipped():
     assert not code
     assert "Files skipped: 2" in out
     assert {row["camera"] for row in table()} == {"door", "short"}
-    for said in ("broken.avi has no frame", "typo.det, line 1", "short.avi: it can be read only up to frame"):
+    for said in ("broken.avi has no frame", "typo.det, line 1", "short.avi: it is damaged"):
         assert said in err
         assert said in Path("out/report.html").read_text()
 
@@ -164,26 +134,6 @@ def test_nothing_is_overwritten_unasked_and_nothing_is_detected_twice(monkeypatc
     assert "is also an input" in refusal(
         "track", "door.avi", "--detections", "door.txt", "--output", ".", "--overwrite"
     )
-
-
-@pytest.mark.skipif(os.name == "nt", reason="sends a signal")
-@pytest.mark.parametrize("jobs", [1, 2])
-def test_ctrl_c_writes_what_there_is_and_a_rerun_goes_on(jobs):
-    words = [*arguments(door=RETURN, yard=YARD * 40), "--jobs", str(jobs)]
-    # A shell's background jobs, such as this test run may be, hand down that Ctrl-C is ignored.
-    options = {"start_new_session": True, "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
-    with subprocess.Popen([Path(sys.executable).with_name("reidplus"), *words], **options) as command:
-        work = Path("out/.first_pass")
-        eventually(lambda: any(work.glob("*.done")) and len([*work.glob("*.progress")]) == 2, seconds=120)
-        os.killpg(command.pid, signal.SIGINT)
-    assert command.returncode == 130
-    assert sum(row["camera"] == "door" for row in table()) == 2
-    assert "only part of the footage" in Path("out/report.html").read_text()
-    code, _, err = call(*words[:-2])
-    assert not code
-    assert "1 of 2 files were tracked before" in err
-    assert max(int(row["last_frame"]) for row in table()) == len(YARD) * 40
-    assert "--overwrite" in refusal(*words)
 
 
 def test_any_executor_gives_the_same_result():

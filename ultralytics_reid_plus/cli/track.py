@@ -27,9 +27,12 @@ def track(
         list[str] | None,
         typer.Option(help="Such as 2026-03-01T09:00, for all videos or once for each. [default: the file's own]"),
     ] = None,
+    timezone: Annotated[
+        str | None, typer.Option(help="That of the cameras' clocks, such as Europe/Paris, if they write local time.")
+    ] = None,
     gap: Annotated[float | None, typer.Option(help="Seconds out of sight that end a visit. [default: 10]")] = None,
     video: Annotated[bool, typer.Option("--video", help="Also draw the footage with the final ids.")] = False,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the results in the folder.")] = False,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace an earlier run's results.")] = False,
     jobs: Annotated[int, typer.Option(min=1, max=61, help="Processes that each track a file at a time.")] = 1,
     imgsz: Annotated[int | None, typer.Option(min=32, help="The detector's input size. [default: its own]")] = None,
     stride: Annotated[int, typer.Option(min=1, help="Track every so many frames.")] = 1,
@@ -41,11 +44,11 @@ def track(
     """
     from ..plugin.specs import read_tracker_spec
     from ..recordings.api import track_recordings
-    from ..recordings.running import processes
+    from ..recordings.workers import processes
 
     keys = {"gallery": gallery, "camera": camera or None, "visit_gap": gap, "device": device}
     settings = read_tracker_spec(tracker, {key: value for key, value in keys.items() if value is not None})
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    before = signal.signal(signal.SIGTERM, _interrupt_once)
     try:
         with processes(jobs) if jobs > 1 else nullcontext() as executor:
             summary = track_recordings(
@@ -56,6 +59,7 @@ def track(
                 tracker=settings,
                 classes=cls,
                 start=start,
+                timezone=timezone,
                 video=video,
                 overwrite=overwrite,
                 imgsz=imgsz,
@@ -64,5 +68,11 @@ def track(
             )
     finally:
         signal.signal(signal.SIGTERM, before)
-    skipped = f" Files skipped: {len(summary.skipped)}." * bool(summary.skipped)
+    skipped = f" Files skipped: {len(summary.skipped)}." if summary.skipped else ""
     typer.echo(f"Counted {summary.count}, in {len(summary.visits)} visits.{skipped} See {output / 'report.html'}")
+
+
+def _interrupt_once(*_: object) -> None:
+    """`timeout` signals a process and then its group, and the second signal must not stop the writing."""
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    raise KeyboardInterrupt

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import base64
-from datetime import datetime
+from datetime import datetime, tzinfo
 from html import escape
 
 _STYLE = """
@@ -57,8 +57,8 @@ def axis(start: str, end: str) -> str:
     return f'<div class="axis"><span>{start}</span><span>{end}</span></div>'
 
 
-def local_time(seconds: float | None) -> str:
-    return "" if seconds is None else datetime.fromtimestamp(seconds).strftime("%Y-%m-%d %H:%M:%S")
+def local_time(seconds: float | None, zone: tzinfo | None = None) -> str:
+    return "" if seconds is None else datetime.fromtimestamp(seconds, zone).strftime("%Y-%m-%d %H:%M:%S")
 
 
 def iso_time(seconds: float) -> str:

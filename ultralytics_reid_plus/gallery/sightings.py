@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable
+from collections.abc import Iterable
 
 import numpy as np
 
 from ..common.classes import Space
-from ..common.recording import Recording
 from .cameras import Camera
 from .database import Database
+from .footage import clear_span
 from .records import Visit, pack, unpack
 
 _FOOTAGE = "file, fingerprint, began, run, first_frame, last_frame, first_second, last_second"
@@ -28,14 +28,7 @@ def write(database: Database, id: int, visit: Visit) -> None:
     if visit.span:
         (recording, first_frame, first), (_, last_frame, last) = visit.span
         footage = (*recording, first_frame, last_frame, first, last)
-        earlier = "fingerprint = ? AND first_frame <= ? AND last_frame >= ? AND run <> ?"  # passes over the same file
-        database.run(
-            f"DELETE FROM reidplus_sightings WHERE {earlier}",
-            recording.fingerprint,
-            last_frame,
-            first_frame,
-            recording.run,
-        )
+        clear_span(database, *visit.span)
     database.run(
         f"INSERT INTO reidplus_sightings (id, camera, first_seen, last_seen, number, token, first_id, vector, weight, "
         f"{_FOOTAGE}) VALUES ({', '.join('?' * 17)}) ON CONFLICT (number) DO UPDATE SET "
@@ -61,21 +54,6 @@ def read_cameras(database: Database) -> dict[tuple[str, Space], Camera]:
         rows = unpack(mean + scatter, 1 + len(scatter) // len(mean)).astype(np.float32)
         cameras[name, Space(encoder, family)] = Camera._make((*counts, rows[0], rows[1:]))
     return cameras
-
-
-def of_recording(database: Database, recording: Recording) -> dict[str, int]:
-    """The id of each sighting that earlier passes over a file stored, by its token."""
-    return dict(database.run("SELECT token, id FROM reidplus_sightings WHERE fingerprint = ?", recording.fingerprint))
-
-
-def keep_only(database: Database, recording: Recording, tokens: Container[str]) -> None:
-    """Of a file's sightings, take these over into its present pass, and delete the others."""
-    for token in of_recording(database, recording):
-        if token in tokens:
-            statement = "UPDATE reidplus_sightings SET file = ?, fingerprint = ?, began = ?, run = ? WHERE token = ?"
-            database.run(statement, *recording, token)
-        else:
-            database.run("DELETE FROM reidplus_sightings WHERE token = ?", token)
 
 
 def never_seen(database: Database, ids: Iterable[int]) -> list[int]:

@@ -7,6 +7,7 @@ revision that I last saw" is exactly what a running process has missed.
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -269,6 +270,13 @@ class Store:
         deleted: Any = self.database.run("DELETE FROM reidplus_sightings WHERE last_seen < ?", before)
         self.database.run("DELETE FROM reidplus_cameras WHERE camera NOT IN (SELECT camera FROM reidplus_sightings)")
         return bool(ids or deleted.rowcount)
+
+    def retain(self, days: float) -> None:
+        """Expire what is older, and remove it from the disk too."""
+        with self.writing() as revision:
+            expired = self.expire(time.time() - 86400 * days, revision)
+        if expired:
+            self.database.scrub()
 
     def _put(self, table: str, id: int, values: dict[str, Any]) -> None:
         marks = ", ".join(self.database.mean_in if column == "mean" else "?" for column in values)

@@ -7,20 +7,19 @@ from collections.abc import Iterable, Mapping
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from datetime import datetime, tzinfo
 from pathlib import Path
 from typing import Any
 
 from ..common import detector, log
-from ..common.classes import Classes
-from ..common.labels import append_tracks
-from ..common.settings import DETECTOR, Settings, read_settings
+from ..common.settings import DETECTOR, read_settings
 from ..gallery.store import Store
-from . import drawing, final, passes, report, running, visits
-from .boxes import final_boxes
-from .files import File, Start, find_sources, listed, recordings_of
-from .filing import Filing
+from . import running, times, visits
+from .files import File, find_sources, listed
 from .first_pass import Job
 from .outputs import Outputs
+from .report import INTERRUPTED
+from .second_pass import SecondPass
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,8 @@ def track_recordings(
     detections: File | Iterable[File] | None = None,
     tracker: Mapping[str, Any] | File | None = None,
     classes: str | Iterable[str] | None = None,
-    start: Start | Iterable[Start] | None = None,
+    start: datetime | str | Iterable[datetime | str] | None = None,
+    timezone: str | tzinfo | None = None,
     video: bool = False,
     overwrite: bool = False,
     imgsz: int | None = None,
@@ -54,81 +54,59 @@ def track_recordings(
         tracker: Any keys of `botsort_reidplus.yaml`, as a mapping or a file, such as `camera` and `visit_gap`.
         classes: Those to track, by default all; or the one that `detections` are of, by default person.
         start: When each file began. With one time, a camera's files follow each other.
+        timezone: That of the cameras' clocks, such as "Europe/Paris". A file's creation time is then read as local.
         video: Whether to draw the footage too.
+        overwrite: Whether to replace an earlier run's results. No other file is ever replaced.
         stride: Track every so many frames. The boxes between are interpolated.
         executor: Runs each file's first pass. Its workers must see the inputs and `output` under the same paths.
     """
-    settings, wanted, labels = read_settings(tracker), tuple(map(str, listed(classes))), listed(detections)
+    settings = read_settings(tracker)
+    wanted = tuple(map(str, listed(classes)))
+    labels = listed(detections)
     if labels and (model or len(wanted) > 1):
         raise ValueError("Files of detections take the detector's place, and are of one class. Give no more than that.")
     if DETECTOR in [choice.model for choice in settings.models.values()]:
         raise ValueError("The detector's features can't join tracks across files. Use another 'model' in the YAML.")
     if stride < 1:
         raise ValueError(f"'stride' is {stride}, but must be 1 or more.")
-    sources = find_sources(listed(videos), labels, listed(settings.camera), listed(start))
-    name = None if labels else os.fspath(model or detector.DEFAULT)
+    if labels and not wanted:
+        wanted = ("person",)
+    zone = times.read_zone(timezone)
+    starts = [times.read_start(one, zone) for one in listed(start)]
+    sources, notes = find_sources(listed(videos), labels, listed(settings.camera), starts)
+    for note in notes:
+        log.warn(note)
+
     with ExitStack() as stack:
-        outputs = Outputs(Path(output).expanduser().absolute(), sources, video, overwrite)
-        store, recorded = Store(settings.gallery) if settings.gallery else None, {}
+        outputs = stack.enter_context(closing(Outputs(Path(output).expanduser().absolute(), sources, video, overwrite)))
+        store = Store(settings.gallery) if settings.gallery else None
+        recorded = {}
         if store:
             with stack.enter_context(closing(store.database)).transaction():
                 recorded = store.encoders()
-        # Loading it here downloads it once, and gives the workers a path.
-        name = name and str(Path(getattr(detector.load_detector(name), "ckpt_path", None) or name).absolute())
-        options = name, wanted or ("person",) * bool(labels), imgsz, stride, recorded, outputs.work
-        jobs = [Job(source, settings, *options) for source in sources]
-        skipped, interrupted = running.run_all(jobs, executor or stack.enter_context(ThreadPoolExecutor(1)))
-        for reason in skipped.values():
+        weights = None if labels else _located(os.fspath(model or detector.DEFAULT))
+        jobs = [Job(source, settings, weights, wanted, imgsz, stride, recorded, outputs.work) for source in sources]
+
+        run = running.run_all(jobs, executor or stack.enter_context(ThreadPoolExecutor(1)))
+        for reason in run.skipped.values():
             log.warn(f"skipped a file: {reason}")
-        found = {job: path for job in jobs for kind in ("stopped", "done") if (path := job.file(kind)).is_file()}
-        notes = [f"Skipped: {reason}" for reason in skipped.values()]
-        notes += ["The run was interrupted, so this is only part of the footage."] * interrupted
-        if found:
-            count, rows = _second_pass(found, settings, store, outputs, notes, video and not interrupted)
-    if interrupted:
-        raise KeyboardInterrupt
-    if not found:
-        raise ValueError(f"No file could be tracked. {next(iter(skipped.values()))}")
-    outputs.finish()
-    return Summary(count, rows, skipped)
+            notes.append(f"Skipped: {reason}")
+        if not run.passes:
+            raise run.stopped_by or ValueError(f"No file could be tracked. {next(iter(run.skipped.values()))}")
+        if run.stopped_by:
+            notes.append(INTERRUPTED)
+
+        second = SecondPass(sources, run.passes, settings, store, zone)
+        second.write_tables(outputs, notes)
+        if run.stopped_by:
+            log.warn(f"what was tracked so far is written to {output}.")
+            raise run.stopped_by
+        if video:
+            second.draw(outputs)
+        outputs.finish()
+    return Summary(len(second.groups), second.visits, run.skipped)
 
 
-def _second_pass(
-    found: Mapping[Job, Path], settings: Settings, store: Store | None, outputs: Outputs, notes: list[str], draw: bool
-) -> tuple[int, list[visits.Visit]]:
-    jobs, done = list(found), [passes.load(path) for path in found.values()]
-    cameras, names = [job.source.camera for job in jobs], [job.source.name for job in jobs]
-    for note in (f"{job.source.video}: {note}" for job, one in zip(jobs, done, strict=True) for note in one.notes):
-        log.warn(note)
-        notes.append(note)
-    recordings = recordings_of([job.source for job in jobs], [one.seconds for one in done])
-    pieces, spaces = final.pooled(done)
-    priors = {space: prior for space, (_, prior) in spaces.items()}
-    groups = final.visitors(pieces, cameras, priors, [recording.began for recording in recordings])
-    if store:
-        groups = Filing(store, settings, spaces, cameras, recordings).file(
-            groups, _always_named(settings, done[0].names)
-        )
-    rows = [visit for group in groups for visit in visits.visits_of(group, cameras, recordings, settings.visit_gap)]
-    rows.sort(key=lambda visit: (visit.start, visit.id))
-    with outputs.file("visits.csv") as path:
-        visits.write_visits(path, rows)
-    with outputs.file("report.html") as path:
-        times = [
-            t for one, (_, _, began, _) in zip(done, recordings, strict=True) for t in (began, began + one.seconds)
-        ]
-        path.write_text(report.page(groups, rows, names, min(times), max(times), notes), "utf-8", "replace")
-    tables = final.stretch_ids(groups, [one.stretches for one in done])
-    for job, ids in zip(jobs, tables, strict=True):
-        with outputs.file(f"{job.source.name}.txt") as path, path.open("w") as file:
-            for lot in final_boxes(job.file("rows"), ids):
-                append_tracks(file, lot)
-    labels = {group.id: f"{group.id} {group.name or group.cls}" for group in groups}
-    for job, ids in zip(jobs, tables, strict=True) if draw else ():
-        with outputs.file(f"{job.source.name}.mp4") as path:
-            drawing.draw(job.source.video, final_boxes(job.file("rows"), ids), labels, path)
-    return len(groups), rows
-
-
-def _always_named(settings: Settings, names: list[tuple[int, str]]) -> set[str]:
-    return Classes(dict(names)).chosen(settings.always_name, "always_name")
+def _located(model: str) -> str:
+    """Loading a detector here downloads it once, and gives the workers a path."""
+    return str(Path(getattr(detector.load_detector(model), "ckpt_path", None) or model).absolute())

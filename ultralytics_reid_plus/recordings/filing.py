@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import time
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from ..common.classes import Space
 from ..common.recording import Position, Recording
 from ..common.settings import Settings
 from ..core.memory import Appearance, Name, View
-from ..gallery import cameras, reading, sightings
+from ..gallery import cameras, footage, reading, sightings
 from ..gallery.cameras import Camera
 from ..gallery.naming import Names, clear_best
 from ..gallery.priors import Prior
@@ -36,22 +36,27 @@ class Filing:
         spaces: Mapping[Space, tuple[Encoder, Prior]],
         cameras: Sequence[str],
         recordings: Sequence[Recording],
+        whole: Container[int],
     ) -> None:
+        """Only the files that are `whole` are stored. What the gallery has of the others stays as it is."""
+        if settings.retention_days is not None:
+            store.retain(settings.retention_days)
+        self._whole = whole
         self._store, self._settings, self._spaces = store, settings, spaces
         self._cameras, self._recordings = cameras, recordings
         self._snapshot = store.snapshot(time.time() - settings.matched_seconds, settings.gallery_size, 0)
         self._learned: dict[tuple[str, Space], Camera] = {}
-        self._holders: dict[str, int] = {}  # of the visits that earlier passes over these files stored, by token
         self._named = {entry.id for entry in self._snapshot.entries if entry.name}
         with store.database.transaction():
             self._corrected = {id for (id,) in store.database.run("SELECT holder FROM reidplus_corrections")}
-            for recording in recordings:
-                self._holders |= sightings.of_recording(store.database, recording)
+            self._former = footage.former_fingerprints(store.database, recordings)
+            self._earlier = [footage.holders(store.database, self._fingerprints(one)) for one in recordings]
+        self._holders = {token: id for earlier in self._earlier for token, id in earlier.items()}
 
     def file(self, groups: Sequence[Group], always: set[str]) -> list[Group]:
         """Returns one group for each id. Those of the classes in `always` get the nearest name that is free."""
         for group in groups:  # so a rerun gives the same ids, and keeps what people have corrected
-            holders = Counter(self._holders.get(self._token(stay)) for stay in self._stays(group))
+            holders = Counter(self._holders.get(self._stored_token(stay)) for stay in self._stays(group))
             group.id = holders.most_common(1)[0][0] or 0
         for space, (encoder, prior) in self._spaces.items():
             own = [group for group in groups if group.pieces[0].space == space and group.weight]
@@ -132,27 +137,52 @@ class Filing:
         return list(by_id.values())
 
     def _write(self, groups: Sequence[Group], revision: int) -> None:
-        now, visits, kept = time.time(), [], set()
+        visits = []
+        kept = {}
         for group in groups:
-            for stay in self._stays(group) if (space := group.pieces[0].space) in self._spaces else ():
-                if self._holders.get(token := self._token(stay)) is not None and not self._newly_named(token, group):
-                    kept.add(token)
+            for stay in self._stays(group):
+                if stay.file not in self._whole or group.pieces[0].space not in self._spaces:
                     continue
-                recording, first, last = self._recordings[stay.file], stay.first, stay.last
-                span = (
-                    Position(recording, first.first_frame, first.first),
-                    Position(recording, last.last_frame, last.last),
-                )
-                best = sorted(stay.pieces, key=lambda piece: -piece.picture_weight)[:PICTURES]
-                pictures, camera = [piece.picture for piece in best if piece.picture], self._cameras[stay.file]
-                visit = Visit(group.id, group.cls, self._spaces[space][0], camera, now, now, token, group.id, span)
-                visit.views, visit.pictures, visit.thumbnail = _views(stay.pieces), pictures, next(iter(pictures), None)
-                visit.learned = self._learned.pop((camera, space), None)
-                visits.append(visit)
-        for recording in self._recordings:
-            sightings.keep_only(self._store.database, recording, kept)
+                token = self._stored_token(stay)
+                if token and not self._newly_named(token, group):
+                    kept[token] = _token(stay, self._recordings[stay.file].fingerprint)
+                else:
+                    visits.append(self._visit(group, stay))
+        database = self._store.database
+        renamed = {}
+        for file, (recording, camera) in enumerate(zip(self._recordings, self._cameras, strict=True)):
+            if file in self._whole:
+                before = footage.keep_only(database, list(self._earlier[file]), kept, recording, camera)
+                renamed |= dict.fromkeys(before - {camera}, camera)
         self._store.record(visits, [], revision)
-        self._store.delete(sightings.never_seen(self._store.database, set(self._holders.values())), revision)
+        footage.rename_cameras(database, renamed)
+        self._store.delete(sightings.never_seen(database, set(self._holders.values())), revision)
+
+    def _visit(self, group: Group, stay: Stay) -> Visit:
+        recording = self._recordings[stay.file]
+        camera = self._cameras[stay.file]
+        space = group.pieces[0].space
+        best = sorted(stay.pieces, key=lambda piece: -piece.picture_weight)[:PICTURES]
+        pictures = [piece.picture for piece in best if piece.picture]
+        now = time.time()
+        return Visit(
+            id=group.id,
+            cls=group.cls,
+            encoder=self._spaces[space][0],
+            camera=camera,
+            first_seen=now,
+            last_seen=now,
+            token=_token(stay, recording.fingerprint),
+            first_id=group.id,
+            span=(
+                Position(recording, stay.first.first_frame, stay.first.first),
+                Position(recording, stay.last.last_frame, stay.last.last),
+            ),
+            views=_views(stay.pieces),
+            pictures=pictures,
+            thumbnail=next(iter(pictures), None),
+            learned=self._learned.pop((camera, space), None),
+        )
 
     def _newly_named(self, token: str, group: Group) -> bool:
         """A name that was taught since then takes the visit, unless someone said that it was not of that name."""
@@ -164,9 +194,18 @@ class Filing:
     def _stays(self, group: Group) -> list[Stay]:
         return stays_of(group, self._settings.visit_gap)
 
-    def _token(self, stay: Stay) -> str:
-        where = round(stay.first.start.x), round(stay.first.start.y), stay.first.first_frame, stay.last.last_frame
-        return hashlib.sha256(ascii((self._recordings[stay.file].fingerprint, where)).encode()).hexdigest()[:32]
+    def _fingerprints(self, recording: Recording) -> list[str]:
+        return [recording.fingerprint, *self._former.get(recording.fingerprint, [])]
+
+    def _stored_token(self, stay: Stay) -> str:
+        """That under which an earlier pass stored it, or an empty one."""
+        tokens = (_token(stay, fingerprint) for fingerprint in self._fingerprints(self._recordings[stay.file]))
+        return next((token for token in tokens if token in self._holders), "")
+
+
+def _token(stay: Stay, fingerprint: str) -> str:
+    where = round(stay.first.start.x), round(stay.first.start.y), stay.first.first_frame, stay.last.last_frame
+    return hashlib.sha256(ascii((fingerprint, where)).encode()).hexdigest()[:32]
 
 
 def _views(pieces: Sequence[Piece]) -> Appearance:

@@ -7,7 +7,6 @@ in this footage, and the most alike are joined for as long as they beat that.
 from __future__ import annotations
 
 import heapq
-import itertools
 import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -206,11 +205,14 @@ def _centred(
     if prior is None:
         return np.zeros((len(pieces), 1), np.float32), 0.0
     vectors = np.array([0 * prior.mean if p.summed is None else p.summed / np.linalg.norm(p.summed) for p in pieces])
-    weights, own_cameras = np.array([min(p.weight, 10) for p in pieces]), np.array([cameras[p.file] for p in pieces])
+    weights = np.array([min(piece.weight, 10) for piece in pieces])
+    by_camera = defaultdict(list)
+    for place, piece in enumerate(pieces):
+        by_camera[cameras[piece.file]].append(place)
     trusts = []
-    for camera in dict.fromkeys(own_cameras):
-        if weights[own := own_cameras == camera].any():
-            others = max(crowds.get(p.file, 0) for p in itertools.compress(pieces, own)) + own.sum() / 30
+    for own in by_camera.values():
+        if weights[own].any():
+            others = max(crowds.get(pieces[place].file, 0) for place in own) + len(own) / 30
             trusts.append(others / (others + 2))
             vectors[own] -= prior.mean + trusts[-1] * (np.average(vectors[own], 0, weights[own]) - prior.mean)
     vectors *= (weights > 0)[:, None] / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-6)

@@ -1,40 +1,103 @@
-"""The output folder, in which nothing is replaced unasked but what an interrupted run left."""
+"""The output folder, in which only an earlier run's results are ever replaced or removed."""
 
 from __future__ import annotations
 
-import json
+import itertools
+import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from ..common import log
 from .files import Source
+from .written import Written
 
 
 class Outputs:
+    """Files are written aside with `file`, and get their names with `publish`. Until then the old results stay."""
+
     def __init__(self, folder: Path, sources: Sequence[Source], with_video: bool, overwrite: bool) -> None:
-        self._folder, self.work = folder, folder / ".first_pass"
-        self._note = self.work / "unfinished.json"
+        self._folder = folder
+        self.work = folder / ".first_pass"
+        self._aside = self.work / "partial"
+        self._waiting: dict[str, Path] = {}
+        self._cleared = False
+        self._inputs = {_identity(path) for one in sources for path in (one.video, one.detections) if path}
+        self._earlier = Written(folder)
+        self._earlier.recognise([source.name for source in sources])
+        self._may_replace = overwrite or not self._earlier.finished
+        self._overwrite = overwrite
         suffixes = (".txt", ".mp4") if with_video else (".txt",)
-        self._names = ["visits.csv", "report.html", *(one.name + suffix for one in sources for suffix in suffixes)]
-        inputs = {path.resolve() for one in sources for path in (one.video, one.detections) if path}
-        unfinished = json.loads(self._note.read_text()) if self._note.is_file() else {}
-        for name, stamp in self._stamps().items():
-            if (folder / name).resolve() in inputs:
-                raise ValueError(f"The output {folder / name} is also an input. Choose another output folder.")
-            if not overwrite and unfinished.get(name) != stamp:
-                raise FileExistsError(f"{folder / name} exists. Choose another output folder, or give --overwrite.")
-        self.work.mkdir(parents=True, exist_ok=True)
+        for name in ("visits.csv", "report.html", *(one.name + suffix for one in sources for suffix in suffixes)):
+            self._check(folder / name)
+        shutil.rmtree(self._aside, ignore_errors=True)
+        self._aside.mkdir(parents=True)
 
     @contextmanager
     def file(self, name: str) -> Iterator[Path]:
-        """A path to write to, which becomes the output once it is whole."""
-        yield (partial := self.work / f"partial{Path(name).suffix}")
-        partial.replace(self._folder / name)
-        self._note.write_text(json.dumps(self._stamps()))
+        """A path to write an output to."""
+        partial = self._aside / f"{len(self._waiting)}.part"
+        try:
+            yield partial
+        except OSError as error:
+            raise OSError(
+                f"{self._folder / name} can't be written, so the results are not whole ({error}). "
+                "Check the folder's free space, and run the same command again."
+            ) from error
+        self._waiting[name] = partial
+
+    def publish(self) -> None:
+        """Move the files that are whole into the folder. The first call removes the earlier run's."""
+        if not self._cleared:
+            self._clear()
+        for name, partial in self._waiting.items():
+            path = self._folder / name
+            if path.exists():
+                self._check(path)
+                self._keep_edited(path)
+            self._earlier.add(name, partial)
+            partial.replace(path)
+        self._waiting.clear()
 
     def finish(self) -> None:
-        self._note.unlink(missing_ok=True)
+        self._earlier.finish()
 
-    def _stamps(self) -> dict[str, list[int]]:
-        files = {name: (self._folder / name).stat() for name in self._names if (self._folder / name).exists()}
-        return {name: [file.st_size, file.st_mtime_ns] for name, file in files.items()}
+    def close(self) -> None:
+        shutil.rmtree(self._aside, ignore_errors=True)
+
+    def _check(self, path: Path) -> None:
+        if not path.exists():
+            return
+        if _identity(path) in self._inputs:
+            raise ValueError(f"The output {path} is also an input. Choose another output folder.")
+        unchanged = self._earlier.is_unchanged(path)
+        edited_text = self._earlier.lists(path) and path.is_file() and path.suffix != ".mp4"
+        if not unchanged and not edited_text:
+            raise FileExistsError(
+                f"{path} exists, and is not a result of an earlier run, so even --overwrite doesn't replace it. "
+                "Choose another output folder, or move that file."
+            )
+        if not (self._may_replace if unchanged else self._overwrite):
+            raise FileExistsError(f"{path} exists. Choose another output folder, or give --overwrite.")
+
+    def _clear(self) -> None:
+        kept = []
+        for path in self._earlier.files():
+            if self._may_replace and _identity(path) not in self._inputs:
+                path.unlink()
+            else:
+                kept.append(path)
+        self._earlier.begin(kept)
+        self._cleared = True
+
+    def _keep_edited(self, path: Path) -> None:
+        names = (path.with_stem(f"{path.stem}.edited{number}") for number in itertools.count(1))
+        free = next(name for name in names if not name.exists())
+        path.rename(free)
+        log.warn(f"{path} was changed after it was written, and is kept as {free.name}.")
+
+
+def _identity(path: Path) -> object:
+    """Equal for the same file under any name: a link, or another case on a disk that ignores it."""
+    status = path.stat()
+    return (status.st_dev, status.st_ino) if status.st_ino else path.resolve()

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..common import json_files
+from ..common import json_files, log
 from ..common.classes import Space
 from ..core.memory import Place
 from ..gallery.priors import Prior
@@ -18,6 +19,8 @@ from .pieces import Piece, Span
 class Pass:
     pieces: list[Piece]
     stretches: int
+    size: int  # of its file of rows
+    whole: bool  # or else it was stopped before the file's end
     frames: int
     seconds: float
     spaces: list[tuple[Space, Encoder, Prior]]
@@ -25,8 +28,19 @@ class Pass:
     notes: list[str]  # on what was wrong with the file
 
 
-def load(path: Path) -> Pass:
-    keys = json_files.read(path)
+def load(path: Path, rows: Path) -> Pass | None:
+    """None if there is none that can be used, so that the file is tracked again."""
+    if not path.exists():
+        return None
+    with suppress(FileNotFoundError, ValueError, TypeError, KeyError):
+        done = _parsed(json_files.read(path))
+        if rows.stat().st_size == done.size:
+            return done
+    log.warn(f"{path} is damaged, or of another release, so its video is tracked again.")
+    return None
+
+
+def _parsed(keys: Any) -> Pass:
     spaces = [(Space(*space), Encoder(**encoder), Prior(*prior)) for space, encoder, prior in keys["spaces"]]
     return Pass(**keys | {"pieces": list(map(_piece, keys["pieces"])), "spaces": spaces})
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from datetime import tzinfo
 from html import escape
 
 import numpy as np
@@ -14,6 +15,7 @@ from ..common.recording import clock_text
 from .joining import Group
 from .visits import Visit
 
+INTERRUPTED = "The run was interrupted, so this is only part of the footage."
 COLUMNS = 500  # of the occupancy chart, each of which shows the most objects in its time
 PICTURES = 8  # of an identity, beside those of its doubtful joins
 _STYLE = """
@@ -26,25 +28,31 @@ figure { width: 5rem; } figcaption, h3 { overflow-wrap: anywhere; } figcaption {
 
 
 def page(
-    groups: Sequence[Group], visits: Sequence[Visit], names: Sequence[str], start: float, end: float, notes: list[str]
+    groups: Sequence[Group],
+    visits: Sequence[Visit],
+    names: Sequence[str],
+    period: tuple[float, float],
+    zone: tzinfo | None,
+    notes: list[str],
 ) -> str:
-    """`names` are those of the files, which run from `start` to `end`."""
+    """`names` are those of the files, and `period` runs from the start of the first to the end of the last."""
+    start, end = period
     own = defaultdict(list)
+    at_camera = defaultdict(list)
     for visit in visits:
         own[visit.id].append(visit)
+        at_camera[visit.camera].append(visit)
     classes = ", ".join(f"{count} {cls}" for cls, count in Counter(group.cls for group in groups).most_common())
     median = f" The median visit lasted {statistics.median(v.seconds for v in visits):.1f} s." if visits else ""
     doubts = sum(len(group.doubtful) for group in groups)
-    charts = "".join(
-        _occupancy(camera, [visit for visit in visits if visit.camera == camera], start, end)
-        for camera in sorted({visit.camera for visit in visits})
-    )
+    charts = "".join(_occupancy(camera, at_camera[camera], start, end) for camera in sorted(at_camera))
     warnings = "".join(f'<p class="warning">{escape(note)}</p>' for note in notes)
     body = (
         f'<p class="count"><span id="count">{len(groups)}</span> counted</p>'
         f"<p>{escape(classes or 'Nothing')}, in {len(visits)} visits.{median}</p>"
         f'<p class="soft">Doubtful joins: {doubts}. Each is framed in orange. A wrong one hides a visitor.</p>'
-        f"{warnings}{axis(local_time(start), local_time(end))}<section><h2>Occupancy</h2>{charts}</section>"
+        f"{warnings}{axis(local_time(start, zone), local_time(end, zone))}"
+        f"<section><h2>Occupancy</h2>{charts}</section>"
         f"<section><h2>Identities</h2>{''.join(_card(g, own[g.id], names, start, end) for g in groups)}</section>"
     )
     return document("Visits", body, _STYLE)
@@ -71,7 +79,7 @@ def _card(group: Group, visits: Sequence[Visit], names: Sequence[str], start: fl
     marks = defaultdict(list)
     for visit in visits:
         first, last = visit.start.timestamp(), visit.end.timestamp()
-        marks[visit.camera].append((first, last, f"{local_time(first)}, for {visit.seconds:.1f} s"))
+        marks[visit.camera].append((first, last, f"{local_time(first, visit.start.tzinfo)}, for {visit.seconds:.1f} s"))
     best = sorted((piece for piece in group.pieces if piece.picture), key=lambda piece: -piece.weight)[:PICTURES]
     figures = ""
     for piece in sorted({*best, *group.doubtful}, key=lambda one: (one.file, one.spans[0])):

@@ -1,66 +1,85 @@
-"""Runs the first passes on an executor, with a progress bar, until they end or the user interrupts."""
+"""Runs the first passes on an executor, with a progress bar, until they end or are stopped."""
 
 from __future__ import annotations
 
-import multiprocessing
-import os
-import signal
 from collections.abc import Sequence
-from concurrent.futures import Executor, Future, ProcessPoolExecutor, wait
+from concurrent.futures import BrokenExecutor, Executor, Future, wait
 from contextlib import suppress
+from dataclasses import dataclass, field
 
 from rich.console import Console
 from rich.progress import Progress
 
 from ..common import log
-from . import first_pass
+from . import first_pass, passes
 from .first_pass import Job
+from .passes import Pass
+
+STOP_SECONDS = 10.0  # that workers get to stop. Those that the same signal ended, as Dask's, never answer
 
 
-def processes(count: int) -> Executor:
-    """A pool that shares the cores, and leaves Ctrl-C to this process. A fork would break CUDA and ONNX Runtime."""
-    threads = max((os.cpu_count() or 1) // count, 1)
-    return ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _begin_worker, (threads,))
+@dataclass
+class Progressed:
+    """What the first passes came to."""
+
+    passes: dict[Job, Pass] = field(default_factory=dict)  # in the order of the jobs
+    skipped: dict[str, str] = field(default_factory=dict)  # why a file can't be used, by its path
+    stopped_by: BaseException | None = None  # to be raised once the results so far are written
 
 
-def _begin_worker(threads: int) -> None:
-    import cv2
-    import torch
-    import ultralytics.utils.torch_utils
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    vars(ultralytics.utils.torch_utils)["NUM_THREADS"] = threads  # to which it resets torch for each model
-    torch.set_num_threads(threads)
-    cv2.setNumThreads(threads)
-
-
-def run_all(jobs: Sequence[Job], executor: Executor) -> tuple[dict[str, str], bool]:
-    """Why each file that was skipped can't be used, by its path; and whether the user interrupted."""
-    due = [job for job in jobs if not job.file("done").is_file()]
-    if len(due) < len(jobs):
-        log.info(f"{len(jobs) - len(due)} of {len(jobs)} files were tracked before, and are not detected again.")
-    for path in (jobs[0].stop_file, *(job.file(kind) for job in due for kind in ("stopped", "progress"))):
+def run_all(jobs: Sequence[Job], executor: Executor) -> Progressed:
+    earlier = {job: _load(job) for job in jobs}
+    finished = {job: done for job, done in earlier.items() if done and done.whole}
+    due = [job for job in jobs if job not in finished]
+    if finished:
+        log.info(f"{len(finished)} of {len(jobs)} files were tracked before, and are not detected again.")
+    for path in (jobs[0].stop_file, *(job.file(kind) for job in due for kind in ("done", "progress"))):
         path.unlink(missing_ok=True)
-    futures, interrupted = dict[Future[str | None], Job](), False
+
+    result = Progressed()
+    futures: dict[Future[str | None], Job] = {}
     try:
         for job in due:
             futures[executor.submit(first_pass.run, job)] = job
         _watch(futures)
-    except KeyboardInterrupt:
-        log.warn("stopping. What was tracked so far is written, and the same command goes on from there.")
-        interrupted = True
+    except KeyboardInterrupt as interrupt:
+        log.warn("stopping. The same command goes on from the files that are finished.")
+        result.stopped_by = interrupt
+    except BrokenExecutor:
+        result.stopped_by = ChildProcessError(
+            "A worker was killed, perhaps for lack of memory, so the results are not whole. The same command goes on "
+            "from the files that are finished; a lower --jobs takes less memory."
+        )
     finally:
-        if running := [future for future in futures if not future.done()]:
-            jobs[0].stop_file.touch()  # those that have not begun return at once
-            wait(running)
-    answers = {str(job.source.video): f.result() for f, job in futures.items() if not (interrupted and f.exception())}
-    return {path: reason for path, reason in answers.items() if reason}, interrupted
+        _stop(futures)
+
+    for future, job in futures.items():
+        answered = future.done() and not future.cancelled() and not future.exception()
+        reason = future.result() if answered else None
+        if reason:
+            result.skipped[str(job.source.video)] = reason
+    loaded = {job: finished.get(job) or _load(job) for job in jobs}
+    result.passes = {job: done for job, done in loaded.items() if done}
+    return result
+
+
+def _load(job: Job) -> Pass | None:
+    return passes.load(job.file("done"), job.file("rows"))
+
+
+def _stop(futures: dict[Future[str | None], Job]) -> None:
+    running = [future for future in futures if not future.done()]
+    if running:
+        futures[running[0]].stop_file.touch()  # those that have not begun return at once
+        for future in wait(running, STOP_SECONDS).not_done:
+            future.cancel()
 
 
 def _watch(futures: dict[Future[str | None], Job]) -> None:
     """A file counts by its size, which is known without opening it."""
     sizes = {future: job.source.video.stat().st_size for future, job in futures.items()}
-    shares, running = dict.fromkeys(futures, 0.0), set(futures)
+    shares = dict.fromkeys(futures, 0.0)
+    running = set(futures)
     with Progress(console=Console(stderr=True), auto_refresh=False, redirect_stdout=False, disable=not futures) as bar:
         task = bar.add_task("Tracking", total=sum(sizes.values()))
         while running:

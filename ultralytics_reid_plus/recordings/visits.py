@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta, timezone, tzinfo
 from pathlib import Path
 from typing import NamedTuple
 
@@ -53,22 +53,46 @@ def stays_of(group: Group, gap: float) -> list[Stay]:
     return stays
 
 
-def visits_of(group: Group, cameras: Sequence[str], recordings: Sequence[Recording], gap: float) -> list[Visit]:
+def visits_of(
+    group: Group, cameras: Sequence[str], recordings: Sequence[Recording], gap: float, zone: tzinfo | None
+) -> list[Visit]:
     """A visit goes on into its camera's next file."""
     visits: list[Visit] = []
     stays = stays_of(group, gap)
     for stay in sorted(stays, key=lambda one: (cameras[one.file], recordings[one.file].began, one.file)):
-        (path, _, began, _), first, last = recordings[stay.file], stay.first, stay.last
-        start, end = (datetime.fromtimestamp(began + second).astimezone() for second in (first.first, last.last))
-        who = group.id, group.name, group.cls, cameras[stay.file]
-        frames, places = (first.first_frame, last.last_frame), (path, first.first, path, last.last)
-        visit = Visit(*who, *frames, start, end, last.last - first.first, *places)
-        before = visits[-1] if visits and visits[-1].camera == visit.camera and visits[-1].last_file != path else None
-        if before and before.end < end and -gap <= (start - before.end).total_seconds() <= gap:
+        recording = recordings[stay.file]
+        visit = Visit(
+            id=group.id,
+            name=group.name,
+            cls=group.cls,
+            camera=cameras[stay.file],
+            first_frame=stay.first.first_frame,
+            last_frame=stay.last.last_frame,
+            start=_real_time(recording.began + stay.first.first, zone),
+            end=_real_time(recording.began + stay.last.last, zone),
+            seconds=stay.last.last - stay.first.first,
+            file=recording.file,
+            first_second=stay.first.first,
+            last_file=recording.file,
+            last_second=stay.last.last,
+        )
+        if visits and _goes_on(visits[-1], visit, gap):
+            before = visits.pop()
             beginning = {key: getattr(before, key) for key in ("first_frame", "start", "file", "first_second")}
-            visit = visit._replace(seconds=(end - visits.pop().start).total_seconds(), **beginning)
+            visit = visit._replace(seconds=(visit.end - before.start).total_seconds(), **beginning)
         visits.append(visit)
     return visits
+
+
+def _real_time(seconds: float, zone: tzinfo | None) -> datetime:
+    """With a fixed offset, so that a difference is right across a change of summer time."""
+    time = datetime.fromtimestamp(seconds, timezone.utc).astimezone(zone)
+    return time.astimezone(timezone(time.utcoffset() or timedelta()))
+
+
+def _goes_on(before: Visit, visit: Visit, gap: float) -> bool:
+    in_next_file = before.camera == visit.camera and before.last_file != visit.file
+    return in_next_file and before.end < visit.end and abs((visit.start - before.end).total_seconds()) <= gap
 
 
 def write_visits(path: Path, visits: Sequence[Visit]) -> None:

@@ -1,0 +1,123 @@
+"""Nothing of a user's is destroyed, and no result is stale or half written."""
+
+import os
+import shutil
+from pathlib import Path
+
+import av
+import cv2
+import pytest
+from commands import call, refusal, reidplus
+from runs import DOOR, YARD, arguments, outputs, table, track
+from scenes import RATE, draw, walk, write_video
+
+from ultralytics_reid_plus import track_recordings
+from ultralytics_reid_plus.recordings import written
+
+SHORT = walk(0, 60, 300, 2)
+
+
+def as_left_by_release_0_2_0(folder="out"):
+    """That kept no list, and drew with OpenCV."""
+    Path(folder, written.LIST).unlink()
+    for video in Path(folder).glob("*.mp4"):
+        with av.open(str(video)) as file:
+            frames = [frame.to_ndarray(format="bgr24") for frame in file.decode(video=0)]
+        writer = cv2.VideoWriter(str(video), cv2.VideoWriter_fourcc(*"mp4v"), RATE, frames[0].shape[1::-1])
+        for frame in frames:
+            writer.write(frame)
+        writer.release()
+
+
+@pytest.mark.parametrize("earlier", ["none", "listed", "unlisted", "drawn"])
+def test_overwrite_never_replaces_the_users_own_video(earlier):
+    words = arguments(door=SHORT)
+    Path("out").mkdir()
+    if earlier != "none":
+        track(door=SHORT, video=earlier == "drawn")
+    if earlier == "unlisted":
+        as_left_by_release_0_2_0()
+    Path(write_video(SHORT, "mine.avi")).replace("out/door.mp4")
+    before = outputs("out")
+    assert "not a result of an earlier run" in refusal(*words, "--video", "--overwrite")
+    assert outputs("out") == before
+    reidplus(*words, "--overwrite")
+    assert outputs("out")["door.mp4"] == before["door.mp4"]
+
+
+def test_an_input_under_another_name_is_no_output():
+    """A hard link is to this disk what another case is to one that ignores case."""
+    words = arguments(door=SHORT)
+    Path("out").mkdir()
+    os.link("door.avi", "out/door.mp4")
+    assert "is also an input" in refusal(*words, "--video", "--overwrite")
+
+
+@pytest.mark.parametrize("listed", [True, False])
+def test_overwrite_removes_all_earlier_results_and_nothing_else(listed):
+    track(door=SHORT, yard=YARD, video=True)
+    if not listed:
+        as_left_by_release_0_2_0()
+    shutil.rmtree("out/.first_pass")
+    shutil.copy("out/yard.txt", "out/my copy.txt")
+    shutil.copy("out/yard.mp4", "out/my copy.mp4")
+    assert "--overwrite" in refusal(*arguments(door=SHORT))
+    track(door=SHORT, overwrite=True)
+    assert sorted(outputs("out")) == ["door.txt", "my copy.mp4", "my copy.txt", "report.html", "visits.csv"]
+
+
+def test_a_table_that_was_edited_is_kept():
+    track(door=SHORT)
+    Path("out/visits.csv").write_text("my notes")
+    track(door=SHORT, overwrite=True)
+    assert len(table()) == 1
+    assert Path("out/visits.edited1.csv").read_text() == "my notes"
+
+
+def test_a_drawn_video_within_the_input_folder_is_no_footage(said):
+    arguments(door=SHORT)
+    options = {"detections": "door.det", "tracker": {"model": "colour"}, "video": True, "overwrite": True}
+    for _ in range(2):
+        assert len(track_recordings(".", "out", **options).visits) == 1
+    assert not any("visits.csv" in message for message in said)
+
+
+def test_the_drawn_video_is_h264_and_keeps_the_times():
+    track(door=SHORT, video=True)
+    with av.open("out/door.mp4") as file:
+        assert file.streams.video[0].codec_context.name == "h264"
+        frames = list(file.decode(video=0))
+    assert [frame.time for frame in frames] == pytest.approx([n / RATE for n in range(len(SHORT))])
+    assert (cv2.absdiff(frames[5].to_ndarray(format="bgr24"), draw(SHORT[5])) > 80).sum() > 300
+
+
+def test_a_disk_that_fills_during_the_video_is_an_error_and_leaves_no_broken_file():
+    resource = pytest.importorskip("resource")
+    words = [*arguments(door=DOOR), "--video", "--overwrite"]
+    reidplus(*words)
+    whole = outputs("out")
+    room = len(whole["door.mp4"]) - 1000
+    assert room > len(whole["report.html"])
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+    try:
+        message = refusal(*words)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert "door.mp4 can't be written" in message
+    assert sorted(outputs("out")) == ["door.txt", "report.html", "visits.csv"]
+    reidplus(*words[:-1])
+    assert outputs("out").keys() == whole.keys()
+
+
+@pytest.mark.parametrize("pattern", [".first_pass/*.done", ".first_pass/*.rows", written.LIST])
+def test_an_emptied_file_of_ours_changes_nothing(pattern):
+    words = [*arguments(door=SHORT), "--video"]
+    reidplus(*words)
+    whole = outputs("out")
+    (file,) = Path("out").glob(pattern)
+    file.write_bytes(b"")
+    code, _, err = call(*words, "--overwrite")
+    assert not code
+    assert ("is tracked again" in err) == (pattern != written.LIST)
+    assert outputs("out") == whole
