@@ -6,7 +6,7 @@ import pytest
 from commands import refusal
 from scenes import RETURN, draw, scripted_model
 
-from ultralytics_reid_plus import ReIDPlus
+from ultralytics_reid_plus import Gallery, ReIDPlus, track_recordings
 from ultralytics_reid_plus.common.settings import read_settings
 from ultralytics_reid_plus.plugin.specs import read_tracker_spec
 
@@ -62,6 +62,10 @@ def test_so_does_a_models_or_a_trackers(path):
         read_settings({"model": {"cat": path}})
     with pytest.raises(ValueError, match="'model' is too long"):
         ReIDPlus(path)
+    with pytest.raises(ValueError, match="too long"):
+        Gallery(path)
+    with pytest.raises(ValueError, match="too long"):
+        track_recordings("a.mp4", path)
     with pytest.raises(ValueError, match="The tracker's path is too long"):
         scripted_model(RETURN).track(draw(RETURN[0]), tracker=f"{path}.yaml")
 

@@ -1,5 +1,4 @@
 import errno
-import hashlib
 import os
 import sys
 from datetime import datetime, timedelta, timezone
@@ -28,7 +27,6 @@ from ultralytics_reid_plus.common.recording import (
     CREATION_TAG,
     LAST_CHANGE,
     Recording,
-    former_fingerprint,
     start_of,
 )
 from ultralytics_reid_plus.common.video import Video, VideoWriter, find_videos
@@ -338,5 +336,3 @@ def test_a_fingerprint_follows_the_content_and_not_the_name():
 
     assert fingerprint("a.mp4") == fingerprint("b.mp4")
     assert len({fingerprint("a.mp4", offset) for offset in (None, 0, size // 2, size - 8)}) == 4
-    former = hashlib.sha256(content[: 2**20] + b"('door.mp4', 5242880)").hexdigest()[:32]
-    assert former_fingerprint(Path("b.mp4"), "door.mp4") == former

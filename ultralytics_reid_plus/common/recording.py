@@ -61,13 +61,6 @@ def start_of(path: Path, seconds: float | None = None, zone: tzinfo | None = Non
     return Start(changed - (_duration(path) if seconds is None else seconds), LAST_CHANGE)
 
 
-def former_fingerprint(path: Path, name: str) -> str:
-    """The fingerprint that version 0.2.0 gave this content under that file name."""
-    with path.open("rb") as file:
-        start = file.read(2**20)
-    return hashlib.sha256(start + ascii((name, path.stat().st_size)).encode()).hexdigest()[:32]
-
-
 def _fingerprint(path: Path) -> str:
     size = path.stat().st_size
     digest = hashlib.sha256(f"{size}:".encode())

@@ -64,7 +64,7 @@ def keep_only(
 
     `kept` has each one's present token. Returns the cameras that they all were of.
     """
-    cameras = set()
+    cameras: set[str] = set()
     for token in earlier:
         cameras.update(name for (name,) in database.run("SELECT camera FROM reidplus_sightings WHERE token = ?", token))
         if token in kept:

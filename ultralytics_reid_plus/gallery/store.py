@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from ..common import limits, log
+from ..common import limits, log, paths
 from ..common.arrays import Floats
 from ..common.classes import Space, family_of
 from ..core.memory import Appearance
@@ -41,6 +41,7 @@ def locate(address: str) -> str:
         return address
     if "://" in address:
         raise GalleryError(f"The gallery is '{log.redacted(address)}', but must be a file, memory or postgresql://...")
+    paths.check(address, "The gallery's path")
     return str(Path(address).expanduser().resolve())
 
 

@@ -11,7 +11,7 @@ from datetime import datetime, tzinfo
 from pathlib import Path
 from typing import Any
 
-from ..common import detector, log
+from ..common import detector, log, paths
 from ..common.settings import DETECTOR, read_settings
 from ..gallery.store import Store
 from . import running, times, visits
@@ -71,9 +71,12 @@ def track_recordings(
         raise ValueError(f"'stride' is {stride}, but must be 1 or more.")
     if labels and not wanted:
         wanted = ("person",)
+    videos = listed(videos)
+    for path in (*videos, *labels, *listed(model), output):
+        paths.check(path, "A path")
     zone = times.read_zone(timezone)
     starts = [times.read_start(one, zone) for one in listed(start)]
-    sources, notes = find_sources(listed(videos), labels, listed(settings.camera), starts)
+    sources, notes = find_sources(videos, labels, listed(settings.camera), starts)
     for note in notes:
         log.warn(note)
 
