@@ -7,6 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import cv2
 import numpy as np
 import yaml
 from ultralytics.engine.results import Boxes
@@ -19,29 +20,39 @@ KINDS = {
     "pedestrians": ("ETH-Sunnyday", "MOT17-09", "MOT20-01", "PETS09-S2L1", "terrace-c0", "terrace-c1"),
     "vehicles": ("cityflow-c016", "MVI_40852", "KITTI-cars"),
     "sport": ("SNMOT-060",),
-    "animals": ("koi",),
+    "animals": ("koi", "idtracker-8fish", "mice"),
+    "from a bus": ("MOT17-13-gt16",),
 }
 CONDITIONS = ("full", "blackout", "lowfps")
 OSNET = "models/osnet_x0_25_msmt17_combineall.pt"
 
 
 class Clip:
-    def __init__(self, folder, condition="full"):
+    """Each `take` begins a tenth of the clip later than the one before, and every second one is mirrored."""
+
+    def __init__(self, folder, condition="full", take=0):
         info = configparser.ConfigParser()
         info.read(folder / "seqinfo.ini")
-        self.folder, self.name, self.length = folder, folder.name, info.getint("Sequence", "seqLength")
+        self.folder = folder
+        self.name = folder.name
+        self.length = info.getint("Sequence", "seqLength")
         self.cls = {"person": 0, "car": 2}.get(info.get("Sequence", "class", fallback="person"), 14)  # COCO's bird
         self.benchmark = self.name[:5] if self.name[:3] == "MOT" else "MOT15"
-        rate, index = info.getint("Sequence", "frameRate"), np.arange(-1, self.length)  # by frame number
-        stride, period = max(2, round(rate / 5)) if condition == "lowfps" else 1, max(135, 6 * rate)
-        self.rate, self.fed = rate / stride, index % stride == 0
+        self.mirrored = take % 2 == 1
+        self._width = info.getint("Sequence", "imWidth")
+        rate = info.getint("Sequence", "frameRate")
+        stride = max(2, round(rate / 5)) if condition == "lowfps" else 1
+        period = max(135, 6 * rate)
+        self.rate = rate / stride
+        index = np.arange(-1, self.length) - take * self.length // 10  # by frame number
+        self.fed = (index % stride == 0) & (index >= 0)
         self.lit = (index % period < period * 2 // 3) | (condition != "blackout")
-        labels = np.loadtxt(folder / "gt/gt.txt", delimiter=",")[:, :9]
+        labels = self._table("gt/gt.txt")[:, :9]
         self.truth = labels[(self.fed & self.lit)[labels[:, 0].astype(int)]]
 
     def __iter__(self):
         """Each frame's number, image and `Boxes`."""
-        table = np.loadtxt(self.folder / "det/det.txt", delimiter=",", dtype=np.float32)
+        table = self._table("det/det.txt").astype(np.float32)
         table[:, 4:6] += table[:, 2:4]
         table[:, 7] = self.cls
         for number, _, image in Video(self.folder / "video.mp4").frames():
@@ -49,7 +60,13 @@ class Clip:
                 break
             if self.fed[number]:
                 rows = table[(table[:, 0] == number) & (table[:, 6] >= 0.1) & self.lit[number]]
-                yield number, image, Boxes(rows[:, 2:8], image.shape[:2])
+                yield number, cv2.flip(image, 1) if self.mirrored else image, Boxes(rows[:, 2:8], image.shape[:2])
+
+    def _table(self, name):
+        table = np.loadtxt(self.folder / name, delimiter=",")
+        if self.mirrored:
+            table[:, 2] = self._width - table[:, 2] - table[:, 4]
+        return table
 
     def score(self, rows):
         return score(self.truth, rows, self.length, self.benchmark)

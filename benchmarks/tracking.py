@@ -1,6 +1,6 @@
 """Accuracy and time of trackers on the benchmark clips, under three conditions.
 
-    python benchmarks/tracking.py DATA [TRACKER...] [--conditions full blackout lowfps]
+    python benchmarks/tracking.py DATA [TRACKER...] [--conditions full blackout lowfps] [--takes 3] [--networks FOLDER]
 
 A tracker is a YAML file, then any `,key=value`; `{clip}` in a value becomes the clip's name and condition.
 Without any, it compares botsort.yaml, tracktrack.yaml and this tracker. All get the same boxes, so TrackTrack does
@@ -9,6 +9,9 @@ without those that it would recover from the detector's NMS.
     full      every frame
     blackout  the last third of every 6 s (135 frames at least) has no detections, and is not scored
     lowfps    about 5 frames a second, and every second frame at most
+
+One early decision can move a clip by points, so `--takes` gives the mean over several starting frames, every second one
+mirrored. With `--networks`, this tracker runs each clip on the networks that `training/left_out.py` fitted without it.
 """
 
 import argparse
@@ -18,19 +21,32 @@ from pathlib import Path
 import numpy as np
 from footage import CONDITIONS, KINDS, Clip, build, play
 
+from ultralytics_reid_plus.core.network import Networks
+from ultralytics_reid_plus.tracker.pipeline import Pipeline
+
 TRACKERS = ["botsort.yaml", "tracktrack.yaml", "botsort_reidplus.yaml"]
 
 
-def measure(folder, specs, condition):
-    clip = Clip(folder, condition)
-    trackers = [build(spec.replace("{clip}", f"{clip.name}-{condition}"), clip.rate) for spec in specs]
+def measure(folder, specs, condition, take=0, networks=None):
+    clip = Clip(folder, condition, take)
+    trackers = [build(spec.replace("{clip}", f"{clip.name}-{condition}-{take}"), clip.rate) for spec in specs]
+    for tracker in trackers:
+        if networks and hasattr(tracker, "pipeline"):
+            tracker.pipeline = Pipeline(
+                tracker.pipeline.settings, networks=Networks.load(networks / f"{clip.name}.npz")
+            )
     return [clip.score(rows) | {"ms": ms.mean(), "p99": np.percentile(ms, 99)} for rows, ms in play(trackers, clip)]
+
+
+def mean(runs):
+    """For each tracker, the mean of its figures over several runs."""
+    return [{key: np.mean([row[key] for row in own]) for key in own[0]} for own in zip(*runs, strict=True)]
 
 
 def show(condition, name, specs, rows):
     for spec, row in zip(specs, rows, strict=True):
         print(
-            f"{condition:9}{name:14}",
+            f"{condition:9}{name:16}",
             *(f"{key} {value:5.1f}" for key, value in row.items()),
             spec,
             sep="  ",
@@ -45,10 +61,15 @@ if __name__ == "__main__":
     parser.add_argument("trackers", nargs="*", default=TRACKERS)
     parser.add_argument("--conditions", nargs="+", choices=CONDITIONS, default=CONDITIONS)
     parser.add_argument("--clips", nargs="+", default=[name for names in KINDS.values() for name in names])
+    parser.add_argument("--takes", type=int, default=1)
+    parser.add_argument("--networks", type=Path)
     options = parser.parse_args()
+    specs = options.trackers
     for condition, (kind, names) in itertools.product(options.conditions, KINDS.items()):
-        specs, folders = options.trackers, [options.data / "sequences" / n for n in names if n in options.clips]
-        table = [show(condition, folder.name, specs, measure(folder, specs, condition)) for folder in folders]
-        means = [{key: np.mean([row[key] for row in own]) for key in own[0]} for own in zip(*table, strict=True)]
+        table = []
+        for name in (name for name in names if name in options.clips):
+            folder = options.data / "sequences" / name
+            takes = [measure(folder, specs, condition, take, options.networks) for take in range(options.takes)]
+            table.append(show(condition, name, specs, mean(takes)))
         if len(table) > 1:
-            show(condition, kind, specs, means)
+            show(condition, kind, specs, mean(table))

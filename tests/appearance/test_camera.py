@@ -44,10 +44,12 @@ def test_a_motion_that_most_of_the_picture_does_not_share_counts_for_little(shif
 def test_a_cut_is_told_from_noise_and_from_a_blank_frame():
     def cuts(*images):
         camera = CameraMotion("sparseOptFlow")
-        return [camera.measure(image, NOTHING).cut for image in images]
+        return [camera.measure(image, np.array([[0, 0, 9, 9]])).cut for image in images]
 
     assert cuts(view(0), view(0), view(800), view(800)) == [False, False, True, False]
     assert not any(cuts(view(0), view(0), np.zeros_like(view(0)), view(0)))
+    assert cuts(view(0), view(0), np.zeros_like(view(0)), view(800)) == [False, False, False, True]
+    assert not any(cuts(view(0), view(0), 255 - view(0), view(0)))  # other light on the same edges
     assert not any(cuts(*np.random.default_rng(0).integers(0, 255, (5, 240, 480, 3), dtype=np.uint8)))
 
 

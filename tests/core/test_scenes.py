@@ -1,8 +1,11 @@
 """Scenes on which a tracker that is fitted to pedestrians fails."""
 
+import cv2
 import numpy as np
 import pytest
-from scenes import CAR, PERSON, RATE, Figure, boxes, draw, empty, play, together, tracker, walk
+from scenes import CAR, CAT, PERSON, RATE, Figure, boxes, draw, empty, play, together, tracker, walk
+
+from ultralytics_reid_plus import Tracker
 
 BALL, BIRD, BUS = 32, 14, 5
 RATES = pytest.mark.parametrize("rate", [10, 30])
@@ -81,3 +84,89 @@ def test_small_fish_that_look_alike_and_dart_about_keep_their_ids():
 def test_a_track_that_is_lost_does_not_take_the_box_of_one_that_stops_short_where_it_was():
     gone, stopping = walk(0, 240, 240, 3.4), walk(1, 60, 60, 2) + walk(1, 60, 240, 2) + walk(1, 240, 240, 1)
     assert play(together(gone, stopping), tracker(with_reid=False)) == {0: [1], 1: [2]}
+
+
+def followed(frames, rate, **settings):
+    """The results of `Tracker.step` on frames of figures and an image each, and all the events."""
+    with Tracker({"model": "colour", "frame_rate": rate} | settings) as ours:
+        results = []
+        for figures, image in frames:
+            table = boxes(figures).data
+            results.append(ours.step(table[:, :4], table[:, 4], table[:, 5], image=image))
+        return results, [event for result in results for event in result.events] + ours.close()
+
+
+def ids_in(results):
+    return {id for result in results for id in result.ids.tolist()} - {0}
+
+
+@pytest.mark.parametrize("phase", [0, 5, 10, 16])
+def test_a_cat_that_is_called_a_person_for_a_second_in_every_four_is_one_cat(phase):
+    script = [
+        [Figure(0, 100 + 3 * n, cls=CAT if (n + phase) % 20 >= 5 else PERSON, width=70, height=50)] for n in range(60)
+    ]
+    results, events = followed([(figures, draw(figures)) for figures in script], 5)
+    assert [result.ids.tolist() for result in results] == [[1]] * 60
+    assert [(event.kind, event.cls) for event in events] == [("arrived", "cat"), ("left", "cat")]
+
+
+@pytest.mark.parametrize("flashes", [1, 4])
+@pytest.mark.parametrize("gain", [2, 4])
+def test_the_flash_of_infrared_going_on_and_off_is_no_cut(flashes, gain):
+    still = [Figure(who, 70 + 110 * who, cls=CAR, width=90, height=50) for who in range(3)] + [Figure(3, 420)]
+    day = draw(still)
+    night = cv2.cvtColor(cv2.cvtColor(day, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)
+    night = (60 + 1.2 * np.abs(night - 125.0)).astype(np.uint8)  # what is bright by day need not be so in infrared
+    flash = [([], cv2.convertScaleAbs(day, alpha=gain, beta=20))] * flashes
+    results, _ = followed([(still, day)] * 20 + flash + [(still, night)] * 30 + flash + [(still, day)] * 20, 5)
+    assert ids_in(results) == {1, 2, 3, 4}
+    assert results[-1].ids.tolist() == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("with_reid", [True, False])
+@pytest.mark.parametrize("absence", [1, 5])
+def test_a_stream_that_returns_at_another_resolution_keeps_its_ids(with_reid, absence):
+    def enlarged(figures):
+        twice = [Figure(f.who, 2 * f.x, 2 * f.y, width=80, height=200) for f in figures]
+        return twice, cv2.resize(draw(figures), None, fx=2, fy=2)
+
+    script = together(*(walk(who, 60 + 100 * who, 100 + 100 * who, 8) for who in range(4)))
+    gap = round((absence if with_reid else absence / 5) * RATE)
+    frames = [*map(enlarged, script[:20] + [[]] * gap), *((figures, draw(figures)) for figures in script[20 + gap :])]
+    results, _ = followed(frames, RATE, with_reid=with_reid)
+    assert ids_in(results) == {1, 2, 3, 4}
+    assert results[-1].boxes == pytest.approx(boxes(script[-1]).xyxy, abs=1.5)
+
+
+@RATES
+@pytest.mark.parametrize("speed", [3, 6, 12])
+@pytest.mark.parametrize("with_reid", [True, False])
+def test_a_car_that_is_boxed_only_where_it_shows_keeps_its_id_behind_a_wall(rate, speed, with_reid):
+    frames = []
+    for left in range(0, 370, speed):
+        image = draw([Figure(0, left + 55, width=110, height=50)])
+        image[:, 180:310] = 90
+        start = 310 if 180 <= left < 310 else left
+        end = 180 if 180 < left + 110 <= 310 else left + 110
+        frames.append(
+            ([Figure(0, (start + end) / 2, cls=CAR, width=end - start, height=50)] * (end - start >= 8), image)
+        )
+    assert ids_in(followed(frames, rate, with_reid=with_reid)[0]) == {1}
+
+
+@pytest.mark.parametrize(("buffer", "ids"), [(9, [1, 2]), (90, [1])])
+def test_track_buffer_says_how_long_a_hidden_walker_is_waited_for(buffer, ids):
+    script = walk(0, 60, 420, 6)
+    script[20:35] = empty(1.5)
+    assert play(script, tracker(with_reid=False, track_buffer=buffer)) == {0: ids}
+
+
+@pytest.mark.parametrize(("threshold", "ids"), [(0.4, [1, 2]), (0.99, [1])])
+def test_match_thresh_says_how_far_a_box_may_jump(threshold, ids):
+    script = walk(0, 100, 140, 2) + walk(0, 230, 270, 2)
+    assert play(script, tracker(with_reid=False, match_thresh=threshold)) == {0: ids}
+
+
+@pytest.mark.parametrize(("threshold", "ids"), [(0.25, {}), (0.12, {0: [1]})])
+def test_new_track_thresh_says_which_scores_start_a_track(threshold, ids):
+    assert play(empty(1) + walk(0, 100, 140, 1, score=0.2), tracker(new_track_thresh=threshold)) == ids

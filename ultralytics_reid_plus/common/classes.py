@@ -10,7 +10,7 @@ import numpy as np
 from .arrays import Bools, Ints
 from .settings import suggestion
 
-# An id never passes between two of these families. Within one, detectors often waver, as between car and truck.
+# Embeddings are compared only within a family. There, detectors often waver, as between car and truck.
 _FAMILIES = {
     "person": "person, people, pedestrian",
     "vehicle": "car, van, truck, bus, train, motorcycle, bicycle, boat, airplane, small vehicle, large vehicle",
@@ -64,7 +64,8 @@ class Classes:
         return np.array([self._codes.get(number, number) for number in numbers.tolist()], dtype=np.int64)
 
 
-def never_alike(codes: Ints, others: Ints) -> Bools:
-    """For each pair, whether the two are of different known families, such as a person and a car."""
-    apart: Bools = (codes != others) & (codes < 0) & (others < 0)
+def vehicle_and_living(codes: Ints, others: Ints) -> Bools:
+    """For each pair, whether one is a vehicle and the other a person or an animal, who may be riding it."""
+    vehicle = -1 - list(_FAMILIES).index("vehicle")
+    apart: Bools = ((codes == vehicle) != (others == vehicle)) & (codes < 0) & (others < 0)
     return apart

@@ -228,11 +228,6 @@ class Settings(_Overrides):
     def least_cosine(self) -> float:
         return 2 * self.appearance_thresh - 1
 
-    @property
-    def confident(self) -> float:
-        """The score from which a box is not weak. One that may start a track may also carry it."""
-        return min(self.track_high_thresh, self.new_track_thresh)
-
 
 Keys = TypeVar("Keys", bound=_Keys)
 

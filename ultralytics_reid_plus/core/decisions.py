@@ -20,7 +20,7 @@ class Decision(NamedTuple):
     id: int
     before: int = 0  # the id that the track had
     compared: Comparison = Comparison()
-    amount: float = math.nan  # the margin of a contest, or the seconds before a reunion
+    amount: float = math.nan  # the log odds of a contested match, or the seconds before a reunion
 
     def __str__(self) -> str:
         what = {
@@ -28,7 +28,7 @@ class Decision(NamedTuple):
             "return": f"id {self.id} returned",
             "merge": f"id {self.before} turned out to be id {self.id}",
             "change": f"id {self.id} took over the track of id {self.before}",
-            "contest": f"id {self.id} got a contested box, by a margin of {self.amount:.2f}",
+            "contest": f"id {self.id} got a contested box, at log odds of {self.amount:.1f}",
             "reunion": f"id {self.id} got a box after {self.amount:.1f} s without one",
         }[self.kind]
         own, rival, score, needed = self.compared

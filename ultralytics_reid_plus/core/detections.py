@@ -4,18 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from ..common import limits, log
 from ..common.arrays import Bools, Floats, Ints
 from ..common.classes import Classes
+from ..common.settings import Settings
 from .geometry import areas, corners, shared_areas, touching
 from .parameters import Parameters
 
 _FARTHEST = 1e6  # pixels
-INSIDE = 0.8  # share of its area, from which a box lies in another
-SAME_IOU = 0.7  # two boxes that overlap more are one object, as they are to non-maximum suppression
+FITTED_THRESHOLD = 0.25  # the `new_track_thresh` that the networks were fitted with
+
+
+class Overlaps(NamedTuple):
+    """Pairs of boxes of one family that overlap, each in both orders."""
+
+    own: Ints
+    other: Ints
+    shares: Floats  # [3, pair]: the IoU, the share of the own box that is inside the other, and the reverse
 
 
 @dataclass
@@ -25,24 +35,31 @@ class Detections:
     xyxy: Floats
     rotated: Floats | None  # xywhr
     score: Floats
+    standing: Floats  # the score on the networks' scale, on which `new_track_thresh` is `FITTED_THRESHOLD`
     cls: Ints
     family: Ints
-    twins: tuple[Ints, Ints, Floats]  # a box, one that overlaps it much, and the doubt that this casts on the first
-    contacts: tuple[Ints, Ints]  # pairs that overlap so much that their tracks may change places
+    overlaps: Overlaps
     occlusion: Floats
-    leaving: Bools  # at the frame's edge
+    noise: Floats  # how far its centre may be off, in sizes
+    frame: tuple[int, int] | None  # width and height
 
     def __len__(self) -> int:
         return len(self.index)
 
-    def doubts(self, tracked: Bools | None = None) -> Floats:
-        """What to take off each score because it may be a second box on the object of a better or a `tracked` box."""
-        (own, other, loss), doubt = self.twins, np.zeros_like(self.score)
-        if len(own):
-            first = (self.score[other] > self.score[own]) | ((self.score[other] == self.score[own]) & (other < own))
-            first = first if tracked is None else tracked[other] | (first & ~tracked[own])
-            np.maximum.at(doubt, own[first], loss[first])
-        return doubt
+    @cached_property
+    def variance(self) -> Floats:
+        """Of each of xywh, where boxes are of the usual quality. A side is twice as far off as the centre."""
+        deviation = self.noise * np.maximum(self.xywh[:, 2], self.xywh[:, 3])
+        variance: Floats = deviation[:, None] ** 2 * np.array([1, 1, 4, 4], np.float32)
+        return variance
+
+    def in_contact(self, cols: Ints, iou: float) -> Bools:
+        """Which of some boxes overlap another of them so much that their tracks may change places."""
+        among = np.zeros(len(self), bool)
+        among[cols] = True
+        touched = np.zeros(len(self), bool)
+        touched[self.overlaps.own[among[self.overlaps.other] & (self.overlaps.shares[0] > iou)]] = True
+        return touched[cols]
 
     @property
     def regions(self) -> Floats:
@@ -54,7 +71,7 @@ def read_detections(
     table: Floats,
     shape: tuple[int, ...] | None,
     classes: Classes,
-    min_score: float,
+    settings: Settings,
     p: Parameters,
     rotated_iou: Callable[[Floats, Floats], Floats] | None = None,
 ) -> Detections:
@@ -70,39 +87,38 @@ def read_detections(
         sound &= (xyxy[:, 2] > 0) & (xyxy[:, 3] > 0) & (xyxy[:, 0] < shape[1]) & (xyxy[:, 1] < shape[0])
     if not sound.all():
         log.warn_once("boxes that have no area, are not finite or lie outside the frame are ignored.")
-    index = np.flatnonzero(sound & (table[:, -2] >= min_score))
+    index = np.flatnonzero(sound & (table[:, -2] >= settings.track_low_thresh))
     if len(index) > limits.BOXES:
         log.warn_once(f"a frame has over {limits.BOXES} boxes. Only the most confident {limits.BOXES} are tracked.")
         index = np.sort(index[np.argsort(-table[index, -2], kind="stable")[: limits.BOXES]])
-    table, xywh, xyxy = table[index], xywh[index], xyxy[index]
-    score, cls = table[:, -2], table[:, -1].astype(np.int64)
+    table = table[index]
+    xywh = xywh[index]
+    xyxy = xyxy[index]
+    score = table[:, -2]
+    cls = table[:, -1].astype(np.int64)
     rotated = table[:, :5] if oriented else None
     family = classes.codes(cls)
+
     own, other = touching(xywh)
-    own, other = own[related := family[own] == family[other]], other[related]  # a sofa's box hides no cat on it
+    related = family[own] == family[other]  # a sofa's box hides no cat on it
+    own = own[related]
+    other = other[related]
     if rotated is not None and rotated_iou is not None:
-        overlap = inside = around = rotated_iou(rotated[own], rotated[other])
+        shares = np.tile(rotated_iou(rotated[own], rotated[other]), (3, 1))
     else:
-        shared, area = shared_areas(xyxy[own], xyxy[other]), areas(xyxy)
-        overlap, inside, around = shared / (area[own] + area[other] - shared), shared / area[own], shared / area[other]
+        shared = shared_areas(xyxy[own], xyxy[other])
+        area = areas(xyxy)
+        shares = shared / np.array([area[own] + area[other] - shared, area[own], area[other]])
     occlusion = np.zeros_like(score)
     in_front = np.where(xyxy[other, 3] > xyxy[own, 3], np.float32(1), np.float32(0.5))
-    np.maximum.at(occlusion, own, inside * in_front)
-    # A detector's second box on an object scores well under its first. A second object scores about the same.
-    twin = (overlap > p.duplicate_iou) | (np.maximum(inside, around) > INSIDE)
-    loss = p.duplicate_loss + np.maximum(score[other] - score[own], 0) / 2
-    loss[overlap > SAME_IOU] = 1
-    twins, contacts = (own[twin], other[twin], loss[twin]), (own[close := overlap > SAME_IOU], other[close])
-    return Detections(index, xywh, xyxy, rotated, score, cls, family, twins, contacts, occlusion, _leaving(xywh, shape))
+    np.maximum.at(occlusion, own, shares[1] * in_front)
 
-
-def _leaving(xywh: Floats, shape: tuple[int, ...] | None) -> Bools:
-    if shape is None:
-        return np.zeros(len(xywh), bool)
-    middle = np.array([shape[1] / 2, shape[0] / 2], np.float32)
-    # Off centre as well, since a tall object near the camera touches the edge without going anywhere.
-    off_centre = np.abs(xywh[:, :2] - middle)
-    return np.asarray(((off_centre + 0.6 * xywh[:, 2:] > middle) & (off_centre > 0.6 * middle)).any(axis=1))
+    threshold = min(max(settings.new_track_thresh, 0.01), 0.99)
+    standing = np.interp(score, [0, threshold, 1], [0, FITTED_THRESHOLD, 1]).astype(np.float32)
+    noise = p.box_noise * (1 + p.poor_noise * (1 - standing + occlusion))
+    frame = None if shape is None else (shape[1], shape[0])
+    overlaps = Overlaps(own, other, shares)
+    return Detections(index, xywh, xyxy, rotated, score, standing, cls, family, overlaps, occlusion, noise, frame)
 
 
 def _envelopes(xywhr: Floats) -> Floats:

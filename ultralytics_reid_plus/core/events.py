@@ -6,9 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from .track import Track
+from .result import Track
 
 SETTLE_SECONDS = 1.5  # for which an id must have been shown, so that a flicker or an early correction makes no visit
+STRAYS = 0.25  # share of its boxes of another family, over which its class takes twice as long to settle
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class _Visit:
     first: float  # in the stream's time
     last: float
     began: float  # in real time
-    track: Track
+    track: int  # its key
     latest: tuple[int, str | None, str, str, float]  # id, name, class, camera and real time
     shown: float = 0.0  # seconds
     arrived: bool = False
@@ -51,16 +52,22 @@ class Visits:
         ]
         for gone, into in merged.items():
             events += self._join(gone, into)
-        ids, holders = {track.identity.id for track in shown}, {own.track: id for id, own in self._open.items()}
+        ids = {track.id for track in shown}
+        holders = {own.track: id for id, own in self._open.items()}
         for track in shown:
-            id, name = track.identity.id, track.identity.name
-            if (before := holders.get(track, id)) not in ids and track.unbroken and not track.questioned:
+            id = track.id
+            name = track.name
+            before = holders.get(track.key, id)
+            if before not in ids and track.whole:
                 events += self._join(before, id)  # its name was corrected
             latest = id, name.text if name else None, track.cls, camera, time
-            visit = self._open.get(id) or self._open.setdefault(id, _Visit(now, now, time, track, latest))
+            visit = self._open.get(id) or self._open.setdefault(id, _Visit(now, now, time, track.key, latest))
             visit.shown += min(now - visit.last, now - self._now)
-            visit.last, visit.track, visit.latest = now, track, latest
-            if not visit.arrived and visit.shown >= SETTLE_SECONDS - 1e-6:
+            visit.last = now
+            visit.track = track.key
+            visit.latest = latest
+            wait = SETTLE_SECONDS if track.strays <= STRAYS else 2 * SETTLE_SECONDS
+            if not visit.arrived and visit.shown >= wait - 1e-6:
                 visit.arrived = True
                 events.append(visit.event("arrived"))
             if visit.arrived and name and not visit.named:

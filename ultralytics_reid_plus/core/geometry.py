@@ -14,6 +14,12 @@ def corners(xywh: Floats) -> Floats:
     return np.concatenate([xywh[:, :2] - half, xywh[:, :2] + half], axis=1)
 
 
+def warped(xywh: Floats, warp: Floats) -> Floats:
+    """Boxes after the picture has moved by a 2x3 transform."""
+    centres = xywh[:, :2] @ warp[:, :2].T + warp[:, 2]
+    return np.concatenate([centres, xywh[:, 2:] * np.hypot(*warp[:, :2])], axis=1).astype(np.float32)
+
+
 def areas(xyxy: Floats) -> Floats:
     return (xyxy[:, 2] - xyxy[:, 0]) * (xyxy[:, 3] - xyxy[:, 1])
 

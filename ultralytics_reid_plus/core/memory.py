@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections import deque
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from enum import Enum
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +15,6 @@ from ..common.classes import Space
 from .vectors import unit
 
 HEAVIEST_VIEW = 20.0  # so that a view can still move after weeks
-IdentityState = Enum("IdentityState", "PROVISIONAL ACTIVE ABSENT MERGED FORGOTTEN")
 
 
 class View(NamedTuple):
@@ -25,7 +23,7 @@ class View(NamedTuple):
     clean: bool  # it passed the quality filter
     grey: bool = False  # it has no colour, as under a camera's night vision
     picture: Callable[[], bytes] | None = None  # makes its thumbnail
-    synced: bool = False  # a gallery has it
+    time: float = -math.inf  # when it was seen, unless it is a blend of several
 
 
 class Name(NamedTuple):
@@ -119,14 +117,7 @@ class Identity:
     """Only `Lifecycle` writes its fields."""
 
     space: Space
-    id: int = 0  # 0 while it is provisional
+    id: int = 0  # 0 while its track is tentative
     appearance: Appearance = field(default_factory=Appearance)
-    state: IdentityState = IdentityState.PROVISIONAL
     place: Place | None = None  # where it was last seen, once no track holds it
     name: Name | None = None
-    unsynced: deque[View] = field(default_factory=lambda: deque(maxlen=limits.VIEWS))
-
-    def remember(self, view: View) -> None:
-        self.appearance.add(view)
-        if not view.synced:
-            self.unsynced.append(view)

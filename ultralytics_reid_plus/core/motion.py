@@ -35,13 +35,6 @@ def sizes(xywh: Floats) -> Floats:
     return np.maximum(xywh[:, 2:3], xywh[:, 3:4])
 
 
-def box_variance(xywh: Floats, score: Floats, occlusion: Floats, p: Parameters) -> Floats:
-    """How far each coordinate of each detection may be off, where boxes are of the usual quality."""
-    doubt = 1 + p.poor_noise * (np.maximum(1 - score, 0) + occlusion)
-    variance: Floats = (_axes(1, 2) * p.box_noise * sizes(xywh) * doubt[:, None]) ** 2
-    return variance
-
-
 class Motion:
     """Arrays of the bank are `[filter, track, axis]`. The mixture's are `[track, axis]`."""
 
@@ -60,8 +53,8 @@ class Motion:
         self._kind: Ints = np.empty(0, np.int64)  # by track
         self._bank = np.empty((6, len(agility), 0, 4), np.float32)
         self._weights = self._bank[0]
-        self.xywh = self.variance = self._speed = np.empty((0, 4), np.float32)
-        self.shake = self.xywh  # factor on `box_variance`
+        self.xywh = self.variance = self.speed = np.empty((0, 4), np.float32)
+        self.shake = self.xywh  # factor on a detection's variance
 
     def add(self, xywh: Floats, variance: Floats, families: Ints) -> None:
         for family in set(families.tolist()) - self._kinds.keys():
@@ -78,12 +71,7 @@ class Motion:
 
     def keep(self, kept: Bools) -> None:
         self._bank, self._kind, self._weights = self._bank[:, :, kept], self._kind[kept], self._weights[:, kept]
-        self.xywh, self._speed = self.xywh[kept], self._speed[kept]
-
-    def paces(self) -> Floats:
-        """Each track's speed, in sizes a second."""
-        pace: Floats = np.hypot(self._speed[:, 0], self._speed[:, 1]) / sizes(self.xywh)[:, 0]
-        return pace
+        self.xywh, self.speed = self.xywh[kept], self.speed[kept]
 
     def predict(self, seconds: float, warp: Floats | None) -> None:
         """Move the tracks on, and then as the picture moved under the 2x3 `warp`."""
@@ -136,7 +124,7 @@ class Motion:
             self._watched[kind] = min(self._watched[kind] + seconds * len(own), SCENE_SECONDS)
             rate = min(seconds * len(own) / self._watched[kind], 1)
             self._shares[:, kind] += rate * (self._weights[:, own].sum(axis=1) / len(own) - self._shares[:, kind])
-            squares = ((self._speed[own] / sizes(self.xywh[own])) ** 2).sum(axis=0) / len(own)
+            squares = ((self.speed[own] / sizes(self.xywh[own])) ** 2).sum(axis=0) / len(own)
             self._speeds[kind] += rate * (squares - self._speeds[kind])
 
     def _weigh(self) -> None:
@@ -145,7 +133,7 @@ class Motion:
         self._mix()
 
     def _mix(self) -> None:
-        self.xywh, self._speed = (self._bank[:2] * self._weights).sum(axis=1)
+        self.xywh, self.speed = (self._bank[:2] * self._weights).sum(axis=1)
         np.maximum(self.xywh[:, 2:], 1, out=self.xywh[:, 2:])
 
     def _follow(self, warp: Floats) -> None:

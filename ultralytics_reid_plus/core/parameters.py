@@ -1,5 +1,5 @@
-"""The method's weights, which `benchmarks/search.py` fits. A cost is in units of 1 - IoU, a score is a calibrated
-cosine, a size is a box's longer side, and a view's weight is 1 for a perfect crop."""
+"""The numbers that are set by hand. Odds are log odds, a score is a calibrated cosine, a size is a box's longer side,
+and a view's weight is 1 for a perfect crop. The networks are fitted with these values of the first two groups."""
 
 from __future__ import annotations
 
@@ -15,25 +15,28 @@ class Parameters:
     drag: float = 0.3  # per second: rate at which a speed fades
     habit_seconds: float = 2.6  # seconds: over which a track's own way of moving is judged
 
-    # Association
-    base_cost: float = -0.85  # cost: lets a box match with no overlap where the prediction is vague
-    position_cost: float = 0.25  # cost: of the log distance from the prediction, in variances
-    shape_cost: float = 0.14  # cost: the same for width and height
-    vague_cost: float = 0.06  # cost: of the prediction's own log variance
-    young_cost: float = 0.42  # cost: for a new track, which fades over `young_seconds` / 7
-    unsure_share: float = 0.4  # share: of its gain, with which a tentative or lost track competes for a box
-    present_gain: float = 0.1  # cost: that any other track gains besides, so that it keeps even a poor match
-    weak_cost: float = 0.42  # cost: of a confidence of 0
-    appearance_cost: float = 1.4  # cost per score: weight of appearance
-    doubt_margin: float = 0.2  # cost: a match won by less is contested, and puts the identity in question
+    # What the networks see
+    least_reach: float = (
+        2.5  # sizes: within which a box is a candidate for a sure prediction; a vague one reaches farther
+    )
+    most_reach: float = 10.0  # sizes: for any prediction
+    candidates: int = 6  # boxes: the nearest, that a track is compared with
+    recent_boxes: int = 10  # over which a track's scores and errors are averaged
+    course_seconds: float = 1.0  # over which its speed and size are
+    most_votes: int = 300  # boxes: the most by which a class leads, so that an old majority can be overturned
+    scene_boxes: int = 600  # over which a stream's means fade
 
-    # Which boxes are real
-    duplicate_iou: float = 0.42  # IoU: with a better box, above which a box may be a second one on its object
-    duplicate_loss: float = 0.36  # confidence: that such a box loses
-    range_doubt: float = 4.0  # factor: on flicker times log shortfall in size, which gives the confidence lost
-    doubling_score: float = 0.065  # confidence: each such step over the threshold halves the time to get an id
-    sure_confidence: float = 0.63  # confidence: a weaker box is confirmed only by a second one
-    filtered: float = 1.9  # factor: on 1 - confidence, which gives the filter's share in a shown box
+    # Decisions
+    setting_odds: float = 2.0  # for each unit of log change in `match_thresh` or `track_buffer`
+    gone_odds: float = 2.0  # from which a track ends once `track_buffer` is over; keeping it costs less than losing it
+    surest_view: float = 5.0  # the most that one crop adds or takes, since any may show something else
+    appearance_odds: float = 10.0  # for each unit of score of a perfect crop
+    doubt_odds: float = 3.0  # under which a match is contested, and puts the identity in question
+    contact_iou: float = 0.7  # of two boxes, from which their tracks are in question too
+    showing_odds: float = 0.3  # of being real, from which a track gets an id
+    hiding_odds: float = -0.7  # under which a box of a track with an id is not shown
+    crop_odds: float = -1.0  # under which a box gets no crop
+    tentative_seconds: float = 0.3  # the `track_buffer` of a track that has no id
 
     # Crops
     poor_crop: float = 0.45  # factor: on the weight of a crop that is small, blurred or cut at its side
@@ -51,6 +54,8 @@ class Parameters:
 
     # Identity
     neutral_score: float = 0.29  # score: at which a view says nothing for or against a track
+    pending_views: int = 3  # the latest of a track, which stay out of its identity's memory
+    view_fade: float = 0.9  # factor: on the older views of a track, for each new one
     young_seconds: float = 7.0  # seconds: in which a new track may turn out to be someone known
     question_seconds: float = 2.6  # seconds: for which an identity stays in question
     half_trust: float = 0.47  # view weight: at which appearance counts half

@@ -2,19 +2,41 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import NamedTuple
+
 import numpy as np
 
 from ..common.arrays import Bools, Floats
+from ..common.measurements import Embedded
 from ..common.settings import Settings
 from .detections import Detections
+from .memory import View
 from .parameters import Parameters
 
 FULL_DETAIL = 128  # pixels: a smaller crop says less
 
 
-def judge_boxes(found: Detections, shape: tuple[int, ...], settings: Settings, p: Parameters) -> tuple[Floats, Bools]:
-    """Each box's weight as evidence, from 0 to 1, and whether it is clean, as far as can be told without its pixels."""
-    xyxy, sides = found.xyxy, found.regions[:, 2:4]
+class Quality(NamedTuple):
+    """What can be told of a frame's boxes without their pixels."""
+
+    weights: Floats  # as evidence, from 0 to 1
+    clean: Bools
+    least_sharpness: float
+    blurred_weight: float  # factor
+
+    def views(self, embedded: Mapping[int, Embedded], now: float) -> dict[int, View]:
+        views = {}
+        for col, crop in embedded.items():
+            sharp = crop.sharpness >= self.least_sharpness
+            weight = float(self.weights[col]) * (1 if sharp else self.blurred_weight)
+            views[col] = View(crop.vector, weight, sharp and bool(self.clean[col]), crop.grey, crop.picture, now)
+        return views
+
+
+def judge_boxes(found: Detections, shape: tuple[int, ...], settings: Settings, p: Parameters) -> Quality:
+    xyxy = found.xyxy
+    sides = found.regions[:, 2:4]
     small = sides.min(axis=1) < settings.min_crop_size
     weight = np.maximum(1 - found.occlusion, 0.05) * np.sqrt(
         np.clip(found.score, 0.01, 1) * np.minimum(sides.max(axis=1) / FULL_DETAIL, 1)
@@ -26,4 +48,4 @@ def judge_boxes(found: Detections, shape: tuple[int, ...], settings: Settings, p
         at_end = (xyxy[:, 1] <= margin) | (xyxy[:, 3] >= shape[0] - margin)
         weight[at_side] *= p.poor_crop
         clean &= ~(at_side | at_end)
-    return weight, clean
+    return Quality(weight, clean, settings.min_sharpness, p.poor_crop)

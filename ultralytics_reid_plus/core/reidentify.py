@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,22 +19,35 @@ from .decisions import Comparison
 from .memory import Identity, Place
 from .parameters import Parameters
 from .solver import solve
-from .track import Track
 
 LOOKALIKES, TWIN_SCORE = 3, 0.3  # the most alike others that count, and how far each, since one twin is not a crowd
 TOP_SPEED = 3.0  # sizes a second, while out of sight
 _FORBIDDEN = -10.0
 
 
-@dataclass(frozen=True)
-class Candidate:
+class Claimant(NamedTuple):
+    """A track that may change its identity."""
+
+    row: int
+    identity: Identity
+    query: Floats | None  # the embedding of the object that is on it now
+    weight: float  # of the views that say so
+    origin: Place
+    since: float = 0.0  # when it took its identity
+    young: bool = True
+    denied: int = 0
+
+
+class Candidate(NamedTuple):
     identity: Identity
     place: Place | None  # where it was last known to be
-    holder: Track | None = None
+    holder: int | None = None  # the row of the track that has it
+    in_view: bool = False  # that track is
+    since: float | None = None  # when that track took it
 
 
 @dataclass(frozen=True)
-class Scene:
+class Surroundings:
     now: float
     calibration: Calibration
     present: list[Identity]  # in view and with an appearance, so none of them is an absent candidate
@@ -43,33 +57,35 @@ class Scene:
 
 
 def decide(
-    tracks: list[Track], candidates: list[Candidate], scene: Scene, settings: Settings, p: Parameters
-) -> tuple[dict[Track, Candidate | None], dict[Track, Comparison]]:
-    """The tracks that should change, to a candidate or to None for a new identity; and how each one scored."""
+    tracks: list[Claimant], candidates: list[Candidate], scene: Surroundings, settings: Settings, p: Parameters
+) -> tuple[dict[int, Candidate | None], dict[int, Comparison]]:
+    """The rows that should change, to a candidate or to None for a new identity; and how each one scored."""
     columns = {candidate.holder: column for column, candidate in enumerate(candidates)}
-    own = [columns.get(track) for track in tracks]
+    own = [columns.get(track.row) for track in tracks]
     gains, scores, needed = _gains(tracks, own, candidates, scene, settings, p)
     alone = np.full((len(tracks), len(tracks)), _FORBIDDEN)
     np.fill_diagonal(alone, [0.0 if column is None else -p.leave_loss for column in own])
-    changes: dict[Track, Candidate | None] = {}
+    changes: dict[int, Candidate | None] = {}
     comparisons = {}
     for row, column in solve(-np.hstack([gains, alone]), -_FORBIDDEN / 2).tolist():
         choice = column if column < len(candidates) else None
         if choice != own[row]:
-            changes[tracks[row]] = None if choice is None else candidates[choice]
+            changes[tracks[row].row] = None if choice is None else candidates[choice]
         others, kept = scores[row].copy(), math.nan
         if own[row] is not None:
             others[own[row]], kept = math.nan, others[own[row]]
         rival = choice if choice not in (None, own[row]) else np.fmax(others, -np.inf).argmax()
-        comparisons[tracks[row]] = Comparison(kept, candidates[rival].identity.id, others[rival], needed[row, rival])
+        comparisons[tracks[row].row] = Comparison(
+            kept, candidates[rival].identity.id, others[rival], needed[row, rival]
+        )
     return changes, comparisons
 
 
 def _gains(
-    tracks: list[Track],
+    tracks: list[Claimant],
     owns: list[int | None],
     candidates: list[Candidate],
-    scene: Scene,
+    scene: Surroundings,
     settings: Settings,
     p: Parameters,
 ) -> tuple[Floats, Floats, Floats]:
@@ -79,7 +95,7 @@ def _gains(
     means = np.array([appearance.mean for appearance in appearances])
     remembered = np.array([sum(appearance.weights) for appearance in appearances])
     reliability, contrast = scene.calibration.reliability, scene.calibration.contrast
-    absent = np.array([candidate.holder is None or not candidate.holder.visible for candidate in candidates])
+    absent = np.array([not candidate.in_view for candidate in candidates])
     gone = np.array([candidate.holder is None for candidate in candidates])
     # An identity that a track still holds is near, so it has few rivals. One that is gone has to be found among all.
     threshold = settings.reid_thresh + p.unreliable_loss * (1 - np.where(gone, reliability, contrast))
@@ -88,7 +104,7 @@ def _gains(
     threshold[absent] += p.crowd_loss * crowd.trust - p.regular_gain * regulars
     # With no view, a track can only take over from one that it has touched.
     likeness, possible = np.zeros(gains.shape), np.outer([own is not None for own in owns], ~absent)
-    evidence = [track.evidence(scene.now) for track in tracks]
+    evidence = [(track.query, track.weight) for track in tracks]
     if seen := [row for row, (query, _) in enumerate(evidence) if query is not None]:
         queries, weights = (np.array([evidence[row][part] for row in seen]) for part in (0, 1))
         # Among many, someone resembles any one glimpse.
@@ -107,7 +123,7 @@ def _gains(
     for row, (track, own) in enumerate(zip(tracks, owns, strict=True)):
         if own is not None:
             gains[row, own] = contrast * likeness[row, own] + p.stay_gain
-            if track.young(scene.now):  # a return merges its own identity too, so that takes nothing from staying
+            if track.young:  # a return merges its own identity too, so that takes nothing from staying
                 gains[row, absent & (gains[row] > 0)] += max(gains[row, own], 0)
     return gains, scores, needed
 
@@ -119,7 +135,7 @@ class _Cohort:
     full only where there are many.
     """
 
-    def __init__(self, scene: Scene, absent: list[Identity], p: Parameters) -> None:
+    def __init__(self, scene: Surroundings, absent: list[Identity], p: Parameters) -> None:
         self._calibration, self._p, self._absent = scene.calibration, p, absent
         self._members, self._present = [*scene.present, *scene.neighbours], len(scene.present)
         different = scene.population * (1 - scene.return_share)  # where most return, many ids are of few objects
@@ -141,16 +157,17 @@ class _Cohort:
         return common
 
 
-def _circumstance(track: Track, candidate: Candidate, seen: bool, p: Parameters) -> float:
+def _circumstance(track: Claimant, candidate: Candidate, seen: bool, p: Parameters) -> float:
     """What time and place say for this track being this identity."""
     gain = -p.change_loss if track.identity.id else 0.0
     there, here = candidate.place, track.origin
     if there is None:
         return gain - p.return_loss
-    held = candidate.holder is not None and candidate.holder.visible
+    held = candidate.in_view
+    since = track.since if candidate.since is None else candidate.since
     gap = here.time - there.time
     # A second box may take over from a track that was there before it. Two that began together are two objects.
-    if not held and gap <= 0 and -gap > min(p.same_seconds, here.time - (candidate.holder or track).born):
+    if not held and gap <= 0 and -gap > min(p.same_seconds, here.time - since):
         return _FORBIDDEN
     gap, size = abs(gap), (here.size + there.size) / 2
     shake = abs(here.travel - there.travel) / size

@@ -1,114 +1,193 @@
-"""The table of live tracks: one row in each array per track."""
+"""The table of live tracks: all of their state, with a row in each array for each track."""
 
 from __future__ import annotations
 
-from collections import Counter
-from itertools import compress
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..common.arrays import Bools, Floats, Ints
 from .detections import Detections
-from .geometry import corners
+from .geometry import warped
+from .memory import Identity, Place
 from .motion import Motion
 from .parameters import Parameters
-from .track import Track, TrackState
 
-MOST_VOTES = 300  # halved when a class reaches it, so that an old majority can be overturned
-_COLUMNS = (
-    "seen",
-    "sure",
-    "misses",
-    "hits",
-    "watched",
-    "score",
-    "evidence",
-    "flicker",
-    "top",
-    "at_edge",
-    "parked",
-    "cls",
-    "family",
-    "first_family",
-)
+Objects = NDArray[Any]
+_COLUMNS: dict[str, Any] = {
+    **dict.fromkeys(("key", "stream", "hits", "misses", "cls", "family", "lead", "denied"), np.int64),
+    **dict.fromkeys(("born", "seen", "since"), np.float64),
+    **dict.fromkeys(("score", "usual_score", "flicker", "surprise", "steadiness", "strays"), np.float32),
+    **dict.fromkeys(("occlusion", "cover"), np.float32),
+    **dict.fromkeys(("step", "course", "bulk"), (np.float32, 2)),
+    "box": (np.float32, 4),
+    **dict.fromkeys(("fresh", "unbroken", "questioned", "unknown", "ended"), bool),
+    **dict.fromkeys(("identity", "views", "origin"), object),
+}
 
 
 class TrackTable:
+    """A track is tentative until its identity has an id, and visible while it misses no box."""
+
+    key: Ints  # never used twice, where a row's number changes
+    stream: Ints  # the stream that it is of; 0 while a table serves one
+
+    # Its boxes. A mean fades over `Parameters.recent_boxes`, or over `course_seconds`.
+    born: Floats  # when it had its first
+    seen: Floats  # and its last
+    hits: Ints
+    misses: Ints  # frames since its last
+    box: Floats  # the last, as xywh, moved with the camera since
+    step: Floats  # pixels a second, between the last two
+    course: Floats  # their mean
+    bulk: Floats  # its mean width and height
+    score: Floats  # of the last
+    usual_score: Floats
+    flicker: Floats  # the mean change of its score from box to box
+    surprise: Floats  # the mean log distance of its boxes from their predictions
+    steadiness: Floats  # the mean share of the frames that gave it a box
+    occlusion: Floats  # of the last
+    cover: Floats  # the share of its prediction that some box covered on the last frame
+
+    # Its class
+    cls: Ints  # that most of its boxes had
+    family: Ints
+    lead: Ints  # of that class over the others, in boxes
+    strays: Floats  # the share of its boxes that were of another family
+
+    # Who it is. Only `Lifecycle` writes these.
+    identity: Objects  # an `Identity`
+    views: Objects  # its latest `Views`
+    origin: Objects  # the `Place` where it began, or last may have changed objects
+    since: Floats  # when it took its identity
+    fresh: Bools  # its identity began with it
+    unbroken: Bools  # motion never left a doubt that it follows one object
+    questioned: Bools  # its views since `origin` may be of another object than those before
+    unknown: Bools  # it has shown enough to be none of a gallery's names
+    denied: Ints  # the id of a name that it turned out not to be, or 0
+    ended: Bools  # it has given up its identity, and leaves the table on this frame
+
     def __init__(self, params: Parameters) -> None:
+        self._p = params
         self.motion = Motion(params)
-        self.seen: Floats = np.empty(0)  # when each last had a box
-        self.sure: Floats = np.empty(0)  # and when a confident one
-        self.misses: Ints = np.empty(0, np.int64)  # frames since its last box
-        self.hits: Ints = np.empty(0, np.int64)
-        self.watched: Floats = np.empty(0)  # seconds for which it had boxes
-        self.score: Floats = np.empty(0)
-        self.evidence: Floats = np.empty(0)  # that a tentative one is real, which 1 settles
-        self.flicker: Floats = np.empty(0)  # the mean change of its score from box to box
-        self.top: Floats = np.empty(0)  # of its last box
-        self.at_edge: Bools = np.empty(0, bool)
-        self.parked: Bools = np.empty(0, bool)
-        self.cls: Ints = np.empty(0, np.int64)  # the class that most of its boxes had
-        self.family: Ints = np.empty(0, np.int64)
-        self.first_family: Ints = np.empty(0, np.int64)
-        self.tracks: list[Track] = []
-        self._votes: list[Counter[int]] = []
+        self.travel = 0.0  # how far the camera has moved in all, in pixels
+        self._keys = 0
+        for name, kind in _COLUMNS.items():
+            setattr(self, name, np.zeros(0, kind))
 
     def __len__(self) -> int:
-        return len(self.tracks)
+        return len(self.key)
 
     @property
-    def xywh(self) -> Floats:
-        return self.motion.xywh
+    def ids(self) -> Ints:
+        return np.array([identity.id for identity in self.identity], np.int64)
 
     @property
-    def xyxy(self) -> Floats:
-        return corners(self.xywh)
+    def visible(self) -> Bools:
+        visible: Bools = (self.misses == 0) & ~self.ended
+        return visible
 
-    def in_state(self, state: TrackState) -> Bools:
-        return np.array([track.state is state for track in self.tracks], dtype=bool)
+    def place(self, row: int) -> Place:
+        x, y, width, height = self.box[row].tolist()
+        return Place(float(self.seen[row]), x, y, max(width, height), self.travel)
 
-    def add(self, found: Detections, new: Ints, variance: Floats, tracks: list[Track], **given: Floats) -> None:
-        """A column that is neither `given` nor a fact of the boxes starts at 0."""
-        self.motion.add(found.xywh[new], variance, found.family[new])
-        born = [track.born for track in tracks]
-        columns: dict[str, Any] = {
-            "seen": born,
-            "sure": born,
-            "hits": [1] * len(new),
-            "score": found.score[new],
-            "top": found.xyxy[new, 1],
-            **given,
-        }
-        columns |= {
-            "at_edge": found.leaving[new],
-            "cls": found.cls[new],
-            **dict.fromkeys(("family", "first_family"), found.family[new]),
-        }
-        for name in _COLUMNS:
-            old = getattr(self, name)
-            setattr(self, name, np.append(old, columns.get(name, np.zeros(len(new), old.dtype))))
-        self.tracks += tracks
-        self._votes += [Counter([number]) for number in found.cls[new].tolist()]
+    def young(self, row: int, now: float) -> bool:
+        """Whether it may still turn out to be someone known."""
+        return bool(self.fresh[row] and now - self.since[row] <= self._p.young_seconds)
 
-    def keep(self, kept: Bools) -> None:
-        self.motion.keep(kept)
-        for name in _COLUMNS:
-            setattr(self, name, getattr(self, name)[kept])
-        self.tracks[:] = list(compress(self.tracks, kept))
-        self._votes = list(compress(self._votes, kept))
+    def in_question(self, row: int, now: float) -> bool:
+        return bool(now - self.origin[row].time <= self._p.question_seconds)
 
-    def vote(self, rows: Ints, cls: Ints, family: Ints) -> list[int]:
-        """Count the matched boxes' classes, and return the rows whose majority changed. A second box beats a first."""
-        changed = []
-        for row, number, leader, code in zip(
-            rows.tolist(), cls.tolist(), self.cls[rows].tolist(), family.tolist(), strict=True
-        ):
-            votes = self._votes[row]
-            votes[number] += 1
-            if votes[number] > votes[leader] or (number != leader and votes.total() == 2):
-                self.cls[row], self.family[row] = number, code
-                changed.append(row)
-            if votes[number] >= MOST_VOTES:
-                self._votes[row] = Counter({key: count // 2 for key, count in votes.items()})
+    def evidence(self, row: int, now: float) -> tuple[Floats | None, float]:
+        """The embedding of the object that is on a track now, and the weight of the views that say so."""
+        whole = self.young(row, now) and not self.questioned[row]
+        blended: tuple[Floats | None, float] = self.views[row].blended(self.identity[row] if whole else None)
+        return blended
+
+    def predict(self, seconds: float, warp: Floats | None) -> None:
+        """Move every track to where it should be on this frame."""
+        self.motion.predict(seconds, warp)
+        if warp is not None:
+            before = self.box if len(self) else np.zeros((1, 4), np.float32)
+            after = warped(before, warp)
+            self.travel += float(np.hypot(*(after - before).T[:2]).mean())
+            self.box = after[: len(self)]
+
+    def correct(self, rows: Ints, found: Detections, cols: Ints, surprise: Floats, now: float, seconds: float) -> None:
+        """Give the tracks in `rows` the boxes in `cols`. The others miss a box."""
+        xywh = found.xywh[cols]
+        score = found.standing[cols]
+        settled = (self.ids[rows] > 0) & (self.hits[rows] > 1)
+        self.motion.correct(rows, xywh, found.variance[cols], seconds, settled)
+
+        hits = self.hits[rows]
+        unseen = np.maximum(now - self.seen[rows], 1e-3)
+        step = (xywh[:, :2] - self.box[rows, :2]) / unseen[:, None]
+        by_time = np.maximum(1 - np.exp(-unseen / self._p.course_seconds), 1 / hits)[:, None]
+        self.course[rows] += by_time * (step - self.course[rows])
+        self.bulk[rows] += by_time * (xywh[:, 2:] - self.bulk[rows])
+        by_count = 1 / np.minimum(hits, self._p.recent_boxes)
+        self.flicker[rows] += by_count * (np.abs(score - self.score[rows]) - self.flicker[rows])
+        self.surprise[rows] += by_count * (surprise - self.surprise[rows])
+        self.usual_score[rows] += by_count * (self.score[rows] - self.usual_score[rows])
+
+        self.misses += 1
+        self.misses[rows] = 0
+        self.steadiness += ((self.misses == 0) - self.steadiness) / self._p.recent_boxes
+        self.hits[rows] = hits + 1
+        self.seen[rows] = now
+        self.box[rows] = xywh
+        self.step[rows] = step
+        self.score[rows] = score
+        self.occlusion[rows] = found.occlusion[cols]
+
+    def vote(self, rows: Ints, found: Detections, cols: Ints) -> Ints:
+        """Count the boxes' classes, by Boyer and Moore's majority vote. Returns the rows whose class changed."""
+        most = self._p.most_votes
+        lead = np.minimum(self.lead[rows] + np.where(found.cls[cols] == self.cls[rows], 1, -1), most)
+        stray = found.family[cols] != self.family[rows]
+        self.strays[rows] += (stray - self.strays[rows]) / np.minimum(self.hits[rows], most)
+        self.lead[rows] = np.abs(lead)
+        overturned = lead < (self.hits[rows] == 2)  # a second box beats a first
+        if not overturned.any():
+            return rows[:0]
+        changed = rows[overturned]
+        self.cls[changed] = found.cls[cols[overturned]]
+        self.family[changed] = found.family[cols[overturned]]
+        self.strays[rows[overturned & stray]] = 1 - self.strays[rows[overturned & stray]]
         return changed
+
+    def add(
+        self, found: Detections, cols: Ints, now: float, identities: Sequence[Identity], views: Sequence[Any]
+    ) -> Ints:
+        """Start a track from each box in `cols`. Returns their rows."""
+        xywh = found.xywh[cols]
+        self.motion.add(xywh, found.variance[cols], found.family[cols])
+        rows = len(self) + np.arange(len(cols))
+        for name, kind in _COLUMNS.items():
+            setattr(self, name, np.concatenate([getattr(self, name), np.zeros(len(cols), kind)]))
+        self.key[rows] = self._keys + np.arange(len(cols))
+        self._keys += len(cols)
+        self.born[rows] = self.seen[rows] = self.since[rows] = now
+        self.hits[rows] = self.lead[rows] = self.steadiness[rows] = 1
+        self.box[rows] = xywh
+        self.bulk[rows] = xywh[:, 2:]
+        self.score[rows] = self.usual_score[rows] = found.standing[cols]
+        self.occlusion[rows] = found.occlusion[cols]
+        self.cls[rows] = found.cls[cols]
+        self.family[rows] = found.family[cols]
+        self.fresh[rows] = self.unbroken[rows] = True
+        for row, identity, own in zip(rows.tolist(), identities, views, strict=True):
+            self.identity[row] = identity
+            self.views[row] = own
+            self.origin[row] = self.place(row)
+        return rows
+
+    def drop_ended(self) -> None:
+        if self.ended.any():
+            kept = ~self.ended
+            self.motion.keep(kept)
+            for name in _COLUMNS:
+                setattr(self, name, getattr(self, name)[kept])

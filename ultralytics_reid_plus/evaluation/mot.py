@@ -153,7 +153,9 @@ def play(
             start = time.perf_counter()
             if isinstance(tracker, _Open):
                 result = tracker.step(boxes.xyxy, boxes.conf, boxes.cls, image=image)
-                played[spec].decisions[number] = tracker.pipeline.engine.life.outcome.decisions
+                played[spec].decisions[number] = (
+                    tracker.pipeline.last.changes.decisions if tracker.pipeline.last else []
+                )
                 rows = np.column_stack([result.boxes, result.ids, boxes.conf])[result.ids > 0]
             else:
                 rows = tracker.update(boxes, image)

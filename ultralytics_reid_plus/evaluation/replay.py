@@ -22,6 +22,7 @@ from ..common.measurements import Embedded, Movement
 from ..common.progress import progress
 from ..common.settings import Settings
 from ..core.geometry import corners
+from ..core.network import Networks
 from ..core.parameters import Parameters
 from ..profiling.meter import OFF, Meter
 from ..tracker.pipeline import Pipeline
@@ -57,17 +58,22 @@ class Replay:
         return replace(self, rate=self.rate / stride, frames=frames)
 
     def track(
-        self, settings: Settings, params: Parameters | None = None, watch: Callable[[Pipeline, int], None] | None = None
+        self,
+        settings: Settings,
+        params: Parameters | None = None,
+        watch: Callable[[Pipeline, int], None] | None = None,
+        networks: Networks | None = None,
     ) -> Floats:
         """Rows of `[frame, id, left, top, width, height, score]`, as the tracker shows them."""
         settings = settings.model_copy(update={"frame_rate": self.rate})
         camera, encoders = _StoredCamera(None), _StoredEncoders(settings)
-        pipeline, blank = Pipeline(settings, params, encoders, camera), np.zeros(self.shape, np.uint8)
+        pipeline = Pipeline(settings, params, encoders, camera, networks)
+        blank = np.zeros(self.shape, np.uint8)
         pipeline.use_names(self.names)
         parts = [np.empty((0, 8), np.float32)]
         for frame in self.frames:
             camera.movement, encoders.crops = frame.movement, frame.crops
-            parts.append(pipeline.step(frame.table, blank, None)[0])
+            parts.append(pipeline.step(frame.table, blank, None)[0].rows)
             if watch:
                 watch(pipeline, frame.number)
         pipeline.close()

@@ -16,6 +16,7 @@ from ..common.arrays import Floats
 from ..common.classes import Space
 from ..common.detector import coco_names, load_detector
 from ..common.settings import OTHER_CLASSES, Settings
+from ..core.recognition import MARGIN, clear_best
 from . import editing, naming, photos, reading, recorded, sightings
 from .cameras import PRIOR_INDIVIDUALS, Camera
 from .naming import Known, Names
@@ -67,9 +68,7 @@ class Matcher:
                 score = next((name.score for name in ranked if name.id == one.id), -math.inf)
                 recognised += len(asked) > 1 and score >= self._threshold
                 rivals = (name for name in ranked if name.id != one.id)
-                confused |= {
-                    n.text for n in rivals if n.score > min(self._threshold, max(score, 0.0) - naming.MARGIN) > 0
-                }
+                confused |= {n.text for n in rivals if n.score > min(self._threshold, max(score, 0.0) - MARGIN) > 0}
                 confused |= {n.text for n in ranked if n.id != one.id and n.similarity > float(looks[0] @ vector)}
             checks.append(NameCheck(one.text, len(asked), recognised, sorted(confused)))
         return checks
@@ -87,7 +86,7 @@ class Matcher:
             if names is not None:
                 own = cameras[0] if camera else _likeliest(cameras, vector, prior) or in_hand
                 ranked = names.rank(vector, prior, own)
-                best = naming.clear_best(ranked, self._threshold)
+                best = clear_best(ranked, self._threshold)
                 nearest = max(float((one.looks[one.trust == 1] @ vector).max()) for one in known)
                 answers[key] = (best.text, best.similarity) if best else (None, nearest)
         return [answers[photo] for photo in sorted(answers)]
@@ -109,7 +108,7 @@ class Matcher:
         # The least alike come first, since the strangers' level is measured on those.
         names = Names(sorted(known.values(), key=lambda one: cosines[one.id]), from_photos=False) if known else None
         scores = {name.id: name.score for name in names.rank(query, prior, own)} if names else {}
-        needed = self._threshold + naming.MARGIN * math.log(max(len(cosines) / naming.FEW_NAMES, 1))
+        needed = self._threshold + MARGIN * math.log(max(len(cosines) / naming.FEW_NAMES, 1))
         best = sorted(cosines, key=lambda id: (scores.get(id, 0) < needed, -cosines[id]))[:top]
         texts = {id: one.text or None for id, one in known.items()}
         return [

@@ -14,7 +14,6 @@ from .cameras import PRIOR_INDIVIDUALS, Camera
 from .priors import Prior
 
 SHORTLIST = 8  # names that are looked at closely, and that the strangers' level is measured on
-MARGIN = 0.04  # score: by which a name must beat the next
 ONE_VIEW = 0.85  # factor on the cosine to one enrolled photo, against that to their mean
 NAME_SIDE = 0.3  # share of the strangers' level that is the name's; the rest is the query's
 UNADAPTED_LOSS = 0.1  # score: on the comparison that leaves out the camera
@@ -107,12 +106,6 @@ class Names:
             scores.append(float(((own @ asked - level) / (1 - level) * one.trust).max()))
             start += len(own)
         return np.array(scores)
-
-
-def clear_best(ranked: Sequence[Name], threshold: float) -> Name | None:
-    if not ranked or ranked[0].score < threshold or (ranked[1:] and ranked[1].score > ranked[0].score - MARGIN):
-        return None
-    return ranked[0]
 
 
 def _units(vectors: Floats) -> Floats:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 import time
 from collections import OrderedDict
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 
 from ..appearance.encoders import Encoders
 from ..common import limits
@@ -13,12 +14,11 @@ from ..common.arrays import Floats
 from ..common.classes import Classes, Space
 from ..common.recording import Position
 from ..common.settings import Settings
-from ..core.memory import Appearance, Identity, IdentityState, Name, Recognition
-from ..core.track import Track
+from ..core.memory import Appearance, Name
+from ..core.result import Result, Track
 from . import cameras, recorded
 from .naming import Names
 from .priors import Prior
-from .recognition import Recogniser
 from .records import Encoder, Merge, check_encoder
 from .stays import REPORT_SECONDS, Stay
 from .sync import Sync, connect
@@ -31,11 +31,10 @@ class Session:
         self.position: Position | None = None  # of this frame, in a recording
         self._encoders: dict[Space, Encoder] = {}
         self._priors: dict[tuple[Space, str], Prior] = {}
-        self._stays: dict[Track, Stay] = {}
+        self._stays: dict[int, Stay] = {}  # by track
         self._sent: OrderedDict[int, tuple[float, float]] = OrderedDict()  # by id: the stream's time and the real time
         self._taught: OrderedDict[tuple[str, int], None] = OrderedDict()  # the ids that each camera has learned from
-        self._recogniser, self._always = Recogniser(settings.name_thresh, self._rank), set[str]()
-        self._held: dict[Track, int] = {}  # each track's id when its name was last reviewed
+        self._always: set[str] = set()
         self._now, self._news, self._connected, self.is_open = 0.0, 0, False, False
         self._arrivals = 0
         self._highest = 0  # id given, which a copy in another process must not get again from `memory`
@@ -98,15 +97,19 @@ class Session:
         names = self.sync.cache.names.get(self._shared(space))
         return names.stranger_cosine(prior) if names else prior
 
-    def nearest(self, track: Track, query: Floats, count: int, here: Callable[[int], bool]) -> list[Identity]:
-        """The unnamed identities most like a track, but for those that this stream has `here`."""
-        cache, own = self.sync.cache, track.identity
-        found = [known for known in cache.nearest(self._shared(own.space), query, 2 * count) if not here(known.id)]
-        if track.young(self._now) and (since := cache.first_seen(own.id)):
-            # Two cameras that meet someone at once would each give way to the other. Only the later does.
-            found = [known for known in found if (known.first_seen, known.id) < (since, own.id)]
-        seen_here = self._translator(track)
-        return [Identity(own.space, one.id, seen_here(one.appearance), IdentityState.ABSENT) for one in found[:count]]
+    def nearest(
+        self, space: Space, cls: str, query: Floats, count: int, before: int
+    ) -> list[tuple[int, Callable[[], Appearance]]]:
+        """The ids of the unnamed identities most like a query, each with a call for its views as this camera sees them.
+
+        Two cameras that meet someone at once would each give way to the other. So only those from `before` an id count.
+        """
+        found = self.sync.cache.nearest(self._shared(space), query, count)
+        since = self.sync.cache.first_seen(before)
+        if since:
+            found = [known for known in found if (known.first_seen, known.id) < (since, before)]
+        seen_here = self._translator(space, cls)
+        return [(known.id, partial(seen_here, known.appearance)) for known in found]
 
     def met_elsewhere(self) -> bool:
         """Whether another stream has added an identity since the last call."""
@@ -121,56 +124,76 @@ class Session:
         self._own -= self._told
         return news
 
-    def name_of(self, identity: Identity) -> Name | None:
-        """The name whose id it has."""
-        names = self._names.get(self._shared(identity.space)) if self._names and identity.space.encoder else None
-        if names is None or (known := names.known.get(identity.id)) is None:
+    def name_of(self, space: Space, id: int, held: Name | None, mean: Floats | None) -> Name | None:
+        """The name of the identity with this id, which `held` until now and looks like `mean`."""
+        names = self._names.get(self._shared(space)) if self._names and space.encoder else None
+        known = names.known.get(id) if names else None
+        if known is None:
             return None
-        if identity.name is not None and identity.name.id == known.id:
-            return identity.name._replace(text=known.text)
-        mean = identity.appearance.mean
+        if held is not None and held.id == known.id:
+            return held._replace(text=known.text)
         return Name(known.id, known.text, math.nan if mean is None else float(known.looks[0] @ mean), math.nan)
 
-    def review_names(self, changed: Collection[Track], tracks: list[Track]) -> dict[Track, Recognition]:
-        """Check the tracks that have a new view or id, or all if the gallery's names changed."""
-        before, self._held = self._held, {track: track.identity.id for track in tracks}
-        anew, self._reviewed = self._names is not self._reviewed, self._names
-        changed = {t for t, id in self._held.items() if anew or t in changed or before.get(t) != id}
-        return self._recogniser.review(changed, tracks, self._always)
+    def names_changed(self) -> bool:
+        """Since the last call."""
+        changed = self._names is not self._reviewed
+        self._reviewed = self._names
+        return changed
 
-    def report(self, tracks: list[Track], merged: dict[int, int], now: float) -> None:
+    def always_named(self, cls: str) -> bool:
+        return cls in self._always
+
+    def rank(self, space: Space, cls: str, query: Floats, held: int) -> list[Name]:
+        """The names that are nearest to a query, and the one with the id `held`."""
+        names = self._names.get(self._shared(space)) if space.encoder else None
+        if names is None:
+            return []
+        camera = self.sync.cache.cameras.get((self.camera, self._shared(space)))
+        return names.rank(query, self._prior(space, cls), camera, held)
+
+    def report(self, result: Result) -> None:
         """Tell the gallery of the tracks that are due, that changed identity, or that ended."""
-        self._now, clock = now, time.time()
-        stays, self._stays = self._stays, {}
+        now = self._now = result.now
+        clock = time.time()
+        merged = result.changes.merged
         for gone, into in merged.items():
             if gone not in self._told and self.sync.cache.first_seen(gone):
                 self._own.add(gone)
                 self.sync.merge(gone, into)
-        for track in tracks:
-            id, stay = track.identity.id, stays.get(track)
-            if not 0 < id <= limits.STORED_IDS or not track.identity.space.encoder:
+        ended = self._stays
+        self._stays = {}
+        for track in result.tracks:
+            if not 0 < track.id <= limits.STORED_IDS or not track.space.encoder:
                 continue
-            if stay is not None and stay.id != id:
+            visible = track.box >= 0
+            stay = ended.get(track.key)
+            if stay is not None and stay.id != track.id:
                 self._follow(stay, track, merged)
-            if stay is None or stay.id != id or (track.visible and not self._goes_on(stay)):
-                stay = Stay(id, id, clock, now, self.camera)
+            if stay is None or stay.id != track.id:
+                stay = Stay(track, track.id, track.id, clock, now, self.camera)
+            elif visible and not self._goes_on(stay):
+                stay = Stay(track, track.id, track.id, clock, now, self.camera, sent=stay.seen)
             else:
-                del stays[track]
-            self._stays[track] = stay
-            if track.visible:
+                del ended[track.key]
+                stay.track = track
+            self._stays[track.key] = stay
+            if visible:
                 stay.see(now, clock, self.position)
-            if stay.due(track, now, clock):
-                self._send(track, stay, not track.visible)
-        self.report_all(stays)
+            if stay.due(now, clock):
+                self._send(stay, not visible)
+        self._send_all(ended.values())
         # A file plays faster than real time, so what this stream saw ages by its own clock too.
         while self._sent and now - next(iter(self._sent.values()))[0] > self._settings.matched_seconds + REPORT_SECONDS:
             id, (_, seen) = self._sent.popitem(last=False)
             self.sync.cache.outdate(id, seen)
 
-    def report_all(self, stays: dict[Track, Stay] | None = None) -> None:
-        for track, stay in list((self._stays if stays is None else stays).items()):
+    def report_all(self) -> None:
+        self._send_all(list(self._stays.values()))
+
+    def _send_all(self, stays: Iterable[Stay]) -> None:
+        for stay in stays:
             if stay.reported:
-                self._send(track, stay, True)
+                self._send(stay, True)
 
     def _connect(self) -> None:
         self.sync: Sync = connect(str(self._settings.gallery), self._settings, self)
@@ -185,16 +208,16 @@ class Session:
 
     def _follow(self, stay: Stay, track: Track, merged: dict[int, int]) -> None:
         """Take a stay along to its track's new id, if that was the same object all along."""
-        if merged.get(stay.id) == track.identity.id:
-            stay.id = track.identity.id
-        elif track.unbroken and not track.questioned and any(stay.id in names.known for names in self._names.values()):
-            stay.id, stay.moved = track.identity.id, True  # the name was a mistake
+        if merged.get(stay.id) == track.id:
+            stay.id = track.id
+        elif track.whole and any(stay.id in names.known for names in self._names.values()):  # the name was a mistake
+            stay.id = track.id
+            stay.moved = True
+            stay.sent = -math.inf
 
-    def _send(self, track: Track, stay: Stay, last: bool) -> None:
-        space = track.identity.space
-        if not space.encoder:
-            return
-        visit = stay.report(track, self._encoder(space), self._now)
+    def _send(self, stay: Stay, last: bool) -> None:
+        space = stay.track.space
+        visit = stay.report(self._encoder(space), self._now)
         if len(stay.vectors) >= (2 if last else limits.VIEWS):
             camera, newcomer = self.sync.cache.cameras.get((stay.camera, self._shared(space))), (stay.camera, stay.id)
             visit.learned, stay.vectors = cameras.learn(camera, stay.vectors, newcomer not in self._taught), []
@@ -202,29 +225,23 @@ class Session:
         before = self.sync.cache.arrivals
         self.sync.report(visit)
         self._arrivals += self.sync.cache.arrivals - before
-        self._sent[stay.id] = track.place.time, stay.last_seen
+        self._sent[stay.id] = stay.track.place.time, stay.last_seen
         self._sent.move_to_end(stay.id)
         for table, most in ((self._sent, self._settings.gallery_size), (self._taught, cameras.WINDOW)):
             if len(table) > most:
                 table.popitem(last=False)
 
-    def _rank(self, track: Track, query: Floats) -> list[Name]:
-        space = track.identity.space
-        if not space.encoder or (names := self._names.get(shared := self._shared(space))) is None:
-            return []
-        camera, held = self.sync.cache.cameras.get((self.camera, shared)), track.identity.name
-        return names.rank(query, self._prior(track), camera, held.id if held else 0)
+    def _prior(self, space: Space, cls: str) -> Prior:
+        if (space, cls) not in self._priors:
+            self._priors[space, cls] = recorded.prior_of(self._models, space, cls)
+        return self._priors[space, cls]
 
-    def _prior(self, track: Track) -> Prior:
-        if (key := (track.identity.space, track.cls)) not in self._priors:
-            self._priors[key] = recorded.prior_of(self._models, *key)
-        return self._priors[key]
-
-    def _translator(self, track: Track) -> Callable[[Appearance], Appearance]:
-        shared, known = self._shared(track.identity.space), self.sync.cache.cameras.copy()
+    def _translator(self, space: Space, cls: str) -> Callable[[Appearance], Appearance]:
+        shared = self._shared(space)
+        known = self.sync.cache.cameras.copy()
         own = known.pop((self.camera, shared), None)
-        others = [camera for (_, space), camera in known.items() if space == shared]
-        return cameras.translator(own, others, self._prior(track).mean)
+        others = [camera for (_, its), camera in known.items() if its == shared]
+        return cameras.translator(own, others, self._prior(space, cls).mean)
 
     def _encoder(self, space: Space) -> Encoder:
         if space not in self._encoders:

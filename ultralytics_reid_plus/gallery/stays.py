@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from ..common.arrays import Floats
 from ..common.recording import Position
-from ..core.track import Track
+from ..core.result import Track
 from .records import Encoder, Visit
 
 LEAST_SECONDS, LEAST_FRAMES = 0.6, 5  # a shorter track is a flicker, and is not stored
@@ -21,6 +21,7 @@ PICTURE_SECONDS = (0.0, 1.0, 2.0)  # into a stay, from which each of its picture
 class Stay:
     """An identity's time on one track."""
 
+    track: Track  # as it was when it last had this stay's id
     id: int
     first_id: int
     first_seen: float
@@ -35,6 +36,7 @@ class Stay:
     pictures: int = 0
     pictured: bool = False  # by a clean view
     moved: bool = False
+    sent: float = -math.inf  # the time of the latest view that was reported
     vectors: list[Floats] = field(default_factory=list)  # that its camera has yet to learn from
 
     def see(self, now: float, clock: float, position: Position | None) -> None:
@@ -42,18 +44,21 @@ class Stay:
         if position is not None:
             self.span = self.span[0] if self.span else position, position
 
-    def due(self, track: Track, now: float, clock: float) -> bool:
+    def due(self, now: float, clock: float) -> bool:
+        track = self.track
         if self.reported is None:
             lasting = track.place.time - self.began >= LEAST_SECONDS - 1e-6 and self.frames >= LEAST_FRAMES
             return lasting and track.embedding is not None
-        if not track.visible:
+        if track.box < 0:
             return self.last_seen > self.reported[1]
         return max(now - self.reported[0], clock - self.reported[1]) >= REPORT_SECONDS
 
-    def report(self, track: Track, encoder: Encoder, now: float) -> Visit:
+    def report(self, encoder: Encoder, now: float) -> Visit:
+        track = self.track
         times = self.first_seen, self.last_seen
         visit = Visit(self.id, track.cls, encoder, self.camera, *times, self.token, self.first_id, self.span)
-        views = track.take_unsynced(now) if track.identity.id == self.id else []
+        views = [view for view in track.trusted if view.time > self.sent]
+        self.sent = max((view.time for view in views), default=self.sent)
         for view in views:
             visit.views.add(view)
         self.vectors = [v for v in self.vectors if v.shape == encoder.signature[0].shape] + [v.vector for v in views]

@@ -10,7 +10,7 @@ from ..common.arrays import Floats, Pixels
 from ..common.settings import read_settings
 from ..core.clock import Timestamp
 from ..core.events import Event
-from ..core.track import TrackState
+from ..core.result import Track
 from ..tracker.pipeline import Pipeline
 from . import callbacks
 
@@ -47,11 +47,8 @@ class BOTSORTReIDPlus(BOTSORT):
         Returns float32 rows of `[x1, y1, x2, y2, id, score, class, detection index]`; for `OBB` the box is xywhr.
         """
         boxes, image, context = extras.get("results", boxes), extras.get("img", image), extras.get("dets_del")
-        rows, report = self.pipeline.step(callbacks.table_of(boxes), image, timestamp, context, extras.get("feats"))
-        if context is not None:
-            context.report = report
-            context.holding = bool(self.pipeline.engine.table.in_state(TrackState.TENTATIVE).any())
-        return rows
+        result, _ = self.pipeline.step(callbacks.table_of(boxes), image, timestamp, context, extras.get("feats"))
+        return result.rows
 
     def reset(self) -> None:
         self.pipeline.reset()
@@ -66,13 +63,17 @@ class BOTSORTReIDPlus(BOTSORT):
     @property
     def tracked_stracks(self) -> list[TrackSummary]:  # type: ignore[override]
         """Tracks with a box on the last frame. A tentative one has id 0 and is not activated."""
-        return [TrackSummary(t.identity.id, t.identity.id > 0) for t in self.pipeline.engine.table.tracks if t.visible]
+        return [TrackSummary(track.id, track.id > 0) for track in self._tracks if track.box >= 0]
 
     @property
     def lost_stracks(self) -> list[TrackSummary]:  # type: ignore[override]
-        return [TrackSummary(t.identity.id) for t in self.pipeline.engine.table.tracks if not t.visible]
+        return [TrackSummary(track.id) for track in self._tracks if track.box < 0 and track.id]
 
     @property
     def removed_stracks_frame(self) -> list[TrackSummary]:
         """Ids whose trail ended on the last frame. `ultralytics.solutions` forgets where these were."""
-        return [TrackSummary(id) for id in self.pipeline.engine.life.outcome.retired]
+        return [TrackSummary(id) for id in self.pipeline.last.changes.retired] if self.pipeline.last else []
+
+    @property
+    def _tracks(self) -> list[Track]:
+        return self.pipeline.last.tracks if self.pipeline.last else []

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -33,19 +34,20 @@ def install(predictor: Any) -> None:
 
 def make_contexts(predictor: Any) -> list[FrameContext]:
     """One for each frame of the batch."""
-    results, run, ours = predictor.results, profiling.current_run(predictor), pipelines(predictor)
+    results = predictor.results
+    run = profiling.current_run(predictor)
+    ours = pipelines(predictor)
     cameras = source_names(predictor)
-    contexts = [FrameContext(r.names, source_rate(predictor, n), run, cameras[n]) for n, r in enumerate(results)]
-    if predictor.dataset.mode == "video":
-        for context, frame in zip(contexts, file_frames(predictor), strict=True):
-            if frame is not None:
-                context.position = frame.position
-                context.rate = frame.rate
-                context.step = frame.step
-    if ours[0].encoders.needs_features:
-        with (run or OFF).profile("extractor"):
-            for index, context in enumerate(contexts):
-                context.features = features.of_frame(predictor, index)
+    in_file = file_frames(predictor) if predictor.dataset.mode == "video" else [None] * len(results)
+    contexts = []
+    for index, (result, frame) in enumerate(zip(results, in_file, strict=True)):
+        context = FrameContext(result.names, source_rate(predictor, index), run, cameras[index])
+        if frame is not None:
+            context = replace(context, position=frame.position, rate=frame.rate, step=frame.step)
+        if ours[0].encoders.needs_features:
+            with (run or OFF).profile("extractor"):
+                context = replace(context, features=features.of_frame(predictor, index))
+        contexts.append(context)
     if predictor.dataset.mode == "stream" and len(contexts) > 1:
         frames = zip(ours, results, contexts, strict=False)
         encode_together([(p, table_of(r.boxes if r.obb is None else r.obb), r.orig_img, c) for p, r, c in frames])
@@ -75,12 +77,18 @@ def _flush_gallery(predictor: Any) -> None:
 def _attach_reports(predictor: Any) -> None:
     """With a stock tracker or plain `predict` there are no contexts, and this does nothing."""
     contexts = vars(predictor).pop(_CONTEXTS, ())
-    if contexts and contexts[-1].report is not None and is_at_end(predictor):
-        contexts[-1].report.events.extend(pipelines(predictor)[0].end_visits())
+    outputs = {}
+    for pipeline in pipelines(predictor) if contexts else ():
+        outputs.update(pipeline.outputs)
+        pipeline.outputs.clear()
     for index, context in enumerate(contexts):
-        if (report := context.report) is not None:
-            # With no rows, Ultralytics lets the detector's own boxes through; older ones even while a box is held back.
-            if context.holding and not report.names:
-                predictor.results[index] = predictor.results[index][:0]
-            result = predictor.results[index]
-            with_report(result, report if report.names else select(report, [-1] * len(result)))
+        if context not in outputs:
+            continue
+        tracked, report = outputs[context]
+        if context is contexts[-1] and is_at_end(predictor):
+            report.events.extend(pipelines(predictor)[0].end_visits())
+        # With no rows, Ultralytics lets the detector's own boxes through; older ones even while a box is held back.
+        if not tracked.shown and any(track.box >= 0 for track in tracked.tracks):
+            predictor.results[index] = predictor.results[index][:0]
+        result = predictor.results[index]
+        with_report(result, report if tracked.shown else select(report, [-1] * len(result)))

@@ -14,9 +14,10 @@ from ..common.classes import Space
 from ..common.recording import Position, Recording
 from ..common.settings import Settings
 from ..core.memory import Appearance, Name, View
+from ..core.recognition import clear_best
 from ..gallery import cameras, footage, reading, sightings
 from ..gallery.cameras import Camera
-from ..gallery.naming import Names, clear_best
+from ..gallery.naming import Names
 from ..gallery.priors import Prior
 from ..gallery.records import Encoder, GalleryError, Visit
 from ..gallery.store import Store

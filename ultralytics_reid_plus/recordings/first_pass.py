@@ -147,15 +147,15 @@ def _track(job: Job, video: Video, names: Mapping[int, str], boxes: Callable[[in
         for frame, stamp, image in video.frames():
             second = (frame - 1) / own_rate if own_rate else stamp
             if (frame - 1) % job.stride == 0:
-                pipeline.step(boxes(frame, image), image, second)
-                cutter.observe(pipeline.engine, frame, second)
+                result, _ = pipeline.step(boxes(frame, image), image, second)
+                cutter.observe(result, frame, second)
             if time.monotonic() - checked > CHECK_SECONDS:
                 job.file("progress").write_text(str(min(frame / max(video.length, 1), 1)))
                 checked = time.monotonic()
                 if job.stop_file.exists():
                     whole = False
                     break
-    pieces = cutter.finish(pipeline.engine)
+    pieces = cutter.finish()
     classes = {piece.space: piece.cls for piece in pieces if piece.summed is not None}
     described = [(s, recorded.describe(encoders, s), recorded.prior_of(encoders, s, c)) for s, c in classes.items()]
     pipeline.close()

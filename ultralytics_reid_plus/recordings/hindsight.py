@@ -20,13 +20,14 @@ class Hindsight:
         self._cutter = Cutter(self._rows)
 
     def observe(self, pipeline: Pipeline, frame: int) -> None:
-        self._engine, self._encoders = pipeline.engine, pipeline.encoders
-        self._cutter.observe(pipeline.engine, frame, (frame - 1) / self._rate)
+        assert pipeline.last is not None
+        self._encoders = pipeline.encoders
+        self._cutter.observe(pipeline.last, frame, (frame - 1) / self._rate)
 
     def tracks(self) -> Floats:
         """Rows of `[frame, id, left, top, width, height, score]`."""
         self._rows.close()
-        pieces = self._cutter.finish(self._engine)
+        pieces = self._cutter.finish()
         classes = {piece.space: piece.cls for piece in pieces if piece.summed is not None}
         priors = {space: recorded.prior_of(self._encoders, space, cls) for space, cls in classes.items()}
         (ids,) = final.stretch_ids(final.visitors(pieces, [""], priors, [0.0]), [self._cutter.stretches])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import BinaryIO, NamedTuple
 
@@ -9,9 +10,9 @@ import numpy as np
 
 from ..common.arrays import Floats
 from ..common.classes import Space
-from ..core.engine import Engine
+from ..core.calibration import Calibration
 from ..core.memory import Place, View
-from ..core.track import Track, TrackState
+from ..core.result import Result, Track
 
 ROW = np.dtype([("frame", "<i4"), ("stretch", "<i4"), ("second", "<f8"), ("xyxy", "<f4", 4), ("score", "<f4")])
 SPAN_GAP = 0.3  # seconds without a box that end a span
@@ -83,55 +84,63 @@ class _Open(NamedTuple):
 
 class Cutter:
     def __init__(self, rows: BinaryIO, stride: int = 1) -> None:
-        self._rows, self._stride, self._open = rows, stride, dict[Track, _Open]()
+        self._rows = rows
+        self._stride = stride
+        self._open: dict[int, _Open] = {}  # by track
         self._merged: dict[int, int] = {}
         self._pieces: list[Piece] = []
+        self._calibration: Callable[[Space], Calibration]
         self.stretches = 0
 
-    def observe(self, engine: Engine, frame: int, second: float) -> None:
-        """Take in the frame that the engine has just tracked."""
-        found, columns, views = engine.matched
-        self._merged |= engine.life.outcome.merged
+    def observe(self, result: Result, frame: int, second: float) -> None:
+        """Take in a frame. A tentative track's boxes count too, in case it gets an id."""
+        self._merged |= result.changes.merged
+        self._calibration = result.calibration
+        shown = {track.key for track in result.shown}
+        tracks = [track for track in result.tracks if track.key in shown or (track.box >= 0 and not track.id)]
         numbers = []
-        for track, column in columns.items():
-            piece = self._stretch(track, engine)
+        for track in tracks:
+            piece = self._stretch(track)
             piece.extend(Span(frame, frame, second, second, track.place, track.place))
-            piece.cls, piece.live_id = track.cls, track.identity.id
-            piece.boxes, piece.scores = piece.boxes + 1, piece.scores + float(found.score[column])
-            if track in views:
-                piece.see(views[track])
-                track.identity.unsynced.clear()
+            piece.cls = track.cls
+            piece.live_id = track.id
+            piece.boxes += 1
+            piece.scores += float(result.scores[track.box])
+            if track.view:
+                piece.see(track.view)
             numbers.append(piece.stretches[0])
-        if numbers:
-            rows, chosen = np.empty(len(numbers), ROW), list(columns.values())
-            rows["frame"], rows["second"], rows["stretch"] = frame, second, numbers
-            rows["xyxy"], rows["score"] = found.xyxy[chosen], found.score[chosen]
+        if tracks:
+            boxes = [track.box for track in tracks]
+            rows = np.empty(len(tracks), ROW)
+            rows["frame"] = frame
+            rows["second"] = second
+            rows["stretch"] = numbers
+            rows["xyxy"] = result.xyxy[boxes]
+            rows["score"] = result.scores[boxes]
             self._rows.write(rows.tobytes())
-        for track in [track for track in self._open if track.state is TrackState.REMOVED]:
-            self._end(track, engine)
+        for key in sorted(self._open.keys() - {track.key for track in result.tracks}):
+            self._end(key)
 
-    def finish(self, engine: Engine) -> list[Piece]:
-        for track in list(self._open):
-            self._end(track, engine)
+    def finish(self) -> list[Piece]:
+        for key in list(self._open):
+            self._end(key)
         for piece in self._pieces:
             while piece.live_id in self._merged:
                 piece.live_id = self._merged[piece.live_id]
         return self._pieces
 
-    def _stretch(self, track: Track, engine: Engine) -> Piece:
-        own = self._open.get(track)
-        if own is not None and own.stretch.space == track.identity.space:
+    def _stretch(self, track: Track) -> Piece:
+        own = self._open.get(track.key)
+        if own is not None and own.stretch.space == track.space:
             just_cut = own.before and track.origin.time - own.stretch.spans[0].start.time < SPAN_GAP
-            if own.origin is track.origin or just_cut:
+            if own.origin == track.origin or just_cut:
                 return own.stretch
-        stretch = Piece([self.stretches], track.cls, track.identity.space, stride=self._stride)
-        self._open[track], self.stretches = (
-            _Open(track.origin, stretch, own and self._settle(own, engine)),
-            self.stretches + 1,
-        )
+        stretch = Piece([self.stretches], track.cls, track.space, stride=self._stride)
+        self._open[track.key] = _Open(track.origin, stretch, own and self._settle(own))
+        self.stretches += 1
         return stretch
 
-    def _settle(self, own: _Open, engine: Engine) -> Piece:
+    def _settle(self, own: _Open) -> Piece:
         """Join a stretch to the one before it, unless its id or its views say that it is of another object."""
         _, stretch, before = own
         if before is None:
@@ -143,7 +152,7 @@ class Cutter:
             and stretch.summed is not None
             and min(before.weight, stretch.weight) >= CUT_WEIGHT
         ):
-            calibration = engine.calibration(stretch.space)
+            calibration = self._calibration(stretch.space)
             a, b = (vector[None] / np.linalg.norm(vector) for vector in (before.summed, stretch.summed))
             same = calibration.scores(a, b)[0, 0] + 1 - calibration.reliability >= CUT_SCORE
         if same or (not before.live_id and before.space == stretch.space):
@@ -152,6 +161,7 @@ class Cutter:
         self._pieces += [before] * bool(before.live_id)
         return stretch
 
-    def _end(self, track: Track, engine: Engine) -> None:
-        piece = self._settle(self._open.pop(track), engine)
-        self._pieces += [piece] * bool(piece.live_id)
+    def _end(self, key: int) -> None:
+        piece = self._settle(self._open.pop(key))
+        if piece.live_id:
+            self._pieces.append(piece)

@@ -63,7 +63,8 @@ class Tracker:
             )
         with np.errstate(invalid="ignore", over="ignore"):
             table = np.column_stack([xyxy2xywh(boxes), scores, numbers])
-        rows, report = self._pipeline.step(table, image, timestamp)
+        result, report = self._pipeline.step(table, image, timestamp)
+        rows = result.rows
         shown, places, ids = rows[:, -1].astype(int), np.full(len(boxes), -1), np.zeros(len(boxes), np.int64)
         places[shown], ids[shown], boxes[shown] = np.arange(len(rows)), rows[:, 4], rows[:, :4]
         return TrackResult(**vars(select(report, places.tolist())), ids=ids, boxes=boxes)

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 from ultralytics.utils.metrics import probiou
@@ -21,10 +22,13 @@ from ..common.recording import Position
 from ..common.settings import Settings
 from ..core.clock import Clock, Rate, Timestamp
 from ..core.detections import read_detections
-from ..core.engine import Engine, Plan
+from ..core.engine import Engine, Frame, Step, finish
 from ..core.events import Event, Visits
+from ..core.judge import Judge
+from ..core.network import Networks, shipped
 from ..core.parameters import Parameters
 from ..core.quality import judge_boxes
+from ..core.result import Result
 from ..gallery import recorded
 from ..gallery.records import Encoder
 from ..gallery.session import Session
@@ -33,9 +37,9 @@ from ..profiling.profiler import Run
 from .report import Report, report_of
 
 
-@dataclass
+@dataclass(frozen=True, eq=False)
 class FrameContext:
-    """What a predictor knows of a frame beyond its boxes, and the report that goes back to it."""
+    """What a predictor knows of a frame beyond its boxes."""
 
     names: Mapping[int, str]
     rate: Rate
@@ -44,9 +48,14 @@ class FrameContext:
     position: Position | None = None  # in a recording
     step: float | None = None  # seconds since the last frame, by the recording's own timestamps
     features: Floats | None = None
-    prepared: tuple[Plan, Request] | None = None  # if it was encoded ahead, together with other streams' frames
-    report: Report | None = None
-    holding: bool = False  # a tentative track's box was held back
+
+
+class _Begun(NamedTuple):
+    """A frame that waits for its crops."""
+
+    context: FrameContext | None
+    step: Step
+    request: Request
 
 
 class Pipeline:
@@ -56,21 +65,28 @@ class Pipeline:
         params: Parameters | None = None,
         encoders: Encoders | None = None,
         camera: CameraMotion | None = None,
+        networks: Networks | None = None,
     ) -> None:
-        self.settings, self._params = settings, params or Parameters()
+        self.settings = settings
+        self._params = params or Parameters()
+        self._judge = Judge(networks or shipped(), settings, self._params)
         self.encoders = encoders or Encoders(settings)
         self.session = Session(settings, self.encoders) if settings.gallery else None
-        self._clock, self._camera = Clock(settings.frame_rate), camera or CameraMotion(settings.gmc_method)
+        self._clock = Clock(settings.frame_rate)
+        self._camera = camera or CameraMotion(settings.gmc_method)
         self.recorded: Mapping[str, Encoder] = {}  # by a gallery that this pipeline has no session with
         self._classes: Classes | None = None
         self._run: Run | None = None
         self.driven = False  # by a predictor, which should give every frame a context
-        self._halfway = False
-        self._visits, self._owed, self._time = Visits(settings.visit_gap), list[Event](), 0.0
+        self.outputs: dict[FrameContext, tuple[Result, Report]] = {}  # for the predictor to take
+        self._begun: _Begun | None = None
+        self._visits = Visits(settings.visit_gap)
+        self._owed: list[Event] = []
+        self._time = 0.0
         self.reset()
 
     def __getstate__(self) -> dict[str, object]:
-        return vars(self) | {"_run": None, "driven": False}
+        return vars(self) | {"_run": None, "driven": False, "outputs": {}, "_begun": None}
 
     def use_names(self, names: Mapping[int, str] | None) -> Classes:
         """Check the settings and the gallery against the detector's class names; None keeps them, or takes COCO's."""
@@ -96,40 +112,40 @@ class Pipeline:
         timestamp: Timestamp,
         context: FrameContext | None = None,
         features: Floats | None = None,
-    ) -> tuple[Floats, Report]:
+    ) -> tuple[Result, Report]:
         """Track rows of `[xywh or xywhr, score, class]`."""
-        run = self._begin(context)
+        run = self._run_of(context)
         meter = run or OFF
-        if context is not None and context.prepared is not None:
-            plan, request = context.prepared
-        else:
-            plan, request = self.prepare(table, image, timestamp, context, meter, features)
-            self.encoders.encode([request], meter)
-        self._halfway = False
+        if context is None or self._begun is None or self._begun.context is not context:
+            self.encoders.encode([self.begin(table, image, timestamp, context, meter, features)], meter)
+        assert self._begun is not None
+        _, step, request = self._begun
+        self._begun = None
         with blas.one_thread() if request.embedded or self.session else nullcontext():
             with meter.profile("association"):
-                matches = self.engine.associate(plan, request.embedded)
-            with meter.profile("matcher"):
-                rows, tracks = self.engine.identify(plan, matches)
+                result = self.last = finish(step, request.embedded)
+            if self.session is not None:
+                with meter.profile("matcher"):
+                    self.session.report(result)
+        camera = self._camera_name(context)
         if run is not None:
-            self._count(run, plan)
-            source = self._camera_name(context)
-            run.note(source, self.engine.life.outcome.decisions)
+            _count(run, result, request)
+            run.note(camera, result.changes.decisions)
             if context is None:
-                run.end_frames([source])
-        life, camera = self.engine.life, self._camera_name(context)
-        events, self._owed = (
-            self._owed + self._visits.update(tracks, life.outcome.merged, life.now, self._time, camera),
-            [],
-        )
-        return rows, report_of(tracks, life.outcome.merged, events)
+                run.end_frames([camera])
+        events = self._owed + self._visits.update(result.shown, result.changes.merged, result.now, self._time, camera)
+        self._owed = []
+        report = report_of(result.shown, result.changes.merged, events)
+        if context is not None:
+            self.outputs[context] = result, report
+        return result, report
 
     def end_visits(self) -> list[Event]:
         """The events that the end of a source brings."""
         events, self._owed = self._owed + self._visits.close(), []
         return events
 
-    def prepare(
+    def begin(
         self,
         table: Floats,
         image: Pixels | None,
@@ -137,43 +153,48 @@ class Pipeline:
         context: FrameContext | None,
         meter: Meter,
         features: Floats | None = None,
-    ) -> tuple[Plan, Request]:
-        """Everything before the encoder: time, detections, camera motion, prediction and the choice of crops."""
-        settings, params, image = self.settings, self._params, _usable(image)
-        classes, shape = self.use_names(context.names if context else None), None if image is None else image.shape
+    ) -> Request:
+        """Take a frame as far as the encoder. `step` goes on from there, if it is given the same context."""
+        settings = self.settings
+        image = _usable(image)
+        shape = None if image is None else image.shape
+        classes = self.use_names(context.names if context else None)
         if context is not None:
-            self._clock.source_rate, features = context.rate, context.features
+            self._clock.source_rate = context.rate
+            features = context.features
             if self.session is not None:
-                self.session.camera, self.session.position = context.camera, context.position
+                self.session.camera = context.camera
+                self.session.position = context.position
         tick = self._clock.tick(timestamp, context.step if context else None)
-        quality = None
-        self._halfway = True
         if context is not None and context.position is not None:
             self._time = context.position.recording.began + context.position.second
         else:
             self._time = self._clock.real_time(timestamp)
         with meter.profile("association"):
-            found = read_detections(table, shape, classes, settings.track_low_thresh, params, _rotated_iou)
+            found = read_detections(table, shape, classes, settings, self._params, _rotated_iou)
             with meter.profile("camera_motion"):
                 movement = self._camera.measure(image, found.xyxy)
-            self.engine.advance(tick, movement)
+            quality = None
             if shape is not None and settings.with_reid:
                 if self.encoders.prepare(set(found.cls.tolist()), wait=not self._clock.live):
                     self.engine.follow_spaces()
                 with meter.profile("quality_filter"):
-                    quality = judge_boxes(found, shape, settings, params)
-            plan = self.engine.plan(found, quality)
-        return plan, Request(image, found.regions, found.index, plan.wanted, features)
+                    quality = judge_boxes(found, shape, settings, self._params)
+            step = self.engine.step(Frame(found, tick, movement, quality), meter)
+            self._begun = _Begun(context, step, Request(image, found.regions, found.index, next(step), features))
+        return self._begun.request
 
     def reset(self) -> None:
-        if self._halfway and not self.engine.frames:
+        if self._begun is not None and not self.engine.frames:
             return  # Ultralytics resets a new tracker between the two halves of its first frame
+        self._begun = None
+        self.last: Result | None = None  # of the latest frame
         self._owed = self.end_visits()
         self._clock.restart()
         self._camera.reset()
         if self.session is not None:
             self.session.restart()
-        self.engine: Engine = Engine(self.settings, self._params, self.encoders, self.session)
+        self.engine: Engine = Engine(self.settings, self._params, self._judge, self.encoders, self.session)
 
     def close(self) -> list[Event]:
         if self.session is not None:
@@ -188,7 +209,7 @@ class Pipeline:
         folder = Path(self.settings.results_dir).expanduser() if self.settings.dev else None
         return Run(folder, self.settings.device) if self.settings.profiled else None
 
-    def _begin(self, context: FrameContext | None) -> Run | None:
+    def _run_of(self, context: FrameContext | None) -> Run | None:
         """Without a predictor, the tracker keeps a run of its own."""
         if context is None and self.driven:
             log.warn_once(
@@ -206,23 +227,23 @@ class Pipeline:
     def _camera_name(self, context: FrameContext | None) -> str:
         return context.camera if context else (self.settings.cameras(1) or ["frames"])[0]
 
-    def _count(self, meter: Meter, plan: Plan) -> None:
-        life, boxes, encoded = self.engine.life, len(plan.found), len(plan.wanted)
-        meter.count("boxes", boxes)
-        meter.count("crops_encoded", encoded)
-        meter.count("crops_skipped", boxes - encoded)
-        meter.count("crops_rejected", encoded - sum(view.clean for view in plan.views.values()))
-        meter.count("ids_restored", life.outcome.restored)
-        meter.count("evictions", life.outcome.evictions)
-        meter.count("registry_size", len(life.registry))
+
+def _count(meter: Meter, result: Result, request: Request) -> None:
+    boxes = len(result.xyxy)
+    encoded = len(request.wanted)
+    meter.count("boxes", boxes)
+    meter.count("crops_encoded", encoded)
+    meter.count("crops_skipped", boxes - encoded)
+    meter.count("crops_rejected", encoded - sum(track.view.clean for track in result.tracks if track.view))
+    meter.count("ids_restored", result.changes.restored)
+    meter.count("evictions", result.changes.evictions)
+    meter.count("registry_size", result.remembered)
 
 
 def encode_together(frames: Sequence[tuple[Pipeline, Floats, Pixels, FrameContext]]) -> None:
     """Take a frame of each stream as far as the encoder, so that all their crops share one forward pass."""
-    requests, meter = [], frames[0][3].run or OFF
-    for pipeline, table, image, context in frames:
-        context.prepared = pipeline.prepare(table, image, None, context, meter)
-        requests.append(context.prepared[1])
+    meter = frames[0][3].run or OFF
+    requests = [pipeline.begin(table, image, None, context, meter) for pipeline, table, image, context in frames]
     frames[0][0].encoders.encode(requests, meter)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..common.arrays import Floats, Ints
 from ..core.events import Event
-from ..core.track import Track
+from ..core.result import Track
 
 Status = Literal["named", "unknown", "undecided"]
 
@@ -37,9 +37,9 @@ class TrackResult(Report):
 
 def report_of(tracks: Sequence[Track], merged: dict[int, int], events: list[Event]) -> Report:
     embeddings = [None if track.embedding is None else track.embedding.copy() for track in tracks]
-    names = [track.identity.name for track in tracks]
+    names = [track.name for track in tracks]
     similarity = np.array([name.similarity if name else np.nan for name in names], np.float32)
-    status: list[Status] = ["named" if t.identity.name else "unknown" if t.unknown else "undecided" for t in tracks]
+    status: list[Status] = ["named" if t.name else "unknown" if t.unknown else "undecided" for t in tracks]
     return Report([name.text if name else None for name in names], similarity, embeddings, merged, status, events)
 
 

@@ -1,0 +1,74 @@
+"""Fits the networks that ship in the package.
+
+    python training/fit.py DATA [--seed 0] [--cache runs/training] [--output ultralytics_reid_plus/core/networks.npz]
+
+Each round tracks episodes with the networks of the round before, and fits new ones on what was recorded. The cache keeps
+the detectors' boxes, the cameras' motion, and the lessons, from which `left_out.py` fits again without each kind.
+"""
+
+from __future__ import annotations
+
+import argparse
+import pickle
+import time
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import episodes
+import learning
+import numpy as np
+import sources
+import teacher
+from parallel import mapped
+from teacher import Lessons
+
+from ultralytics_reid_plus.common.settings import read_settings
+from ultralytics_reid_plus.core import network
+from ultralytics_reid_plus.core.network import Networks
+
+ROUNDS = ((50, 0.12), (250, 0.4), (1200, 1.0))  # episodes, and the share of `STEPS`
+STEPS = {"pair": 14000, "box": 14000, "gone": 3000}
+BUFFERS = (45, 90, 90, 240)  # values of `track_buffer`, so that long waits are met too
+LESSONS = "lessons.pickle"
+
+
+def fitted(lessons: Sequence[Lessons], seed: int, share: float = 1.0) -> Networks:
+    def fit(name: str) -> network.Network:
+        return learning.fit(name, lessons, round(share * STEPS[name]), seed)
+
+    return Networks._make(mapped(fit, Networks._fields))
+
+
+def _lessons(footage: Sequence[sources.Source], networks: Networks | None, seed: tuple[int, ...]) -> Lessons:
+    random = np.random.default_rng(seed)
+    settings = read_settings({"track_buffer": int(random.choice(BUFFERS))})
+    return teacher.lessons(episodes.drawn(footage, random), networks, settings, random)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--cache", type=Path, default=Path("runs/training"))
+    parser.add_argument("--output", type=Path, default=network.FILE)
+    options = parser.parse_args()
+
+    began = time.monotonic()
+    footage = sources.load(options.data, options.cache)
+    networks = None
+    lessons: list[Lessons] = []
+    for number, (count, share) in enumerate(ROUNDS):
+        new = mapped(
+            partial(_lessons, footage, networks), [(options.seed, number, episode) for episode in range(count)]
+        )
+        lessons = new if number < 2 else lessons + new  # the first round's tracker is too unlike the later ones
+        networks = fitted(lessons, options.seed, share)
+        pairs = sum(len(frame.same) for own in lessons for frame in own.pairs)
+        print(f"round {number + 1}: {pairs} pairs, after {time.monotonic() - began:.0f} s", flush=True)
+        networks.save(options.output)
+    (options.cache / LESSONS).write_bytes(pickle.dumps(lessons))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,32 @@
+"""Keeps a stream in the pixels of its first frame, so that no part of the method sees its resolution change."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..common.arrays import Floats
+from ..common.measurements import Movement
+from .detections import Detections
+
+
+class Canvas:
+    def __init__(self) -> None:
+        self.size: tuple[int, int] | None = None  # width and height
+        self._scale: Floats | None = None  # the present frame's pixels to one of these, by x, y, x, y
+
+    def take(self, found: Detections, movement: Movement) -> tuple[Detections, Movement]:
+        if found.frame is not None:
+            self.size = self.size or found.frame
+            self._scale = None if found.frame == self.size else np.tile(np.divide(found.frame, self.size), 2)
+        if self._scale is None:
+            return found, movement
+        scale = self._scale.astype(np.float32)
+        if movement.warp is not None:
+            movement = movement._replace(warp=movement.warp * [scale[0], scale[1], 1] / scale[:2, None])
+        return replace(found, xywh=found.xywh / scale, xyxy=found.xyxy / scale), movement
+
+    def give(self, xyxy: Floats) -> Floats:
+        """Boxes in the present frame's pixels."""
+        return xyxy if self._scale is None else xyxy * self._scale
