@@ -9,6 +9,7 @@ from scenes import config, empty, together, walk
 from ultralytics_reid_plus import track_recordings
 
 START = "2026-03-01T09:00:00+00:00"
+TABLES = ["questions.csv", "report.html", "tracks.csv", "visits.csv"]
 DOOR = walk(0, 60, 300, 2) + empty(12) + together(walk(0, 400, 300, 2), empty(0.5) + walk(1, 60, 160, 3))
 YARD = empty(1) + walk(2, 400, 100, 3) + empty(1) + walk(1, 60, 300, 2)
 
@@ -26,8 +27,8 @@ def arguments(**scripts):
     return ["track", *words, "--tracker", config(), "--output", "out", "--start", START]
 
 
-def table(folder="out"):
-    with Path(folder, "visits.csv").open(encoding="utf-8-sig") as file:
+def table(folder="out", name="visits"):
+    with Path(folder, f"{name}.csv").open(encoding="utf-8-sig") as file:
         return list(csv.DictReader(file))
 
 

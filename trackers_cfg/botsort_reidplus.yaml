@@ -29,7 +29,8 @@ max_occlusion: 0.32 # share of the box that others may cover; raise to accept mo
 border_margin: 2 # a box within this many pixels of the frame's edge counts as cut; null accepts cut boxes
 
 # Identity
-reid_thresh: 0.39 # score needed for an old id (strangers are near 0); raise for fewer wrong ids and fewer restored
+wrong_id_rate: 0.03 # share of strangers that may get an old id; raise for more restored ids, and 0 restores none
+reid_thresh: 0.39 # the same on a scale from 0 to 1, on top of that rate; raise for fewer wrong ids and fewer restored
 hold: 0.2 # seconds that a new box may stay hidden while its id is decided; 0 shows it at once
 max_tracks: 1000 # most identities remembered off screen; the one unseen for longest goes first
 max_age: 1800 # seconds for which an identity is remembered off screen; a lower value limits a gallery too
@@ -40,7 +41,8 @@ frame_rate: auto # auto (a file's rate, a stream's real time, else 30), live (re
 
 # Gallery: names, and ids that last across runs and cameras
 gallery: null # a SQLite file such as home.db, a postgresql:// URL, or memory to share ids between streams with no file
-name_thresh: 0.43 # score needed for a name; raise for fewer named strangers and more unnamed friends
+wrong_name_rate: 0.05 # share of strangers that may get a name; raise for fewer unnamed friends
+name_thresh: 0.43 # the same on a scale from 0 to 1, on top of that rate; raise for fewer named strangers and friends
 always_name: false # true, or a list of classes, says that no strangers come: each track gets the nearest free name
 gallery_hours: 24 # for which an unnamed identity is matched; raise to know people for longer, with more wrong matches
 gallery_size: 100000 # most unnamed identities that are matched, the latest seen; each takes about 1.7 kB of memory
@@ -56,9 +58,9 @@ results_dir: results # the folder for those CSV files
 # Keys of botsort.yaml
 track_high_thresh: 0.4 # crops of boxes under this score stay out of a track's memory
 track_low_thresh: 0.1 # boxes under this score are ignored
-new_track_thresh: 0.25 # score that starts a track within half a second; raise for fewer false tracks and more missed objects
-track_buffer: 90 # how long motion follows a hidden object, in thirtieths of a second; appearance takes over then, or in half the time where few are hidden
-match_thresh: 0.8 # highest cost of a match between a track and a box; raise to accept looser matches
+new_track_thresh: 0.25 # lowest score that starts a track; raise for fewer false tracks and more missed objects
+track_buffer: 90 # how long motion follows a hidden object, in thirtieths of a second; less if it has probably left, and more if it is probably still there
+match_thresh: 0.8 # from 0 to 1; raise to accept looser matches between a track and a box
 fuse_score: true # prefer confident boxes when matching
 gmc_method: sparseOptFlow # camera motion: sparseOptFlow (nearly free on a fixed camera), orb, sift, ecc or none
 proximity_thresh: 0.0 # IoU under which appearance is ignored from frame to frame; raise to trust motion more

@@ -2,8 +2,8 @@
 
     python training/fit.py DATA [--seed 0] [--cache runs/training] [--output ultralytics_reid_plus/core/networks.npz]
 
-Each round tracks episodes with the networks of the round before, and fits new ones on what was recorded. The cache keeps
-the detectors' boxes, the cameras' motion, and the lessons, from which `left_out.py` fits again without each kind.
+Each round tracks episodes with the networks of the round before, and fits new ones on what was recorded. The cache
+keeps the detectors' boxes, the cameras' motion, and the lessons, from which `left_out.py` fits without each kind.
 """
 
 from __future__ import annotations

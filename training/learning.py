@@ -32,12 +32,18 @@ def fit(name: str, lessons: Sequence[Lessons], steps: int, seed: int) -> Network
         "box": (_box_batches, _box_loss),
         "gone": (_gone_batches, _gone_loss),
     }[name]
-    return _descend(make(lessons, random), loss, WIDTHS[name], steps, random)
+    return descend(make(lessons, random), loss, WIDTHS[name], steps, random, SCENE_FEATURES)
 
 
-def _descend(
-    batches: list[Batch], loss: Callable[..., Tensor], widths: Sequence[int], steps: int, random: np.random.Generator
+def descend(
+    batches: list[Batch],
+    loss: Callable[..., Tensor],
+    widths: Sequence[int],
+    steps: int,
+    random: np.random.Generator,
+    noisy: int = 0,
 ) -> Network:
+    """The last `noisy` features get `SCENE_NOISE`."""
     sample = torch.cat([batch[0] for batch in batches[:50]]).float()
     mean = sample.mean(dim=0)
     deviation = sample.std(dim=0) + 0.05
@@ -49,7 +55,7 @@ def _descend(
     for place in order[:steps]:
         inputs, *answers = batches[place]
         inputs = inputs.float().sub_(mean).div_(deviation)
-        inputs[:, -SCENE_FEATURES:] += SCENE_NOISE * torch.randn(len(inputs), SCENE_FEATURES)
+        inputs[:, len(mean) - noisy :] += SCENE_NOISE * torch.randn(len(inputs), noisy)
         optimiser.zero_grad()
         loss(model(inputs), *answers).backward()
         optimiser.step()
@@ -76,7 +82,7 @@ def _pair_batches(lessons: Sequence[Lessons], random: np.random.Generator) -> li
 
 
 def _pair_loss(outputs: Tensor, rows: Tensor, cols: Tensor, same: Tensor) -> Tensor:
-    """On the marginals that `association.beliefs` gives, so that the outputs are log odds that an assignment may add."""
+    """On the marginals that `association.beliefs` gives, so that the outputs are log odds that may be added."""
 
     def others(values: Tensor, groups: Tensor) -> Tensor:
         return torch.zeros_like(values).index_add(0, groups, values)[groups] - values

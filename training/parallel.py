@@ -20,6 +20,7 @@ def mapped(function: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
 
 def _one_thread() -> None:
     import cv2
+    import threadpoolctl
     import torch
     import ultralytics.utils.torch_utils
 
@@ -29,6 +30,7 @@ def _one_thread() -> None:
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
     threads.limit(1)
+    threadpoolctl.threadpool_limits(1)
 
 
 def _call(item: Any) -> Any:

@@ -102,10 +102,10 @@ def load(data: Path, cache: Path) -> list[Source]:
     found = list(paths(data))
     if not found or not folders:
         raise SystemExit(f"{data} must have the folders paths/, sequences/ and models/. docs/training.md lists them.")
-    return found + [source for own in mapped(partial(_clip, data, cache), folders) for source in own]
+    return found + [source for own in mapped(partial(clip, data, cache), folders) for source in own]
 
 
-def _clip(data: Path, cache: Path, folder: Path) -> list[Source]:
+def clip(data: Path, cache: Path, folder: Path) -> list[Source]:
     """With its own detections, and where a detector knows its objects, with those of `DETECTORS`."""
     info = configparser.ConfigParser()
     info.read(folder / "seqinfo.ini")

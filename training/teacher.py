@@ -19,6 +19,7 @@ from sources import BOX, FIT, LABEL, OWNER, SCORE, SECOND
 from ultralytics_reid_plus.common.arrays import Floats, Ints
 from ultralytics_reid_plus.common.classes import Space
 from ultralytics_reid_plus.common.settings import Settings
+from ultralytics_reid_plus.core import metric
 from ultralytics_reid_plus.core.association import Matches
 from ultralytics_reid_plus.core.clock import Tick
 from ultralytics_reid_plus.core.detections import read_detections
@@ -77,7 +78,7 @@ class _NoEncoders:
 
 def played(episode: Episode, judge: Judge, settings: Settings, params: Parameters) -> Iterator[Result]:
     """Track an episode by motion alone."""
-    engine = Engine(settings, params, judge, _NoEncoders())
+    engine = Engine(settings, params, judge, metric.shipped(), _NoEncoders())
     shape = episode.size and episode.size[::-1]
     before = -episode.seconds[1] if len(episode.seconds) > 1 else -1.0
     for second, boxes, table, movement in episode.frames():
@@ -203,7 +204,7 @@ class Teacher(Judge):
 
 
 def _heirs(objects: Ints, situation: Situation, rows: Ints) -> dict[int, int]:
-    """For each object, which of some rows should go on with it: one that has an id, and then the last to have seen it."""
+    """For each object, which of some rows should go on with it: one with an id, and then the last to see it."""
     table = situation.table
     order = rows[np.lexsort((table.hits[rows], table.seen[rows], situation.shown[rows]))]
     return {id: row for id, row in zip(objects[order].tolist(), order.tolist(), strict=True) if id >= 0}

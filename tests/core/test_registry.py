@@ -3,18 +3,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ultralytics_reid_plus.common.classes import Space
-from ultralytics_reid_plus.common.limits import VIEWS
-from ultralytics_reid_plus.core.memory import Appearance, Identity, View
+from ultralytics_reid_plus.core.memory import Identity
 from ultralytics_reid_plus.core.registry import Registry
+from ultralytics_reid_plus.core.tracklet import Tracklet
 
 SPACES = Space("a", "person"), Space("b", "animal")
 AXES = np.eye(12, dtype=np.float32)
 
 
 def identity(id):
-    made = Identity(SPACES[id % 2], id)
-    made.appearance.add(View(AXES[id], 1.0, True))
-    return made
+    return Identity(SPACES[id % 2], id, Tracklet(AXES[id], 1.0))
 
 
 @given(
@@ -39,11 +37,3 @@ def test_the_registry_against_a_list(capacity, steps):
         for space in SPACES:
             ids = sorted((id for id, _ in model if SPACES[id % 2] == space), reverse=True)
             assert [found.id for found in registry.nearest(space, np.arange(12, dtype=np.float32), 3, now)] == ids[:3]
-
-
-def test_an_appearance_keeps_a_bounded_set_of_varied_views():
-    appearance = Appearance()
-    for axis in [1, 2, *[0] * 200]:
-        appearance.add(View(AXES[axis], 1.0, True))
-    assert len(appearance.vectors) == VIEWS
-    assert set(appearance.vectors.argmax(axis=1)) == {0, 1, 2}

@@ -170,3 +170,13 @@ def test_match_thresh_says_how_far_a_box_may_jump(threshold, ids):
 @pytest.mark.parametrize(("threshold", "ids"), [(0.25, {}), (0.12, {0: [1]})])
 def test_new_track_thresh_says_which_scores_start_a_track(threshold, ids):
     assert play(empty(1) + walk(0, 100, 140, 1, score=0.2), tracker(new_track_thresh=threshold)) == ids
+
+
+@pytest.mark.parametrize("end", [100, 200])
+def test_a_stranger_does_not_inherit_an_id_when_the_picture_turns_grey_during_an_absence(end):
+    def grey(figures):
+        return cv2.cvtColor(cv2.cvtColor(draw(figures), cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)
+
+    frames = [(figures, draw(figures)) for figures in walk(0, 100, end, 3) + empty(2)]
+    frames += [(figures, grey(figures)) for figures in empty(2) + walk(1, end, end + 60, 3)]
+    assert followed(frames, RATE)[0][-1].ids.tolist() == [2]

@@ -113,12 +113,15 @@ def test_a_weak_second_box_on_a_tracked_object_confirms_no_new_track():
         assert rows[:, 4].tolist() == [1]
 
 
-@pytest.mark.parametrize(("score", "least", "most"), [(0.95, 88, 93), (0.5, 95, 100)])
-def test_a_shrunken_box_is_believed_as_far_as_its_score_goes(score, least, most):
-    ours = tracker()
-    for figure in [Figure(0, 100)] * 20 + [Figure(0, 100, y=114, height=88, score=score)]:
-        (row,) = ours.update(boxes([figure]), draw([figure]))
-    assert least < row[3] - row[1] < most
+def test_a_shrunken_box_is_believed_as_far_as_its_score_goes():
+    def height(score):
+        ours = tracker()
+        for figure in [Figure(0, 100)] * 20 + [Figure(0, 100, y=114, height=88, score=score)]:
+            (row,) = ours.update(boxes([figure]), draw([figure]))
+        return row[3] - row[1]
+
+    assert 88 < height(0.95) < 93
+    assert height(0.95) + 1 < height(0.5) < 100
 
 
 def test_eviction_never_changes_an_id_on_screen():
@@ -260,6 +263,6 @@ def test_only_the_lifecycle_changes_who_is_on_a_track():
         file.name
         for file in Path(ultralytics_reid_plus.__file__).parent.glob("core/*.py")
         for node in ast.walk(ast.parse(file.read_text(encoding="utf-8")))
-        if written(node) in ("identity", "fresh", "unbroken", "questioned", "origin", "ended")
+        if written(node) in ("identity", "fresh", "unbroken", "asked", "stay", "start", "origin", "ended")
     }
     assert writers == {"lifecycle.py", "table.py"}  # the table gives a new row its first values

@@ -52,7 +52,7 @@ def test_the_page_of_mistakes_has_crops_and_scores_for_a_class_that_coco_lacks()
     (page,) = (path.read_text() for path in Path("runs").rglob("*.html"))
     assert "split (1)" in page
     assert page.count("data:image/jpeg") == 2
-    assert re.search(r"id \d is new; its score for id 1 was [\d.]+, and the threshold 1\.", page)
+    assert re.search(r"split, for 20 frames.*It looked like id 1, but not enough.*Try a higher wrong_id_rate", page)
     assert "<b>" not in page
 
 
@@ -60,7 +60,7 @@ def test_dev_logs_why_an_id_was_given():
     list(scripted_model(RETURN).track(write_video(RETURN), tracker=config(dev=True), stream=True))
     (log,) = (path.read_text() for path in Path("results/clip").glob("*.log"))
     assert log.startswith("frame 1: id 1 is new\n")
-    assert re.search(r"frame 7\d: id 1 returned; its score for id 1 was [\d.]+, and the threshold", log)
+    assert re.search(r"frame 7\d: id 1 returned; its appearance gave log odds of [\d.]+ for id 1, where", log)
 
 
 def test_tuning_finds_a_gain_on_held_out_clips_and_writes_settings_that_load():

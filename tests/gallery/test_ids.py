@@ -22,7 +22,7 @@ from scenes import (
 )
 
 from ultralytics_reid_plus import Gallery
-from ultralytics_reid_plus.common.limits import STORED_IDS, VIEWS
+from ultralytics_reid_plus.common.limits import STORED_IDS
 
 
 def run(script, **settings):
@@ -63,7 +63,7 @@ def test_flickers_are_not_stored_and_views_are_bounded(address):
     (only,) = listed(address).values()
     assert (only.id, only.cls, only.sightings) == (1, "cat", 1)
     ((weights, thumbnail),) = sql(address, "SELECT weights, thumbnail FROM reidplus_views")
-    assert len(weights) == 4 * VIEWS
+    assert len(weights) == 4
     assert thumbnail.startswith(b"\xff\xd8")
     assert run(walk(2, 100, 200, 1), gallery=address, thumbnails=False) == {2: [3]}  # the flicker's id is not reused
     assert sql(address, "SELECT thumbnail FROM reidplus_views WHERE id = 3") == [(None,)]

@@ -1,9 +1,11 @@
 """Run it, look at who came, name them, and correct it."""
 
+import itertools
 import sqlite3
 import threading
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -105,11 +107,18 @@ def test_a_stranger_who_takes_over_a_named_track_loses_the_name_and_its_id():
     assert not any(1 in result.merged for result in results)
 
 
-def test_a_camera_learns_its_mean_and_a_restart_finds_it(address):
+def test_a_camera_learns_and_a_restart_finds_that(address):
+    def learned():
+        with Tracker(SETTINGS | {"gallery": address, "camera": "feeder"}) as ours:
+            step(ours, [Figure(6, 100, cls=CAT)])
+            camera = ours._pipeline.last.metric(ours._pipeline.last.tracks[0].space).camera
+            return camera.cohort.ids[:-1].tolist(), camera.spreads.meetings
+
     visit(address, MISO, TOFU, OTHER, camera="feeder")
-    assert sql(address, "SELECT camera, individuals FROM reidplus_cameras") == [("feeder", 3)]
+    cohort, meetings = learned()
+    assert (cohort, meetings > 10) == ([1, 2, 3], True)
     visit(address, 3, camera="feeder")
-    assert sql(address, "SELECT camera, individuals FROM reidplus_cameras") == [("feeder", 4)]
+    assert learned() == ([1, 2, 3, 5], meetings)
     with Gallery(address) as gallery:
         assert gallery.search(clothes(TOFU), camera="feeder")[0].match
         with pytest.raises(ValueError, match=r"'yard' has shown no cat.*feeder"):
@@ -199,6 +208,8 @@ def test_format_1_migrates_whole_in_both_databases(address, monkeypatch):
         assert [tuple(one[:4]) for one in gallery.sightings()] == stored["sightings"]
         assert gallery.identify(clothes(0))[0][0] == "Ada"
         assert sql(address, "SELECT * FROM reidplus_views ORDER BY id") == stored["views"]
+        with pytest.raises(ValueError, match="no correction to take back"):
+            gallery.undo()
         assert gallery.name(2, "Ada") == 1
     assert rows(address) == [("Ada", 1)]
 
@@ -215,3 +226,56 @@ def test_a_third_name_takes_no_right_name_from_the_other_two(data, osnet):
         kept += [after == own for (own, _), before, after in zip(asked, *answers[1:], strict=True) if before == own]
     assert len(kept) > 50
     assert all(kept)
+
+
+def test_undo_takes_back_a_renaming_and_leaves_other_names(address):
+    visit(address, MISO, TOFU)
+    with Gallery(address) as gallery:
+        for who, name in [(1, "Ann"), (2, "Bob"), (1, "Anna")]:
+            gallery.name(who, name)
+        for names in (["Ann", "Bob"], ["Ann", None], [None, None]):
+            gallery.undo()
+            assert [one.name for one in gallery.identities()] == names
+
+
+def test_a_name_outlasts_its_first_visit_while_another_was_given_to_it(address):
+    visit(address, MISO), visit(address, TOFU)
+    with Gallery(address) as gallery:
+        gallery.name(1, "Ann"), gallery.name(2, "Ann")
+        gallery.undo(1)
+        assert visit(address, TOFU).names == ["Ann"]
+        gallery.undo()
+        assert not any(one.name for one in gallery.identities())
+
+
+def test_a_correction_that_conflicts_is_said_and_does_not_outweigh_the_rest(address, said):
+    enroll(address, "cat", Miso=MISO, Tofu=TOFU)
+    for who in (MISO, TOFU, TOFU):
+        visit(address, who)
+    with Gallery(address) as gallery:
+        gallery.name("v1", "Miso"), gallery.name("v2", "Tofu")
+        assert said == []
+        gallery.name("v3", "Miso")
+    assert ["v3 looks more like Tofu" in message for message in said] == [True]
+    assert [visit(address, who).names for who in (MISO, TOFU)] == [["Miso"], ["Tofu"]]
+
+
+def test_every_stored_visit_has_a_picture_and_a_vector(address):
+    """Each comes back to the same spot, so that its track goes on and is in question until it leaves."""
+    with Tracker(SETTINGS | {"gallery": address, "visit_gap": 1}) as ours:
+        for figures in (walk(MISO, 100, 100, 0.8, cls=CAT) + empty(1.5)) * 3 + walk(MISO, 100, 100, 0.8, cls=CAT):
+            step(ours, figures)
+    stored = "SELECT vector NOTNULL, number IN (SELECT number FROM reidplus_pictures) FROM reidplus_sightings"
+    assert sql(address, stored) == [(True, True)] * 4
+
+
+def test_what_a_gallery_learns_does_not_depend_on_its_writers_timing(monkeypatch):
+    def learned(address, period):
+        monkeypatch.setattr("ultralytics_reid_plus.gallery.sync.PERIOD", period)
+        clock = itertools.count(1.8e9, 0.003 / period)
+        monkeypatch.setattr("ultralytics_reid_plus.gallery.session.time", SimpleNamespace(time=clock.__next__))
+        random = np.random.default_rng(0)
+        visit(address, MISO, TOFU, paint=lambda figures: draw(figures) // 2 + random.integers(0, 60, 3, np.uint8))
+        return sql(address, "SELECT learned, weights FROM reidplus_views ORDER BY id")
+
+    assert learned("hasty.db", 0.002) == learned("slow.db", 3)

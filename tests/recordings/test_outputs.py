@@ -8,7 +8,7 @@ import av
 import cv2
 import pytest
 from commands import call, refusal, reidplus
-from runs import DOOR, YARD, arguments, outputs, table, track
+from runs import DOOR, TABLES, YARD, arguments, outputs, table, track
 from scenes import RATE, draw, walk, write_video
 
 from ultralytics_reid_plus import track_recordings
@@ -63,7 +63,7 @@ def test_overwrite_removes_all_earlier_results_and_nothing_else(listed):
     shutil.copy("out/yard.mp4", "out/my copy.mp4")
     assert "--overwrite" in refusal(*arguments(door=SHORT))
     track(door=SHORT, overwrite=True)
-    assert sorted(outputs("out")) == ["door.txt", "my copy.mp4", "my copy.txt", "report.html", "visits.csv"]
+    assert sorted(outputs("out")) == ["door.txt", "my copy.mp4", "my copy.txt", *TABLES]
 
 
 def test_a_table_that_was_edited_is_kept():
@@ -105,7 +105,7 @@ def test_a_disk_that_fills_during_the_video_is_an_error_and_leaves_no_broken_fil
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert "door.mp4 can't be written" in message
-    assert sorted(outputs("out")) == ["door.txt", "report.html", "visits.csv"]
+    assert sorted(outputs("out")) == ["door.txt", *TABLES]
     reidplus(*words[:-1])
     assert outputs("out").keys() == whole.keys()
 

@@ -11,7 +11,7 @@ import pytest
 from commands import call, refusal, reidplus
 from galleries import enroll, listed
 from labelled import footage, sequence
-from runs import DOOR, YARD, arguments, outputs, table, track
+from runs import DOOR, TABLES, YARD, arguments, outputs, table, track
 from scenes import RATE, Figure, config, draw, empty, together, walk
 
 from ultralytics_reid_plus import Gallery, track_recordings
@@ -96,7 +96,7 @@ def test_videos_of_one_name_are_told_apart_by_their_folders():
     labels = ["a/det/det.txt", "b/det/det.txt"]
     Path("a/._any.avi").write_text("what a Mac leaves")
     assert track_recordings(["a", "b"], "out", detections=labels, tracker={"model": "colour"}).count == 2
-    assert sorted(outputs("out")) == ["a_any.txt", "b_any.txt", "report.html", "visits.csv"]
+    assert sorted(outputs("out")) == ["a_any.txt", "b_any.txt", *TABLES]
 
 
 def test_damaged_files_are_reported_and_skipped():

@@ -31,14 +31,16 @@ def track(
         str | None, typer.Option(help="That of the cameras' clocks, such as Europe/Paris, if they write local time.")
     ] = None,
     gap: Annotated[float | None, typer.Option(help="Seconds out of sight that end a visit. [default: 10]")] = None,
+    count: Annotated[int | None, typer.Option(min=1, help="How many objects there are, as in a tank.")] = None,
+    places: Annotated[Path | None, typer.Option(help="A YAML file of lines and zones for each camera.")] = None,
     video: Annotated[bool, typer.Option("--video", help="Also draw the footage with the final ids.")] = False,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace an earlier run's results.")] = False,
-    jobs: Annotated[int, typer.Option(min=1, max=61, help="Processes that each track a file at a time.")] = 1,
+    jobs: Annotated[int, typer.Option(min=1, max=61, help="Processes that each track some of the footage.")] = 1,
     imgsz: Annotated[int | None, typer.Option(min=32, help="The detector's input size. [default: its own]")] = None,
     stride: Annotated[int, typer.Option(min=1, help="Track every so many frames.")] = 1,
     device: Device = None,
 ) -> None:
-    """Track recordings to their end, and write final ids, visits.csv and report.html.
+    """Track recordings to their end, and write final ids, tables and report.html.
 
     Example: reidplus track door.mp4 yard.mp4 --class person --output day1
     """
@@ -60,6 +62,8 @@ def track(
                 classes=cls,
                 start=start,
                 timezone=timezone,
+                count=count,
+                places=places,
                 video=video,
                 overwrite=overwrite,
                 imgsz=imgsz,

@@ -141,6 +141,7 @@ class Settings(_Overrides):
     max_occlusion: Share
     border_margin: Amount | None = Field(description="a number, 0 or more, or null")
 
+    wrong_id_rate: Share
     reid_thresh: Share
     hold: Amount
     max_tracks: Count
@@ -151,6 +152,7 @@ class Settings(_Overrides):
     gallery: Annotated[Text | None, BeforeValidator(_gallery_word)] = Field(
         description="a file, memory, a postgresql:// URL, or null"
     )
+    wrong_name_rate: Share
     name_thresh: Share
     always_name: Annotated[StrictBool | tuple[ClassKey, ...] | None, BeforeValidator(_switch_or_listed)] = Field(
         description="true, false, or a list of class names or numbers"
@@ -223,6 +225,11 @@ class Settings(_Overrides):
     def matched_seconds(self) -> float:
         """For which a gallery's unnamed identities are matched. A `max_age` that was lowered limits them too."""
         return min(3600 * self.gallery_hours, self.max_age if self.forgets_early else math.inf)
+
+    @property
+    def longest_absence(self) -> float:
+        """That final ids bridge. The default `max_age` bounds a live tracker's memory, which recordings need not."""
+        return math.inf if self.max_age == defaults()["max_age"] else self.max_age
 
     @property
     def least_cosine(self) -> float:

@@ -57,6 +57,16 @@ def _warn_of_doubled_keys(node: yaml.Node | None, source: str) -> None:
         _warn_of_doubled_keys(value, source)
 
 
+def read_as_text(path: Path) -> Any:
+    """Every key and value as it was typed, so that a place may be called `no` or `007`."""
+    text = read_text(path)
+    try:
+        _warn_of_doubled_keys(yaml.compose(text, yaml.BaseLoader), str(path))
+        return yaml.load(text, yaml.BaseLoader)
+    except yaml.YAMLError as error:
+        raise ValueError(f"{path} is not valid YAML: {error}") from None
+
+
 def read(path: Path) -> Any:
     """Bytes that are not UTF-8 are an error, unless they are in a comment."""
     try:

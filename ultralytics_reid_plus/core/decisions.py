@@ -7,12 +7,12 @@ from typing import Literal, NamedTuple
 
 
 class Comparison(NamedTuple):
-    """How a track's latest views scored."""
+    """The log-likelihood ratios of a track's latest views."""
 
-    own: float = math.nan  # against its own identity
+    own: float = math.nan  # for its own identity
     rival: int = 0  # the id that it took, or else came nearest to taking
-    score: float = math.nan  # against that one
-    needed: float = math.nan
+    ratio: float = math.nan  # for that one
+    needed: float = math.nan  # to outweigh the prior
 
 
 class Decision(NamedTuple):
@@ -31,8 +31,10 @@ class Decision(NamedTuple):
             "contest": f"id {self.id} got a contested box, at log odds of {self.amount:.1f}",
             "reunion": f"id {self.id} got a box after {self.amount:.1f} s without one",
         }[self.kind]
-        own, rival, score, needed = self.compared
-        if math.isfinite(score):
-            what += f"; its score for id {rival} was {score:.2f}"
-            what += f", and the threshold {needed:.2f}" if math.isfinite(needed) else ", by its name"
-        return what + (f"; for its former id it scored {own:.2f}" if self.before and math.isfinite(own) else "")
+        own, rival, ratio, needed = self.compared
+        if math.isfinite(ratio):
+            what += f"; its appearance gave log odds of {ratio:.1f} for id {rival}"
+            what += f", where {needed:.1f} were needed" if math.isfinite(needed) else ", by its name"
+        if self.before and math.isfinite(own):
+            what += f"; for its former id it gave {own:.1f}"
+        return what

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..common import limits, log
-from ..common.arrays import Bools, Floats, Ints
+from ..common.arrays import Floats, Ints
 from ..common.classes import Classes
 from ..common.settings import Settings
 from .geometry import areas, corners, shared_areas, touching
@@ -52,14 +52,6 @@ class Detections:
         deviation = self.noise * np.maximum(self.xywh[:, 2], self.xywh[:, 3])
         variance: Floats = deviation[:, None] ** 2 * np.array([1, 1, 4, 4], np.float32)
         return variance
-
-    def in_contact(self, cols: Ints, iou: float) -> Bools:
-        """Which of some boxes overlap another of them so much that their tracks may change places."""
-        among = np.zeros(len(self), bool)
-        among[cols] = True
-        touched = np.zeros(len(self), bool)
-        touched[self.overlaps.own[among[self.overlaps.other] & (self.overlaps.shares[0] > iou)]] = True
-        return touched[cols]
 
     @property
     def regions(self) -> Floats:

@@ -21,13 +21,15 @@ from .detections import Detections
 from .geometry import corners
 from .identify import Identifier
 from .judge import Judge, Situation, Verdict
-from .memory import View
+from .metric import Scorer
 from .parameters import Parameters
 from .protocols import SharedIdentities, Spaces
 from .quality import Quality
 from .result import Result, Track
 from .scene import Scene
+from .summaries import summaries
 from .table import TrackTable
+from .tracklet import View
 
 _CUT_TRAVEL = 1e6  # pixels that the camera counts as having moved at a cut
 
@@ -60,6 +62,7 @@ class Engine:
         settings: Settings,
         params: Parameters,
         judge: Judge,
+        scorer: Scorer,
         spaces: Spaces,
         gallery: SharedIdentities | None = None,
     ) -> None:
@@ -71,7 +74,7 @@ class Engine:
         self._scene = Scene(params)
         self._table = TrackTable(params)
         self._budget = CropBudget(settings, params, spaces)
-        self._identifier = Identifier(settings, params, self._table, spaces, gallery)
+        self._identifier = Identifier(settings, params, scorer, self._table, spaces, gallery)
         self._life = self._identifier.life
         self.frames = 0
 
@@ -97,13 +100,12 @@ class Engine:
         new = self._starting(found, matches)
 
         # 3. Encode the few boxes that are new or in doubt.
-        calibration = self._identifier.calibration
-        wanted = self._budget.choose(situation, matches, new, verdict, frame.quality, calibration, seconds)
+        wanted = self._budget.choose(situation, matches, new, verdict, frame.quality, self._identifier.metric, seconds)
         embedded = yield wanted
         views = frame.quality.views(embedded, now) if frame.quality else {}
 
         # 4. Add what their appearance says, and match again.
-        evidence = self._identifier.likelihood_ratios(pairs, views, wanted)
+        evidence = self._identifier.likelihood_ratios(pairs, matches, views, wanted)
         if evidence.any():
             by_motion = matches
             pairs = pairs._replace(odds=pairs.odds + evidence)
@@ -129,6 +131,7 @@ class Engine:
             births = self._confirm(rows, cols, verdict, now, seconds)
             shown = (table.ids[rows] > 0) & ((verdict.real[cols] > self._p.hiding_odds) | births)
             self._scene.learn(table, rows[shown], int(births.sum()), len(found))
+            self._identifier.update_cohorts(list(own_views))
             self._end_oldest()
             result = self._result(frame.found, rows, cols, shown, xywh, verdict, own_views)
             table.drop_ended()
@@ -173,7 +176,6 @@ class Engine:
         np.maximum.at(table.cover, pairs.rows, pairs.features.cover)
         table.correct(rows, found, matches.cols, pairs.features.surprise[matches.pairs], now, seconds)
         doubtful = (matches.belief < self._p.doubt_odds) | (away > self._p.same_seconds)
-        doubtful |= found.in_contact(matches.cols, self._p.contact_iou)
         for place in np.flatnonzero(doubtful).tolist():
             self._life.doubt(int(rows[place]), float(matches.belief[place]), float(away[place]))
         for row in np.flatnonzero(table.misses == 1).tolist():
@@ -218,12 +220,12 @@ class Engine:
         table = self._table
         boxes = np.full(len(table), -1)
         boxes[rows] = cols
-        tracks = self._identifier.summaries(boxes, views)
+        tracks = summaries(table, self._spaces, boxes, views)
         chosen = cols[shown]
         geometry = self._canvas.give(corners(xywh[shown])) if found.rotated is None else found.rotated[chosen]
         shown_tracks: list[Track] = [tracks[row] for row in rows[shown].tolist()]
-        ids = [track.id for track in shown_tracks]
-        columns = [geometry, ids, found.score[chosen], found.cls[chosen], found.index[chosen]]
+        ids = np.array([track.id for track in shown_tracks])
+        columns: list[Floats | Ints] = [geometry, ids, found.score[chosen], found.cls[chosen], found.index[chosen]]
         return Result(
             now=self._life.now,
             rows=np.column_stack(columns).astype(np.float32),
@@ -234,5 +236,5 @@ class Engine:
             scores=found.score,
             real=verdict.real,
             remembered=len(self._life.registry),
-            calibration=self._identifier.calibration,
+            metric=self._identifier.metric,
         )

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from ..common import limits
 from .result import Track
 
 SETTLE_SECONDS = 1.5  # for which an id must have been shown, so that a flicker or an early correction makes no visit
@@ -83,7 +84,7 @@ class Visits:
         visit = self._open.pop(id)
         if visit.arrived:
             return [visit.event("left")]
-        if visit.shown < SETTLE_SECONDS / 3:
+        if visit.shown < limits.VISIT_SECONDS - 1e-6:
             return []
         named = visit.event("named")
         return [visit.event("arrived"), *[named] * bool(named.name), visit.event("left")]

@@ -1,29 +1,26 @@
-"""The identity stage: takes in a frame's views, and finds the candidates for each track that is in question."""
+"""The identity stage: takes in a frame's views, and asks who is on each track that is new or in question."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ..common.arrays import Floats, Ints
+from ..common.arrays import Floats
 from ..common.classes import Space
 from ..common.settings import Settings
-from .association import Pairs
-from .calibration import Calibration, scene_cosine
+from .association import Matches, Pairs
 from .lifecycle import Lifecycle
-from .memory import Identity, Place, View
+from .memory import Identity
+from .metric import Metric, Scorer
 from .parameters import Parameters
+from .prior import DIFFERENT, Prior
 from .protocols import SharedIdentities, Spaces
 from .recognition import Recogniser
-from .reidentify import Candidate, Claimant, Surroundings, decide
-from .result import Track
+from .reidentify import Candidate, Choice, Claimant, decide
 from .table import TrackTable
-
-SHORTLIST, COHORT = 5, 12  # of the identities nearest to a track: how many it may take, and how many are looked at
-WORTH_WAITING = 0.75  # the reliability under which no box is held back for its appearance
-APART_SECONDS = 0.4  # closer views are alike whatever the encoder
+from .tracklet import Tracklet, View
 
 
 class Identifier:
@@ -33,44 +30,60 @@ class Identifier:
         self,
         settings: Settings,
         params: Parameters,
+        scorer: Scorer,
         table: TrackTable,
         spaces: Spaces,
         gallery: SharedIdentities | None,
     ) -> None:
         self._settings = settings
-        self._params = params
+        self._p = params
+        self._scorer = scorer
         self._table = table
         self._spaces = spaces
         self._gallery = gallery
-        self._calibrations: dict[Space, Calibration] = {}
-        self._recogniser = gallery and Recogniser(settings.name_thresh, table, spaces, gallery)
-        self.life = Lifecycle(settings, params, table, spaces, gallery)
+        self._prior = Prior(settings, params, scorer)
+        self._metrics: dict[Space, Metric] = {}
+        self._recogniser = Recogniser(params, self._prior, table, spaces, gallery) if gallery else None
+        self.life = Lifecycle(settings, params, self._prior, table, spaces, gallery)
 
-    def calibration(self, space: Space) -> Calibration:
-        if space not in self._calibrations:
-            prior = scene_cosine(self._spaces.sample_cosine(space), space.family)
-            prior = self._gallery.stranger_cosine(space, prior) if self._gallery else prior
-            self._calibrations[space] = Calibration(prior, self._params)
-        return self._calibrations[space]
+    def metric(self, space: Space) -> Metric:
+        if space not in self._metrics:
+            camera = self._gallery.camera(space) if self._gallery else None
+            self._metrics[space] = Metric(
+                self._spaces.sample_cosine(space), space.family, self._p, self._scorer, camera
+            )
+        metric = self._metrics[space]
+        if self._gallery is not None:
+            metric.name, metric.cohorts = self._gallery.cohorts(space)
+        return metric
 
-    def likelihood_ratios(self, pairs: Pairs, views: Mapping[int, View], spaces: Mapping[int, Space]) -> Floats:
-        """What the boxes' views add to the log odds of each pair."""
+    def likelihood_ratios(
+        self, pairs: Pairs, matches: Matches, views: Mapping[int, View], spaces: Mapping[int, Space]
+    ) -> Floats:
+        """What the boxes' views add to the log odds of each pair, where they could change the assignment."""
         table = self._table
         ratios = np.zeros(len(pairs.odds), np.float32)
-        for col, view in views.items():
-            near = np.flatnonzero((pairs.cols == col) & (pairs.features.overlap >= self._settings.proximity_thresh))
-            known = {
-                pair: table.views[row].embedding
-                for pair, row in zip(near.tolist(), pairs.rows[near].tolist(), strict=True)
-                if table.identity[row].space == spaces[col] and table.views[row].comparable(view)
+        sure = matches.cols[matches.belief > self._p.doubt_odds].tolist()
+        asked = [col for col in views if col not in sure]
+        for space in dict.fromkeys(spaces[col] for col in asked):
+            cols = {col: views[col].look for col in asked if spaces[col] == space}
+            near = (pairs.cols[:, None] == list(cols)).any(axis=1) & (pairs.odds > -self._p.doubt_odds)
+            near &= pairs.features.overlap >= self._settings.proximity_thresh
+            looks = {
+                row: table.views[row].recent._replace(id=table.identity[row].id)
+                for row in pairs.rows[near].tolist()
+                if table.views[row].recent and table.identity[row].space == space
             }
-            if known:
-                calibration = self.calibration(spaces[col])
-                embeddings = np.array(list(known.values()))
-                lead = calibration.scores(view.vector[None], embeddings)[0] - self._params.neutral_score
-                lead[(lead > 0) & (embeddings @ view.vector < self._settings.least_cosine)] = 0
-                ratios[list(known)] = self._params.appearance_odds * view.weight * calibration.contrast * lead
-        return ratios.clip(-self._params.surest_view, self._params.surest_view)
+            if not looks:
+                continue
+            scored = self.metric(space).llr(list(cols.values()), list(looks.values()))
+            if self._settings.least_cosine > -1:
+                cosines = np.array([[view.mean @ look.vector for look in looks.values()] for view in cols.values()])
+                scored[(cosines < self._settings.least_cosine) & (scored > 0)] = 0
+            for pair in np.flatnonzero(near).tolist():
+                if pairs.rows[pair] in looks:
+                    ratios[pair] = scored[list(cols).index(pairs.cols[pair]), list(looks).index(pairs.rows[pair])]
+        return ratios.clip(-self._p.doubt_odds, self._p.doubt_odds)
 
     def identify(self, views: Mapping[int, View]) -> None:
         """Take in this frame's views, and move identities to where they belong."""
@@ -79,179 +92,151 @@ class Identifier:
         if self._gallery is not None:
             self.life.follow_gallery(self._gallery)
         for row, view in views.items():
-            self._compare_with_past(view, row)
-            table.views[row].see(view, table.identity[row], self._settings.smoothing)
+            self._learn(row, view.look)
+            self.life.see(row, view)
         asking = list(views)
         if self._gallery is not None and self._gallery.met_elsewhere():  # a young track may be that very object
-            seen = (row for row in np.flatnonzero(table.visible).tolist() if table.views[row].embedding is not None)
-            asking += [row for row in seen if table.young(row, now) and row not in views]
-        for space in dict.fromkeys(table.identity[row].space for row in asking):
-            peers = [row for row in np.flatnonzero(~table.ended).tolist() if table.identity[row].space == space]
+            asking += [row for row in np.flatnonzero(table.visible).tolist() if row not in views]
+        for space in dict.fromkeys(table.identity[row].space for row in asking if table.views[row].recent):
             own = [row for row in asking if table.identity[row].space == space]
-            self._learn(space, [row for row in own if row in views], peers)
-            doubtful = [row for row in own if table.in_question(row, now) or table.young(row, now)]
-            if doubtful:
-                self._reidentify(space, doubtful, peers)
+            self._review(space, [row for row in own if row in views and table.in_question(row, now)])
+            self._recall(space, [row for row in own if table.young(row, now) and table.identity[row].look])
         if self._gallery is not None and self._recogniser is not None:
             self.life.follow_names(self._gallery)
-            self.life.recognise(self._recogniser.review(views))
+            self.life.recognise(self._recogniser.review(views, self.metric, now))
+
+    def update_cohorts(self, viewed: Sequence[int]) -> None:
+        """Once the frame's tracks have their ids."""
+        gone = self.life.changes.merged.keys() | self.life.changes.deleted
+        for metric in self._metrics.values() if gone else ():
+            metric.camera.cohort = metric.camera.cohort.without(gone)
+        for row in viewed:
+            identity = self._table.identity[row]
+            views = self._table.views[row]
+            if identity.id and views.visit and not views.disagree:
+                self.metric(identity.space).camera.meet(views.visit._replace(id=identity.id))
 
     def undecided(self, row: int) -> bool:
         """Whether more views might yet show a tentative track to be someone known."""
         table = self._table
         space = table.identity[row].space
         views = table.views[row]
-        if not space.encoder or views.checked >= self._params.enough_weight:
+        if not space.encoder or views.checked >= self._p.enough_weight:
             return False
-        if views.compared.score < views.compared.needed:  # it is probably new, and can still be merged later
-            return False
-        if self.calibration(space).reliability < WORTH_WAITING:
-            return False
+        if views.recent:
+            return bool(views.compared.ratio > 0)
         lost = any(identity.id and identity.space == space for identity in table.identity[~table.visible])
-        return lost or self.life.registry.count(space) > 0 or bool(self._gallery and self._gallery.count(space))
+        known = lost or self.life.registry.count(space) > 0 or bool(self._gallery and self._gallery.count(space))
+        return known and self.metric(space).contrast >= self._p.full_contrast
 
-    def summaries(self, boxes: Ints, views: Mapping[int, View]) -> list[Track]:
-        """One for each row. `boxes` has each row's box, or -1."""
-        table = self._table
-        names = {cls: self._spaces.kind_of(cls)[1] for cls in set(table.cls.tolist())}
-        whole = table.unbroken & ~table.questioned
-        columns = (table.key, table.cls, table.strays, table.seen, table.box, boxes, whole, table.unknown)
-        tracks = []
-        for row, values in enumerate(zip(*(column.tolist() for column in columns), strict=True)):
-            key, cls, strays, seen, (x, y, width, height), box, is_whole, unknown = values
-            identity = table.identity[row]
-            track = Track(
-                key,
-                identity.id,
-                identity.name,
-                names[cls],
-                strays,
-                identity.space,
-                Place(seen, x, y, max(width, height), table.travel),
-                table.origin[row],
-                box,
-                is_whole,
-                unknown,
-                table.views[row].embedding,
-                views.get(row),
-                self._trusted(row) if self._gallery else (),
-            )
-            tracks.append(track)
-        return tracks
-
-    def _trusted(self, row: int) -> tuple[View, ...]:
+    def _learn(self, row: int, look: Tracklet) -> None:
+        """Learn how a view differs from its track and from the others, and question a track that it is unlike."""
         table = self._table
         views = table.views[row]
-        disputed = views.disagree or (table.questioned[row] and table.in_question(row, self.life.now))
-        return tuple(views.remembered) if disputed else (*views.remembered, *views.pending)
-
-    def _compare_with_past(self, view: View, row: int) -> None:
-        """Learn what the same object scores, and question a track that no longer resembles itself."""
-        table = self._table
-        views = table.views[row]
-        if view.clean != views.clean or not views.comparable(view):
+        if views.recent is None or table.in_question(row, look.time) or abs(look.grey - views.recent.grey) > 0.5:
             return
         space = table.identity[row].space
-        repeat = view.time - views.viewed > APART_SECONDS and views.checked > 0
-        settled = view.clean and not table.in_question(row, view.time)
-        if not (repeat or settled):
-            return
-        in_view = np.flatnonzero(table.visible).tolist() if repeat else []
-        peers = (table.views[other] for other in in_view if other != row and table.identity[other].space == space)
-        rivals = [peer.embedding for peer in peers if peer.comparable(view)]
-        calibration = self.calibration(space)
-        scores = calibration.scores(view.vector[None], np.array([views.embedding, *rivals]))[0]
-        if repeat:
-            calibration.scatter.learn(view.vector - views.embedding)
-            calibration.learn_repeat(float(scores[0]), scores[1:])
-        if settled and scores[0] + 1 - calibration.contrast < 0:
-            self.life.question(row)
+        peers = (other for other in np.flatnonzero(table.visible).tolist() if other != row)
+        others = [table.views[n].embedding for n in peers if table.views[n].recent and table.identity[n].space == space]
+        camera = self.metric(space).camera
+        unlike = camera.learn(look.mean, views.embedding, others[: self._p.cohort])
+        if unlike and look.clean and views.recent.clean:
+            self.life.question(row, self._p.doubt_odds, 0.0)
 
-    def _learn(self, space: Space, viewed: list[int], peers: list[int]) -> None:
-        table = self._table
-        misses = table.misses.tolist()
-        clean = [row for row in peers if not misses[row] and table.identity[row].id and table.views[row].clean]
-        teacher = next((row for row in viewed if row in clean), None)
-        if teacher is None or table.views[teacher].embedding is None:
+    def _review(self, space: Space, rows: list[int]) -> None:
+        """Are these tracks still on their objects? They may have swapped, or slid onto a lost one or a stranger."""
+        if not rows:
             return
-        others = [table.views[row].embedding for row in clean if row != teacher]
-        absent = self.life.registry.count(space)
-        if absent >= 3 * SHORTLIST:  # so many that hardly any of them is this object
-            others += list(self.life.registry.sample(space, SHORTLIST))
-        if others:
-            crowd = len(clean) - 1 + absent * absent / (absent + 8) / SHORTLIST
-            self.calibration(space).learn(table.views[teacher].embedding, np.array(others), crowd)
-
-    def _reidentify(self, space: Space, doubtful: list[int], peers: list[int]) -> None:
         table = self._table
-        claimants = {row: self._claimant(row) for row in doubtful}
-        known = [row for row in peers if table.identity[row].appearance.mean is not None]
-        candidates, neighbours = self._candidates(space, claimants, known)
-        if not candidates:
-            return
+        now = self.life.now
+        claimants = {row: self._claimant(row) for row in rows}
+        held = [row for row in self._holders(space) if table.misses[row] or table.in_question(row, now)]
+        candidates = self._candidates(space, list(claimants.values()), held)
         for candidate in candidates:
             if candidate.in_view and candidate.holder is not None and candidate.holder not in claimants:
                 claimants[candidate.holder] = self._claimant(candidate.holder)
-        with_id = sum(table.identity[row].id > 0 for row in peers)
-        population = max(self.life.registry.count(space), self._gallery.count(space) - with_id if self._gallery else 0)
-        if self._settings.forgets_early:  # that is to mean fewer candidates, and not a lower threshold
-            population += self.life.evicted
-        present = [table.identity[row] for row in known if not table.misses[row]]
-        calibration = self.calibration(space)
-        around = Surroundings(self.life.now, calibration, present, neighbours, population, self.life.return_share)
-        changes, comparisons = decide(list(claimants.values()), candidates, around, self._settings, self._params)
-        for row, compared in comparisons.items():
-            views = table.views[row]
-            views.compared = compared
-            views.agreement = math.inf if math.isnan(compared.own) else compared.own + 1 - calibration.contrast
-        self.life.reassign(changes)
+        self.life.reassign(self._choices(space, list(claimants.values()), candidates))
+
+    def _recall(self, space: Space, rows: list[int]) -> None:
+        """Are these young tracks objects that were here before?"""
+        if not rows:
+            return
+        table = self._table
+        claimants = [Claimant(row, self._as_of(row, table.identity[row].look), table.start[row]) for row in rows]
+        candidates = self._candidates(space, claimants, [row for row in self._holders(space) if table.misses[row]])
+        self.life.restore(self._choices(space, claimants, candidates))
 
     def _claimant(self, row: int) -> Claimant:
-        table = self._table
-        now = self.life.now
-        query, weight = table.evidence(row, now)
-        since = float(table.since[row])
-        denied = int(table.denied[row])
-        return Claimant(
-            row, table.identity[row], query, weight, table.origin[row], since, table.young(row, now), denied
-        )
+        return Claimant(row, self._table.views[row].query, self._table.origin[row])
 
-    def _candidates(
-        self, space: Space, claimants: Mapping[int, Claimant], known: list[int]
-    ) -> tuple[list[Candidate], list[Identity]]:
-        """The identities that the claimants may take, and the absent ones that are most like them."""
+    def _as_of(self, row: int, look: Tracklet) -> Tracklet:
+        return look._replace(id=self._table.identity[row].id)
+
+    def _holders(self, space: Space) -> list[int]:
+        identities = enumerate(self._table.identity.tolist())
+        ended = self._table.ended.tolist()
+        return [row for row, one in identities if one.id and one.look and one.space == space and not ended[row]]
+
+    def _candidates(self, space: Space, claimants: Sequence[Claimant], held: list[int]) -> list[Candidate]:
+        """The claimants' own identities, and those most like them among the `held`, the registry's and a gallery's."""
         table = self._table
-        now = self.life.now
-        visible = table.visible.tolist()
-        unsettled = {row for row in known if visible[row] and table.young(row, now) and not table.questioned[row]}
-        holders = [row for row in known if table.identity[row].id and row not in unsettled]
-        loose = [row for row in holders if not visible[row] or table.in_question(row, now)]
-        means = np.array([table.identity[row].appearance.mean for row in loose])
-        shortlist = [row for row in claimants if row in holders]
-        neighbours = {table.identity[row].id: table.identity[row] for row in holders if not visible[row]}
-        absent: dict[Identity, None] = {}
-        for claimant in claimants.values():
+        count = self._p.candidates
+        rows = [claimant.row for claimant in claimants if claimant.row in held]
+        absent: dict[int, Identity] = {}
+        vectors = np.array([table.identity[row].look.vector for row in held]) if len(held) > count else None
+        for claimant in claimants:
             if claimant.query is None:
                 continue
-            query = self.calibration(space).direction(claimant.query)
-            if loose:
-                shortlist += [loose[n] for n in np.argsort(-(means @ query), kind="stable")[:SHORTLIST]]
-            for found in (self.life.registry.nearest(space, query, COHORT, now), self._stored(claimant, query)):
-                absent |= dict.fromkeys([neighbours.setdefault(one.id, one) for one in found][:SHORTLIST])
+            query = claimant.query.vector
+            rows += held if vectors is None else [held[n] for n in np.argsort(-(vectors @ query))[:count]]
+            for identity in (*self.life.registry.nearest(space, query, count, self.life.now), *self._stored(claimant)):
+                absent.setdefault(identity.id, identity)
         candidates = []
-        for row in dict.fromkeys(shortlist):
-            place = table.origin[row] if visible[row] else table.place(row)
-            candidates.append(Candidate(table.identity[row], place, row, visible[row], float(table.since[row])))
-        candidates += [Candidate(identity, identity.place) for identity in absent]
-        return candidates, list(neighbours.values())
+        for row in dict.fromkeys(rows):
+            in_view = not table.misses[row]
+            candidates.append(
+                Candidate(table.identity[row], table.origin[row] if in_view else table.place(row), row, in_view)
+            )
+        return candidates + [Candidate(identity, identity.place) for identity in absent.values()]
 
-    def _stored(self, claimant: Claimant, query: Floats) -> list[Identity]:
+    def _stored(self, claimant: Claimant) -> list[Identity]:
         """The gallery's identities that are most like a track, but for those that this stream has itself."""
-        if self._gallery is None:
+        if self._gallery is None or claimant.query is None:
             return []
+        own = self._table.identity[claimant.row]
+        young = self._table.young(claimant.row, self.life.now)
+        found = self._gallery.nearest(own.space, claimant.query.vector, 4 * self._p.candidates, own.id if young else 0)
         held = set(self._table.ids.tolist())
-        _, cls = self._spaces.kind_of(int(self._table.cls[claimant.row]))
-        own = claimant.identity
-        found = self._gallery.nearest(own.space, cls, query, 2 * COHORT, own.id if claimant.young else 0)
-        others = [(id, views) for id, views in found if id not in held and id not in self.life.registry]
-        return [Identity(own.space, id, views()) for id, views in others[:COHORT]]
+        others = [look for look in found if look.id not in held and look.id not in self.life.registry]
+        return [Identity(own.space, look.id, look) for look in others[: self._p.candidates]]
+
+    def _choices(self, space: Space, claimants: list[Claimant], candidates: list[Candidate]) -> dict[int, Choice]:
+        if not candidates:
+            return {}
+        table = self._table
+        holders = self._holders(space)
+        lost = sum(table.misses[row] > 0 for row in holders)
+        stored = self._gallery.count(space) - len(holders) if self._gallery else 0
+        count = max(self.life.registry.count(space), stored) + lost
+        priors = np.array([[self._prior_of(one, other, count) for other in candidates] for one in claimants])
+        if not np.isfinite(priors).any():
+            return {}
+        return decide(claimants, candidates, priors, self.metric(space), self._settings.least_cosine)
+
+    def _prior_of(self, claimant: Claimant, candidate: Candidate, count: int) -> float:
+        table = self._table
+        if candidate.holder == claimant.row:
+            return float(
+                table.stay[claimant.row] if claimant.query else max(table.stay[claimant.row], self._p.stay_odds)
+            )
+        change = self._p.change_odds if table.identity[claimant.row].id else 0.0
+        if candidate.place is None:
+            return self._prior.of_return(count) - change if claimant.query else DIFFERENT
+        # A second box may take over from a track that was there before it. Two that began together are two objects.
+        overlap = candidate.place.time - claimant.origin.time
+        older = math.inf if candidate.holder is None else claimant.origin.time - table.start[candidate.holder].time
+        if not candidate.in_view and overlap >= 0 and (overlap > self._p.same_seconds or overlap >= older):
+            return DIFFERENT
+        if claimant.query is None and not candidate.in_view:
+            return DIFFERENT
+        return self._prior.of_return(count, self._prior.nearness(candidate.place, claimant.origin)) - change

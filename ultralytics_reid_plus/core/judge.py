@@ -5,18 +5,18 @@ The settings act on them as offsets.
 
 from __future__ import annotations
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from ..common.arrays import Bools, Floats, Ints
-from ..common.settings import Settings, defaults
+from ..common.settings import Settings
 from . import features
 from .association import SUREST, Matches, Pairs, candidates
 from .detections import Detections
 from .network import Networks
 from .parameters import Parameters
+from .prior import offset
 from .scene import Scene
 from .table import TrackTable
 
@@ -46,8 +46,7 @@ class Judge:
         self._networks = networks
         self._settings = settings
         self._p = params
-        looser = _logit(settings.match_thresh) - _logit(defaults()["match_thresh"])
-        self._match_offset = params.setting_odds * looser
+        self._match_offset = offset(settings, "match_thresh", params)
 
     def describe(
         self, table: TrackTable, found: Detections, scene: Scene, frame: tuple[int, int] | None, now: float, step: float
@@ -66,10 +65,10 @@ class Judge:
     def gone(self, situation: Situation, rows: Ints) -> Floats:
         """A track gets the benefit of the doubt for `track_buffer`. The longer after that, the surer it must be."""
         unseen = situation.now - situation.table.seen[rows]
-        buffer = np.where(situation.shown[rows], self._settings.track_buffer / 30, self._p.tentative_seconds)
+        buffer = np.where(situation.shown[rows], self._settings.track_buffer / 30, self._p.same_seconds)
         odds = self._gone(_with_scene(situation, situation.tracks[:, rows]), situation, rows)
-        offset: Floats = self._p.setting_odds * np.log((unseen + 1e-6) / (buffer + 1e-6))
-        return odds + offset - self._p.gone_odds
+        overdue: Floats = self._p.setting_odds * np.log((unseen + 1e-6) / (buffer + 1e-6))
+        return odds + overdue - self._p.gone_odds
 
     def same(self, situation: Situation) -> Pairs:
         table = situation.table
@@ -137,8 +136,3 @@ class Judge:
 
 def _with_scene(situation: Situation, *parts: Floats) -> Floats:
     return np.concatenate([*parts, situation.scene.repeat(parts[0].shape[1], axis=1)])
-
-
-def _logit(share: float) -> float:
-    share = min(max(share, 0.01), 0.99)
-    return math.log(share / (1 - share))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -13,16 +12,17 @@ from ..common.settings import Settings
 from .clock import Tick
 from .decisions import Comparison, Decision
 from .detections import Detections
-from .memory import Appearance, Identity, Name, Place, Recognition
+from .memory import Identity, Name, Place
 from .parameters import Parameters
+from .prior import Prior
 from .protocols import SharedIdentities, Spaces
+from .recognition import Recognition
 from .registry import Registry
-from .reidentify import Candidate
+from .reidentify import Candidate, Choice
 from .result import Changes
 from .table import TrackTable
+from .tracklet import View
 from .views import Views
-
-PRIOR_ARRIVALS, ARRIVALS = 5, 100  # strangers that a scene is taken to begin with, and over which its own fade
 
 
 class Lifecycle:
@@ -32,26 +32,28 @@ class Lifecycle:
         self,
         settings: Settings,
         params: Parameters,
+        prior: Prior,
         table: TrackTable,
         spaces: Spaces,
         gallery: SharedIdentities | None,
     ) -> None:
+        self._smoothing = settings.smoothing
         self._params = params
+        self._prior = prior
         self._table = table
         self._spaces = spaces
         self._gallery = gallery
         self.registry = Registry(settings.max_tracks, settings.max_age)
         self.changes = Changes()
         self.now = 0.0
-        self.ids_used = self.evicted = self._arrivals = 0
-        self.return_share = 0.0  # of the latest arrivals
+        self.ids_used = 0
 
     def begin_frame(self, tick: Tick) -> None:
         self.now = tick.now
         self.changes = Changes()
         if tick.refuted:
             self.registry.postpone(tick.refuted)
-        self._count_evicted(self.registry.expire(tick.now - tick.gap))  # the next frame may yet refute the gap
+        self.changes.evictions += self.registry.expire(tick.now - tick.gap)  # the next frame may yet refute the gap
 
     def start(self, found: Detections, cols: Ints) -> Ints:
         """Returns the rows of the new tracks, which are tentative."""
@@ -63,7 +65,6 @@ class Lifecycle:
     def confirm(self, row: int, before: int = 0) -> None:
         identity = self._table.identity[row]
         identity.id = self._next_id() if self._gallery is None else self._gallery.next_id()
-        self._count_arrival(False)
         self.changes.decisions.append(Decision("new", identity.id, before, self._table.views[row].compared))
 
     def doubt(self, row: int, belief: float, away: float) -> None:
@@ -72,15 +73,41 @@ class Lifecycle:
         if id:
             told = Decision("reunion", id, amount=away) if away else Decision("contest", id, amount=belief)
             self.changes.decisions.append(told)
-            self._table.unbroken[row] = False
-            self.question(row)
+            self.question(row, belief, away)
+
+    def question(self, row: int, belief: float, away: float) -> None:
+        """The track may have changed objects on this frame."""
+        table = self._table
+        identity = table.identity[row]
+        views = table.views[row]
+        if not identity.id or identity.look is None:
+            return
+        stay = self._prior.of_staying(belief, away)
+        if table.in_question(row, self.now) and table.stay[row] > 0 and not views.compared.own > 0:
+            stay = min(stay, table.stay[row])
+        if views.disagree:
+            views.pending = views.pending[-1:]
+            views.claimed = None
+        else:
+            views.settle(identity)
+        views.checked = 0.0
+        views.compared = Comparison()
+        table.origin[row] = table.place(row)
+        table.asked[row] = self.now
+        table.stay[row] = stay
+        table.unbroken[row] = False
+
+    def see(self, row: int, view: View) -> None:
+        views = self._table.views[row]
+        views.see(view, self._smoothing)
+        if not self._table.in_question(row, self.now):
+            views.settle(self._table.identity[row])
 
     def lose(self, row: int) -> None:
         """The track has missed a box."""
-        identity = self._table.identity[row]
         views = self._table.views[row]
-        if identity.id and not views.disagree and not self._table.ended[row]:
-            views.commit(identity)
+        if not views.disagree and not self._table.ended[row]:
+            views.settle(self._table.identity[row])
 
     def end(self, row: int) -> None:
         table = self._table
@@ -89,62 +116,66 @@ class Lifecycle:
             self._release(table.identity[row], table.place(row))
             table.ended[row] = True
 
-    def question(self, row: int) -> None:
-        """The track may have changed objects on this frame."""
-        table = self._table
-        views = table.views[row]
-        if not table.identity[row].id:
-            return
-        if views.disagree:
-            views.pending = views.pending[-1:]
-        else:
-            views.commit(table.identity[row])
-        views.checked = 0.0
-        table.origin[row] = table.place(row)
-        table.questioned[row] = True
-
     def reclassify(self, row: int) -> None:
         """The track's class or its encoder changed. It keeps its id, but not the embeddings of another encoder."""
         identity = self._table.identity[row]
         space, _ = self._spaces.kind_of(int(self._table.cls[row]))
         if space.encoder != identity.space.encoder:
-            identity.appearance = Appearance()
+            identity.look = None
             self._table.views[row].clear()
+            self._table.asked[row] = -np.inf
         identity.space = space
 
     def recognise(self, given: Mapping[int, Recognition]) -> None:
         """A track that is recognised takes its name's id, and one that loses its name gives that id up."""
         table = self._table
-        for row, (name, _, _, unknown) in given.items():
+        for row, (name, _, unknown) in given.items():
             old = table.identity[row]
             table.unknown[row] = unknown
-            if old.name is not None and old.name.id == old.id and (name is None or name.id != old.id):
-                table.denied[row] = old.id
-                self._release(old, table.origin[row])
-                self._switch(row, Identity(old.space), confirm=name is None)
-        for row, (name, _, whole, _) in given.items():
+            if old.name is not None and (name is None or name.id != old.id):
+                self.changes.retired.append(old.id)
+                table.identity[row] = Identity(old.space, look=table.views[row].visit)
+                table.fresh[row] = True
+                table.asked[row] = -np.inf
+                if name is None:
+                    self.confirm(row, old.id)
+        for row, (name, whole, _) in given.items():
             if name is not None and name.id != table.identity[row].id:
                 self._adopt(row, name, whole)
             table.identity[row].name = name
 
-    def reassign(self, changes: Mapping[int, Candidate | None]) -> None:
-        """Give each track its candidate's identity, or for None a new one."""
+    def restore(self, choices: Mapping[int, Choice]) -> None:
+        """Young tracks were their candidates all along. That stays in question for a while, so it can be undone."""
         table = self._table
-        taken = {candidate.identity for candidate in changes.values() if candidate is not None}
-        for row, candidate in changes.items():
+        for row, (candidate, prior, compared) in choices.items():
+            views = table.views[row]
+            views.compared = compared._replace(own=views.compared.own)
+            if candidate is not None:
+                self._claim(candidate)
+                views.claimed = table.identity[row].look
+                views.disagree = False
+                self._merge(row, candidate.identity)
+                table.asked[row] = self.now
+                table.stay[row] = prior + 2 * self._params.change_odds
+
+    def reassign(self, choices: Mapping[int, Choice]) -> None:
+        """Tracks in question are on their candidates now, or for None on someone new."""
+        table = self._table
+        taken = {choice.candidate.identity for choice in choices.values() if choice.candidate}
+        for row, (candidate, prior, compared) in choices.items():
             old = table.identity[row]
+            table.views[row].compared = compared
+            table.views[row].disagree = compared.own < 0
+            if candidate is not None and candidate.identity is old:
+                continue
+            if old not in taken:
+                self._release(old, table.origin[row])
             if candidate is None:
                 self._switch(row, Identity(old.space))
             else:
                 self._claim(candidate)
-                swapped = old in taken or (table.questioned[row] and candidate.in_view)
-                whole = table.young(row, self.now) or self._is_whole(row)
-                if old.name is None and ((whole and not swapped) or old.appearance.mean is None):
-                    self._merge(row, candidate.identity)
-                    continue
                 self._switch(row, candidate.identity)
-            if old not in taken:
-                self._release(old, table.origin[row])
+                table.stay[row] = prior + 2 * self._params.change_odds
 
     def follow_gallery(self, gallery: SharedIdentities) -> None:
         """Take in the merges, deletions and names made elsewhere, and give stored ids for temporary ones."""
@@ -160,7 +191,7 @@ class Lifecycle:
             if table.misses[holder]:
                 table.ended[holder] = True
             elif into is None or (rival is not None and not table.misses[rival]):  # an id is never on two boxes
-                table.views[holder].pending = []
+                table.views[holder].clear()
                 self._switch(holder, Identity(table.identity[holder].space))
             else:
                 table.identity[holder].id = into
@@ -169,6 +200,7 @@ class Lifecycle:
                     table.ended[rival] = True
             if into is None:
                 self.changes.retired.append(gone)
+                self.changes.deleted.add(gone)
         for identity in table.identity[~table.ended]:
             stored = gallery.stored_id() if identity.id > limits.STORED_IDS else None
             if stored:
@@ -178,11 +210,12 @@ class Lifecycle:
     def follow_names(self, gallery: SharedIdentities) -> None:
         """Take in that the gallery has given ids a name, or taken it away."""
         for identity in self._table.identity:
-            identity.name = gallery.name_of(identity.space, identity.id, identity.name, identity.appearance.mean)
-
-    def _is_whole(self, row: int) -> bool:
-        """Whether the track's id was never anyone else's."""
-        return bool(self._table.fresh[row] and self._table.unbroken[row])
+            names = gallery.names(identity.space)
+            known = names.known.get(identity.id) if names else None
+            if known is None:
+                identity.name = None
+            elif identity.name is None or identity.name.text != known.text:
+                identity.name = Name(known.id, known.text, np.nan, np.nan)
 
     def _holder_of(self, id: int) -> int | None:
         rows = np.flatnonzero((self._table.ids == id) & ~self._table.ended)
@@ -197,15 +230,19 @@ class Lifecycle:
             table.ended[holder] = True
             identity = table.identity[holder]
         identity = identity or Identity(old.space, name.id)
-        table.views[row].compared = Comparison(rival=name.id, score=name.score)
-        table.denied[row] = 0
-        if whole or not old.id or self._is_whole(row):
+        views = table.views[row]
+        views.compared = Comparison(rival=name.id, ratio=name.ratio)
+        if whole or not old.id or (table.fresh[row] and table.unbroken[row]):
+            identity.look = identity.look or old.look
             self._merge(row, identity)
         else:
-            self._switch(row, identity)
-            self._release(old, table.origin[row])
-        if identity.appearance.mean is None:
-            table.views[row].commit(identity)
+            identity.look = identity.look or views.visit
+            table.identity[row] = identity
+            table.fresh[row] = False
+            self.changes.decisions.append(Decision("change", identity.id, old.id, views.compared))
+            self._release(old, table.start[row])
+        table.asked[row] = -np.inf
+        views.claimed = None
 
     def _claim(self, candidate: Candidate) -> None:
         if candidate.in_view:
@@ -215,57 +252,41 @@ class Lifecycle:
         else:
             self._table.ended[candidate.holder] = True
         self.changes.restored += 1
-        self._count_arrival(True)
-
-    def _count_arrival(self, returned: bool) -> None:
-        self._arrivals = min(self._arrivals + 1, ARRIVALS)
-        self.return_share += (returned - self.return_share) / (self._arrivals + PRIOR_ARRIVALS)
 
     def _merge(self, row: int, identity: Identity) -> None:
-        """The track was `identity` all along. Its views stay pending, so that this can still be undone."""
-        table = self._table
-        old = table.identity[row]
-        views = table.views[row]
-        views.pending[:0] = old.appearance.views()
-        views.agreement = math.inf
-        table.fresh[row] = False
-        table.identity[row] = identity
-        self.changes.decisions.append(Decision("merge" if old.id else "return", identity.id, old.id, views.compared))
-        if old.id:
-            self._note_merge(old.id, identity.id)
-
-    def _switch(self, row: int, identity: Identity, confirm: bool = True) -> None:
-        """The track changed objects: to a known one, or to a new one if `identity` has no id."""
+        """The track was `identity` all along."""
         table = self._table
         before = table.identity[row].id
-        fresh = not identity.id
+        table.fresh[row] = False
         table.identity[row] = identity
-        table.fresh[row] = fresh
-        table.since[row] = self.now
-        table.questioned[row] &= not fresh
-        table.unknown[row] = False
+        compared = table.views[row].compared
+        self.changes.decisions.append(Decision("merge" if before else "return", identity.id, before, compared))
+        if before:
+            self._note_merge(before, identity.id)
+
+    def _switch(self, row: int, identity: Identity) -> None:
+        """The track changed objects at its origin: to a known one, or to a new one if `identity` has no id."""
+        table = self._table
+        before = table.identity[row].id
         views = table.views[row]
-        known = identity.appearance
-        views.agreement = math.inf
-        views.remembered.clear()
-        views.embedding = table.evidence(row, self.now)[0] if known.mean is None else known.mean
-        views.clean = known.clean
-        if not fresh:
+        views.change_object()
+        table.identity[row] = identity
+        table.fresh[row] = not identity.id
+        table.start[row] = table.origin[row]
+        if identity.id:
             self.changes.decisions.append(Decision("change", identity.id, before, views.compared))
-        elif confirm:
+        else:
+            views.settle(identity)
+            table.asked[row] = -np.inf
             self.confirm(row, before)
 
     def _release(self, identity: Identity, place: Place) -> None:
-        """One with no appearance could never be found again, and is forgotten."""
+        """One with no look could never be found again, and one with a name is found by that."""
         if identity.id:
             self.changes.retired.append(identity.id)
-        if identity.id and identity.appearance.mean is not None:
+        if identity.id and identity.look is not None and identity.name is None:
             identity.place = place
-            self._count_evicted(self.registry.put(identity, place.time))
-
-    def _count_evicted(self, identities: list[Identity]) -> None:
-        self.changes.evictions += len(identities)
-        self.evicted += len(identities)
+            self.changes.evictions += self.registry.put(identity, place.time)
 
     def _note_merge(self, gone: int, into: int) -> None:
         merged = self.changes.merged

@@ -11,10 +11,8 @@ from ..common.arrays import Bools, Floats
 from ..common.measurements import Embedded
 from ..common.settings import Settings
 from .detections import Detections
-from .memory import View
 from .parameters import Parameters
-
-FULL_DETAIL = 128  # pixels: a smaller crop says less
+from .tracklet import Tracklet, View
 
 
 class Quality(NamedTuple):
@@ -30,7 +28,8 @@ class Quality(NamedTuple):
         for col, crop in embedded.items():
             sharp = crop.sharpness >= self.least_sharpness
             weight = float(self.weights[col]) * (1 if sharp else self.blurred_weight)
-            views[col] = View(crop.vector, weight, sharp and bool(self.clean[col]), crop.grey, crop.picture, now)
+            look = Tracklet(crop.vector, weight, sharp and bool(self.clean[col]), float(crop.grey), now)
+            views[col] = View(look, crop.picture)
         return views
 
 
@@ -39,7 +38,7 @@ def judge_boxes(found: Detections, shape: tuple[int, ...], settings: Settings, p
     sides = found.regions[:, 2:4]
     small = sides.min(axis=1) < settings.min_crop_size
     weight = np.maximum(1 - found.occlusion, 0.05) * np.sqrt(
-        np.clip(found.score, 0.01, 1) * np.minimum(sides.max(axis=1) / FULL_DETAIL, 1)
+        np.clip(found.score, 0.01, 1) * np.minimum(sides.max(axis=1) / p.full_detail, 1)
     )
     weight[small] *= p.poor_crop
     clean = ~small & (found.occlusion <= settings.max_occlusion) & (found.score >= settings.track_high_thresh)

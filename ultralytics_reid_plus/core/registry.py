@@ -18,7 +18,6 @@ class Registry:
         self._capacity, self._max_age = capacity, max_age
         self._entries: OrderedDict[int, tuple[Identity, float]] = OrderedDict()
         self._indexes: dict[Space, FlatIndex] = {}
-        self._turn = 0
 
     def __len__(self) -> int:
         return len(self._entries)
@@ -29,14 +28,17 @@ class Registry:
     def __iter__(self) -> Iterator[int]:
         return iter(self._entries)
 
-    def put(self, identity: Identity, seen: float) -> list[Identity]:
-        """Returns the identity that had to make room, if any."""
+    def put(self, identity: Identity, seen: float) -> int:
+        """Returns how many identities had to make room."""
+        assert identity.look is not None
         self.take(identity.id)
-        evicted, mean = [self._evict()] if len(self) == self._capacity else [], identity.appearance.mean
-        assert mean is not None
+        full = len(self) == self._capacity
+        if full:
+            self._evict()
         self._entries[identity.id] = identity, seen
-        self._indexes.setdefault(identity.space, FlatIndex(len(mean))).put(identity.id, mean)
-        return evicted
+        vector = identity.look.vector
+        self._indexes.setdefault(identity.space, FlatIndex(len(vector))).put(identity.id, vector)
+        return int(full)
 
     def take(self, id: int) -> Identity | None:
         if id not in self._entries:
@@ -45,11 +47,12 @@ class Registry:
         self._indexes[identity.space].remove(id)
         return identity
 
-    def expire(self, now: float) -> list[Identity]:
-        expired = []
+    def expire(self, now: float) -> int:
+        """Returns how many identities were too old."""
+        before = len(self)
         while self._entries and now - next(iter(self._entries.values()))[1] > self._max_age:
-            expired.append(self._evict())
-        return expired
+            self._evict()
+        return before - len(self)
 
     def postpone(self, seconds: float) -> None:
         self._entries.update({id: (identity, seen + seconds) for id, (identity, seen) in self._entries.items()})
@@ -57,16 +60,9 @@ class Registry:
     def count(self, space: Space) -> int:
         return len(self._indexes.get(space, ()))
 
-    def sample(self, space: Space, count: int) -> Floats:
-        """The mean embeddings of a few, and of others on each call."""
-        matrix, self._turn = self._indexes[space].matrix, self._turn + count
-        return matrix.take(range(self._turn, self._turn + count), axis=0, mode="wrap")
-
     def nearest(self, space: Space, query: Floats, count: int, now: float) -> list[Identity]:
         ids = self._indexes[space].nearest(query, count) if space in self._indexes else []
         return [identity for identity, seen in map(self._entries.__getitem__, ids) if now - seen <= self._max_age]
 
-    def _evict(self) -> Identity:
-        oldest, _ = next(iter(self._entries.values()))
-        self.take(oldest.id)
-        return oldest
+    def _evict(self) -> None:
+        self.take(next(iter(self._entries)))

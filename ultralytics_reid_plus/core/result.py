@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from ..common.arrays import Floats
 from ..common.classes import Space
-from .calibration import Calibration
 from .decisions import Decision
-from .memory import Name, Place, View
+from .memory import Name, Place
+from .metric import Metric
+from .tracklet import View
 
 
 class Track(NamedTuple):
@@ -29,7 +30,7 @@ class Track(NamedTuple):
     unknown: bool  # it has shown enough to be none of a gallery's names
     embedding: Floats | None
     view: View | None  # of this frame
-    trusted: tuple[View, ...]  # its latest views, without those that may turn out to be of another object
+    settled: tuple[View, ...]  # its latest views, without those that may turn out to be of another object
 
 
 @dataclass
@@ -38,6 +39,7 @@ class Changes:
 
     merged: dict[int, int] = field(default_factory=dict)
     retired: list[int] = field(default_factory=list)  # ids whose trail ends here
+    deleted: set[int] = field(default_factory=set)  # from the gallery
     restored: int = 0
     evictions: int = 0
     decisions: list[Decision] = field(default_factory=list)
@@ -53,4 +55,4 @@ class Result(NamedTuple):
     scores: Floats
     real: Floats  # the log odds of each
     remembered: int  # identities that no track holds
-    calibration: Callable[[Space], Calibration]
+    metric: Callable[[Space], Metric]

@@ -16,7 +16,7 @@ class Scene:
     """Means over the latest boxes of tracks that have an id. They start at 0, and `experience` tells their worth."""
 
     def __init__(self, params: Parameters) -> None:
-        self._window = params.scene_boxes
+        self._window = params.window
         self._boxes = 0
         self.means = np.zeros(len(MEANS), np.float32)
         self._sizes: dict[int, float] = {}  # by family: the mean log size

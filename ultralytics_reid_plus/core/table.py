@@ -17,14 +17,14 @@ from .parameters import Parameters
 
 Objects = NDArray[Any]
 _COLUMNS: dict[str, Any] = {
-    **dict.fromkeys(("key", "stream", "hits", "misses", "cls", "family", "lead", "denied"), np.int64),
-    **dict.fromkeys(("born", "seen", "since"), np.float64),
+    **dict.fromkeys(("key", "stream", "hits", "misses", "cls", "family", "lead"), np.int64),
+    **dict.fromkeys(("born", "seen", "asked"), np.float64),
     **dict.fromkeys(("score", "usual_score", "flicker", "surprise", "steadiness", "strays"), np.float32),
-    **dict.fromkeys(("occlusion", "cover"), np.float32),
+    **dict.fromkeys(("occlusion", "cover", "stay"), np.float32),
     **dict.fromkeys(("step", "course", "bulk"), (np.float32, 2)),
     "box": (np.float32, 4),
-    **dict.fromkeys(("fresh", "unbroken", "questioned", "unknown", "ended"), bool),
-    **dict.fromkeys(("identity", "views", "origin"), object),
+    **dict.fromkeys(("fresh", "unbroken", "unknown", "ended"), bool),
+    **dict.fromkeys(("identity", "views", "start", "origin"), object),
 }
 
 
@@ -60,13 +60,13 @@ class TrackTable:
     # Who it is. Only `Lifecycle` writes these.
     identity: Objects  # an `Identity`
     views: Objects  # its latest `Views`
-    origin: Objects  # the `Place` where it began, or last may have changed objects
-    since: Floats  # when it took its identity
+    start: Objects  # the `Place` where its object came on it
+    origin: Objects  # the `Place` where it last may have changed objects
+    asked: Floats  # when its identity was last put in question
+    stay: Floats  # the prior log odds that it is still that one
     fresh: Bools  # its identity began with it
-    unbroken: Bools  # motion never left a doubt that it follows one object
-    questioned: Bools  # its views since `origin` may be of another object than those before
+    unbroken: Bools  # nothing has left a doubt that it follows one object
     unknown: Bools  # it has shown enough to be none of a gallery's names
-    denied: Ints  # the id of a name that it turned out not to be, or 0
     ended: Bools  # it has given up its identity, and leaves the table on this frame
 
     def __init__(self, params: Parameters) -> None:
@@ -95,16 +95,10 @@ class TrackTable:
 
     def young(self, row: int, now: float) -> bool:
         """Whether it may still turn out to be someone known."""
-        return bool(self.fresh[row] and now - self.since[row] <= self._p.young_seconds)
+        return bool(self.fresh[row] and now - self.start[row].time <= self._p.young_seconds)
 
     def in_question(self, row: int, now: float) -> bool:
-        return bool(now - self.origin[row].time <= self._p.question_seconds)
-
-    def evidence(self, row: int, now: float) -> tuple[Floats | None, float]:
-        """The embedding of the object that is on a track now, and the weight of the views that say so."""
-        whole = self.young(row, now) and not self.questioned[row]
-        blended: tuple[Floats | None, float] = self.views[row].blended(self.identity[row] if whole else None)
-        return blended
+        return bool(now - self.asked[row] <= self._p.question_seconds)
 
     def predict(self, seconds: float, warp: Floats | None) -> None:
         """Move every track to where it should be on this frame."""
@@ -145,7 +139,7 @@ class TrackTable:
 
     def vote(self, rows: Ints, found: Detections, cols: Ints) -> Ints:
         """Count the boxes' classes, by Boyer and Moore's majority vote. Returns the rows whose class changed."""
-        most = self._p.most_votes
+        most = self._p.window
         lead = np.minimum(self.lead[rows] + np.where(found.cls[cols] == self.cls[rows], 1, -1), most)
         stray = found.family[cols] != self.family[rows]
         self.strays[rows] += (stray - self.strays[rows]) / np.minimum(self.hits[rows], most)
@@ -153,7 +147,7 @@ class TrackTable:
         overturned = lead < (self.hits[rows] == 2)  # a second box beats a first
         if not overturned.any():
             return rows[:0]
-        changed = rows[overturned]
+        changed: Ints = rows[overturned]
         self.cls[changed] = found.cls[cols[overturned]]
         self.family[changed] = found.family[cols[overturned]]
         self.strays[rows[overturned & stray]] = 1 - self.strays[rows[overturned & stray]]
@@ -170,7 +164,8 @@ class TrackTable:
             setattr(self, name, np.concatenate([getattr(self, name), np.zeros(len(cols), kind)]))
         self.key[rows] = self._keys + np.arange(len(cols))
         self._keys += len(cols)
-        self.born[rows] = self.seen[rows] = self.since[rows] = now
+        self.born[rows] = self.seen[rows] = now
+        self.asked[rows] = -np.inf
         self.hits[rows] = self.lead[rows] = self.steadiness[rows] = 1
         self.box[rows] = xywh
         self.bulk[rows] = xywh[:, 2:]
@@ -182,7 +177,7 @@ class TrackTable:
         for row, identity, own in zip(rows.tolist(), identities, views, strict=True):
             self.identity[row] = identity
             self.views[row] = own
-            self.origin[row] = self.place(row)
+            self.start[row] = self.origin[row] = self.place(row)
         return rows
 
     def drop_ended(self) -> None:

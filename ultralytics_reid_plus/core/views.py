@@ -1,4 +1,4 @@
-"""A track's latest views, which may yet dispute the identity that it holds."""
+"""What a track has shown, apart from what its identity remembers."""
 
 from __future__ import annotations
 
@@ -8,77 +8,58 @@ from collections import deque
 from ..common import limits
 from ..common.arrays import Floats
 from .decisions import Comparison
-from .memory import Identity, View, blend
+from .memory import Identity
 from .parameters import Parameters
-from .vectors import smooth, unit
+from .tracklet import Tracklet, View, pooled, remembered
 
 
 class Views:
     def __init__(self, params: Parameters) -> None:
         self._p = params
-        self.embedding: Floats | None = None  # their moving average
-        self.clean = False  # the embedding is made of clean views
-        self.grey = False  # the last one was
-        self.pending: list[View] = []  # the latest, not yet in the identity's memory
-        self.remembered = deque[View](maxlen=limits.VIEWS)  # the latest that are
         self.viewed = -math.inf  # when the last one came
-        self.summed: Floats | None = None  # those since the track last may have changed objects; the older fade
-        self.checked = 0.0  # their weight
-        self.agreement = math.inf  # how the pending ones scored against the identity, when last compared
+        self.checked = 0.0  # the weight of those since the track last may have changed objects
         self.compared = Comparison()
-
-    @property
-    def disagree(self) -> bool:
-        return self.agreement < self._p.neutral_score
-
-    def comparable(self, view: View) -> bool:
-        return self.embedding is not None and view.grey == self.grey
-
-    def see(self, view: View, identity: Identity, past_weight: float) -> None:
-        if self.embedding is not None and view.grey != self.grey:  # the camera changed, not the object
-            self.commit(identity)
-            identity.appearance.fade()
-            self._remember(view, identity)
-            self._restart()
-        self.grey = view.grey
-        if view.clean or not self.clean:
-            self.embedding = smooth(self.embedding if view.clean == self.clean else None, view.vector, past_weight)
-            self.clean = view.clean
-        self.pending.append(view)
-        while len(self.pending) > self._p.pending_views:
-            oldest = self.pending.pop(0)
-            if not self.disagree:
-                self._remember(oldest, identity)
-        self.viewed = view.time
-        self.agreement = math.inf
-        past = 0 if self.summed is None or not self.checked else self._p.view_fade * self.summed
-        self.summed = past + view.weight * view.vector
-        self.checked += view.weight
-
-    def latest(self) -> tuple[Floats | None, float]:
-        """The embedding from the views since the track last may have changed objects, and their weight."""
-        return (unit(self.summed), self.checked) if self.summed is not None and self.checked else (None, 0.0)
-
-    def blended(self, identity: Identity | None) -> tuple[Floats | None, float]:
-        """The embedding from the pending views, with those of an identity if one is given, and their weight."""
-        return blend(self.pending + identity.appearance.views() if identity else self.pending)
-
-    def commit(self, identity: Identity) -> None:
-        for view in self.pending:
-            self._remember(view, identity)
-        self.pending = []
-        self.agreement = math.inf
+        self.clear()
 
     def clear(self) -> None:
+        self.recent: Tracklet | None = None  # their moving average
+        self.embedding: Floats | None = None  # its unit vector
+        self.visit: Tracklet | None = None  # all since its object came on the track
+        self.pending: list[View] = []  # those that may be of another object than its identity's
+        self.claimed: Tracklet | None = None  # the earlier ones of a track that may have been taken for the wrong one
+        self.settled = deque[View](maxlen=limits.VIEWS)  # the latest that are in its identity's look
+        self.disagree = False  # the pending ones spoke against the identity, when they were last compared
+
+    @property
+    def query(self) -> Tracklet | None:
+        """All that has yet to be settled."""
+        return pooled([self.claimed, *(view.look for view in self.pending)])
+
+    def see(self, view: View, smoothing: float) -> None:
+        look = view.look
+        past = self.recent and self.recent._replace(weight=smoothing * self.recent.weight)
+        self._set_recent(remembered(past, look, math.inf))
+        self.visit = self.visit.then(look, self._p.memory) if self.visit else look
+        self.pending.append(view)
+        self.viewed = look.time
+        self.checked += look.weight
+
+    def settle(self, identity: Identity) -> None:
+        """The pending views are of this identity."""
+        for look in filter(None, [self.claimed, *(view.look for view in self.pending)]):
+            identity.look = remembered(identity.look, look, self._p.memory)
+        self.settled.extend(self.pending)
         self.pending = []
-        self.remembered.clear()
-        self._restart()
+        self.claimed = None
+        self.disagree = False
 
-    def _restart(self) -> None:
-        self.embedding = None
-        self.clean = False
-        self.checked = 0.0
+    def change_object(self) -> None:
+        """The views before the pending ones were of another object."""
+        self.visit = self.query
+        self._set_recent(self.visit)
+        self.settled.clear()
+        self.disagree = False
 
-    def _remember(self, view: View, identity: Identity) -> None:
-        identity.appearance.add(view)
-        self.remembered.append(view)
+    def _set_recent(self, recent: Tracklet | None) -> None:
+        self.recent = recent
+        self.embedding = recent and recent.vector

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from html import escape
@@ -34,6 +35,7 @@ class Switch(NamedTuple):
     before: Floats | None  # the object's last box under another id; None if it is new and took an old id
     after: Floats
     owner: Floats | None  # the last box of the id that it got
+    frames: int = 0  # on which the object then had that id, until its next switch
 
 
 def find_switches(truth: Floats, tracks: Floats, benchmark: str, rate: float) -> list[Switch]:
@@ -42,6 +44,7 @@ def find_switches(truth: Floats, tracks: Floats, benchmark: str, rate: float) ->
     pairs = pairs.where(pairs.iou >= 0.5)
     pairs = pairs.where(np.argsort(truth[pairs.labels, 0], kind="stable"))
     switches, by_label, by_id, previous = [], dict[int, Floats](), dict[float, tuple[int, Floats]](), dict[int, float]()
+    latest: dict[int, int] = {}  # by label: the place of its last switch
     for places in np.split(np.arange(len(pairs.iou)), np.flatnonzero(np.diff(truth[pairs.labels, 0])) + 1):
         own = pairs.where(places)
         held = [previous.get(a) == b for a, b in zip(truth[own.labels, 1], tracks[own.tracks, 1], strict=True)]
@@ -53,6 +56,9 @@ def find_switches(truth: Floats, tracks: Floats, benchmark: str, rate: float) ->
                 recent = owner is not None and row[0] - owner[0] <= LEAD_SECONDS * rate
                 kind = "correction" if holder == label else "swap" if recent else "wrong return"
                 switches.append(Switch("split" if owner is None else kind, label, before, row, owner))
+                latest[label] = len(switches) - 1
+            if label in latest:
+                switches[latest[label]] = switches[latest[label]]._replace(frames=switches[latest[label]].frames + 1)
         by_label |= rows
         by_id |= {row[1]: (label, row) for label, row in rows.items()}
         previous = {label: row[1] for label, row in rows.items()}
@@ -72,8 +78,10 @@ def page(sequence: LabelledSequence, tracker: str, tracks: Floats, decisions: Ma
     }
     counts = Counter(switch.kind for switch in switches)
     legend = "".join(f'<p class="soft">{kind} ({counts[kind]}): {text}.</p>' for kind, text in KINDS.items())
-    cards = "\n".join(_card(switch, crops, decisions, sequence.rate) for switch in switches)
-    return document(f"Mistakes on {sequence.name}", f"<p>{escape(tracker)}</p>{legend}\n{cards}")
+    worst = sorted(switches, key=lambda switch: -switch.frames)
+    cards = "\n".join(_card(switch, crops, decisions, sequence.rate) for switch in worst)
+    intro = f"<p>{escape(tracker)}. The switches that changed most frames come first.</p>"
+    return document(f"Mistakes on {sequence.name}", f"{intro}{legend}\n{cards}")
 
 
 def _card(
@@ -86,17 +94,39 @@ def _card(
         for text, row in rows.items()
         if row is not None
     )
-    ids = {row[1] for row in rows.values() if row is not None}
-    told = [
-        (number, decision)
-        for number in range(frame - round(LEAD_SECONDS * rate), frame + 1)
-        for decision in decisions.get(number, ())
-        if ids & {decision.id, decision.before}
-    ]
-    # Contests go on for many frames, so the closest stands for them all.
-    closest = min((one for one in told if one[1].kind == "contest"), key=lambda one: one[1].amount, default=None)
-    lines = [f"Frame {n}: {one}." for n, one in told if one.kind != "contest" or (n, one) == closest]
-    lines = lines or (["The boxes were matched by motion, with no contest."] if decisions else [])
-    reasons = "".join(f"<p>{escape(line)}</p>" for line in lines)
-    title = f"Frame {frame}, object {switch.label}: {switch.kind}"
-    return f'<article><h2>{title}</h2><div class="row">{figures}</div>{reasons}</article>'
+    recent = (
+        one for number in range(frame - round(LEAD_SECONDS * rate), frame + 1) for one in decisions.get(number, ())
+    )
+    told = [one for one in recent if one.id == switch.after[1]]
+    cause = "".join(f"<p>{escape(text)}</p>" for text in _cause(switch, told)) if decisions else ""
+    title = f"Frame {frame}, object {switch.label}: {switch.kind}, for {switch.frames} frames"
+    return f'<article><h2>{title}</h2><div class="row">{figures}</div>{cause}</article>'
+
+
+def _cause(switch: Switch, told: Sequence[Decision]) -> tuple[str, ...]:
+    """In words, and then a setting to try. `told` are the latest decisions on the id that the object got."""
+    if switch.kind == "correction":
+        return ("The tracker took back an earlier mistake. There is nothing to change.",)
+    id = f"id {switch.after[1]:.0f}"
+    last = next((one for one in reversed(told) if one.kind not in ("contest", "reunion")), told[-1] if told else None)
+    if last is None:
+        return f"The track of {id} slid onto this object, and motion saw no doubt.", "Try a lower match_thresh."
+    if last.kind == "contest":
+        return f"Two tracks fitted this box about equally well, and {id} won.", "Try a higher crop_rate."
+    if last.kind == "reunion":
+        cause = f"The track of {id} had been without a box for {last.amount:.1f} s, and took this one by motion."
+        return cause, "Try a lower track_buffer."
+    own, rival, ratio, needed = last.compared
+    if last.kind != "new" and ratio > 1:
+        return f"It looked like {id}.", "Try a lower wrong_id_rate, or a model that tells these objects apart."
+    if last.kind != "new":
+        return f"It appeared near where {id} was lost, and its looks said little.", "Try a higher reid_thresh."
+    if last.before:
+        cause = f"It no longer looked like id {last.before}" if own < 0 else f"Another track took id {last.before}"
+        return f"{cause}, so its track got a new id.", "Try a lower max_occlusion, to keep mixed crops out."
+    if not math.isfinite(ratio):
+        return "Its track had ended, and it was compared with no earlier id.", "Try a higher track_buffer or crop_rate."
+    if switch.before is not None and rival == switch.before[1] and ratio > 0:
+        cause = f"It looked like id {rival}, but not enough: log odds of {ratio:.1f}, where {needed:.1f} were needed."
+        return cause, "Try a higher wrong_id_rate, or a lower reid_thresh."
+    return "Its track had ended, and it did not look like its earlier self.", "Try a higher track_buffer."

@@ -16,7 +16,6 @@ from ..common.arrays import Floats
 from ..common.images import read_image
 from ..common.progress import progress
 from ..common.settings import defaults
-from ..core.calibration import cosine_threshold
 from .crop_sets import Crop, read_crops
 
 RANKS = (1, 5, 10)
@@ -78,10 +77,8 @@ def retrieve(asked: Floats, queries: list[Crop], vectors: Floats, known: list[Cr
                 result.first_ranks.append(int(ranks[0]))
     if not result.precisions or not result.different.any():
         raise ValueError("Nothing can be scored: it takes two identities, and one that is seen on two cameras.")
-    middles = (BINS[1:] + BINS[:-1]) / 2
-    stranger = float(np.average(middles, weights=result.different))
-    deviation = float(np.average((middles - stranger) ** 2, weights=result.different) ** 0.5)
-    result.threshold = cosine_threshold(defaults()["reid_thresh"], stranger, deviation)
+    shares = result.different.cumsum() / result.different.sum()
+    result.threshold = float(BINS[1:][np.searchsorted(shares, 1 - defaults()["wrong_id_rate"])])
     return result
 
 

@@ -90,9 +90,11 @@ class Gallery:
         return reading.sightings(self._store)
 
     def name(self, who: Who, name: str) -> int:
-        """Name or rename an identity or a visit, or add it to a name that exists. Returns the name's id."""
-        done = corrections.name(self._store, str(who), name)
-        return done if isinstance(done, int) else done.id
+        """Name or rename an identity or a visit, or add it to a name that exists. Returns the name's id.
+
+        It warns if that conflicts with what was taught before.
+        """
+        return corrections.name(self._store, str(who), name)
 
     def reject(self, who: Who, name: str | None = None) -> int:
         """Say that a visit or an identity was not of a name, by default its present one. Returns its id now."""

@@ -20,9 +20,10 @@ def backup(store: Store, output: Path) -> None:
             target.run("DELETE FROM reidplus_counters")
             for table in schema.TABLES:
                 columns = [name for _, name, *_ in target.run(f"PRAGMA table_info(reidplus_{table})")]
-                converted = table == "identities"  # its last column, the mean, has a type of each database's own
-                wanted = ", ".join([*columns[:-1], source.mean_out] if converted else columns)
-                for *row, last in source.run(f"SELECT {wanted} FROM reidplus_{table}"):
-                    last = target.encode_mean(source.decode_mean(last)) if converted and last else last
-                    target.run(f"INSERT INTO reidplus_{table} VALUES ({', '.join('?' * len(columns))})", *row, last)
+                wanted = ", ".join(source.mean_out if name == "mean" else name for name in columns)
+                for stored in source.run(f"SELECT {wanted} FROM reidplus_{table}"):
+                    row = dict(zip(columns, stored, strict=True))
+                    if row.get("mean"):  # which has a type of each database's own
+                        row["mean"] = target.encode_mean(source.decode_mean(row["mean"]))
+                    target.run(f"INSERT INTO reidplus_{table} VALUES ({', '.join('?' * len(row))})", *row.values())
         partial.replace(output)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import threading
 from collections import OrderedDict, defaultdict
 from collections.abc import Mapping
@@ -13,51 +12,46 @@ import numpy as np
 
 from ..common.arrays import Floats
 from ..common.classes import Space
-from ..core.memory import Appearance
+from ..core.names import Known, Names
+from ..core.parameters import Parameters
+from ..core.tracklet import Tracklet
+from . import cameras
+from .cameras import Cameras
 from .index import Index
-from .naming import Known, Names
-from .records import Changes, Encoder, Entry, Merge, Visit
+from .records import DETAILED, Changes, Encoder, Entry, Merge, Visit, brief_look, folded
 
-DETAILED = 2000  # identities whose views are kept; the others are matched by their mean
 KEPT_NEWS = 10_000
 OPENING_THREADS = 4  # Python's, since Ultralytics leaves OpenMP one. A later repack takes no core from the detector.
-
-
-class Stored(NamedTuple):
-    id: int
-    appearance: Appearance
-    first_seen: float
 
 
 class _Slot(NamedTuple):
     space: Space
     first_seen: float
     last_seen: float
+    camera: str
 
 
 class Cache:
     """Here a space's encoder is its `key`."""
 
-    def __init__(self, snapshot: Changes, most: int, kinds: Mapping[str, str]) -> None:
+    def __init__(self, snapshot: Changes, seen: Mapping[Space, Cameras], most: int, kinds: Mapping[str, str]) -> None:
         self._kinds = kinds
         self._lock, self._most = threading.Lock(), most
         self.encoders, self._keys = snapshot.encoders, dict[str, Encoder]()
         self.names: dict[Space, Names] = {}  # replaced, never changed
         self._named: dict[int, Entry] = {}
         self._unnamed: OrderedDict[int, _Slot] = OrderedDict()  # the longest unseen first
-        self._views: OrderedDict[int, Appearance] = OrderedDict()
+        self._views: OrderedDict[int, Tracklet] = OrderedDict()
         self._news: OrderedDict[int, Merge] = OrderedDict()
         self.news_count = self.arrivals = 0
         keys = {encoder.key: self.key(encoder) for encoder in self.encoders.values()}
-        self.cameras = {
-            (name, Space(keys[key], family)): one for (name, (key, family)), one in snapshot.cameras.items()
-        }
+        self._cameras = {Space(keys[key], family): own for (key, family), own in seen.items()}
         groups: dict[Space, dict[int, Floats]] = defaultdict(dict)
         spaces = {cls: self._space(cls) for cls in self.encoders}
         for entry in snapshot.entries:
             self._note(entry, spaces[entry.cls])
-            if entry.mean is not None and entry.name is None:
-                groups[spaces[entry.cls]][entry.id] = entry.mean
+            if entry.look is not None and entry.name is None:
+                groups[spaces[entry.cls]][entry.id] = entry.look.vector
         with ThreadPoolExecutor(OPENING_THREADS) as pool:
             self._indexes = {
                 space: Index(list(own), np.array(list(own.values()), np.float16), pool) for space, own in groups.items()
@@ -67,10 +61,14 @@ class Cache:
     def count(self, space: Space) -> int:
         return len(self._indexes.get(space, ())) + (len(self.names[space].known) if space in self.names else 0)
 
-    def nearest(self, space: Space, query: Floats, count: int) -> list[Stored]:
+    def nearest(self, space: Space, query: Floats, count: int) -> list[Tracklet]:
         with self._lock:
             ids = self._indexes[space].nearest(query, count) if space in self._indexes else []
-            return [Stored(id, self._appearance(id, space), self.first_seen(id)) for id in ids]
+            return [look for id in ids if (look := self._look(id, space))]
+
+    def cameras(self, space: Space) -> Cameras:
+        """Its values are replaced, never changed."""
+        return self._cameras.get(space) or self._cameras.setdefault(space, cameras.none())
 
     def first_seen(self, id: int) -> float:
         slot = self._unnamed.get(id)
@@ -87,13 +85,15 @@ class Cache:
         space = Space(self.key(visit.encoder), visit.encoder.family or "")
         with self._lock:
             if visit.learned is not None:
-                self.cameras[visit.camera, space] = visit.learned
+                self.cameras(space).statistics[visit.camera] = visit.learned
             if visit.id in self._named:
+                latest = folded(None, visit.views)
+                if latest:
+                    self.cameras(space).meet(latest._replace(id=visit.id))
                 return
-            appearance = self._appearance(visit.id, space)
-            appearance.absorb(visit.views)
+            look = folded(self._look(visit.id, space), visit.views)
             first = self.first_seen(visit.id) or visit.first_seen
-            self._put(Entry(visit.id, visit.cls, None, first, visit.last_seen, appearance.mean, appearance), space)
+            self._put(Entry(visit.id, visit.cls, None, first, visit.last_seen, look), space)
 
     def apply(self, changes: Changes) -> None:
         with self._lock:
@@ -104,6 +104,7 @@ class Cache:
                 self._put(entry, self._space(entry.cls))
             for merge in changes.gone:
                 self._drop(merge.id)
+                self._leave_cohorts(merge.id)
                 if merge.id not in self._news:  # this process's own merges come back from the store
                     self._news[merge.id], self.news_count = merge, self.news_count + 1
             while len(self._news) > KEPT_NEWS:
@@ -151,12 +152,17 @@ class Cache:
     def _space(self, cls: str) -> Space:
         return Space(self.key(self.encoders[cls]), self._kinds.get(cls.lower()) or self.encoders[cls].family or "")
 
-    def _appearance(self, id: int, space: Space) -> Appearance:
-        """A copy of the caller's own."""
-        mean = self._indexes[space].vector(id) if space in self._indexes else None
-        if mean is None:
-            return Appearance()
-        return copy.copy(self._views[id]) if id in self._views else Appearance.of(mean[None], [5.0], True)
+    def _look(self, id: int, space: Space) -> Tracklet | None:
+        vector = self._indexes[space].vector(id) if space in self._indexes else None
+        if vector is None:
+            return None
+        return (
+            self._views[id]._replace(id=id) if id in self._views else brief_look(vector, self._unnamed[id].camera, id)
+        )
+
+    def _leave_cohorts(self, id: int) -> None:
+        for own in self._cameras.values():
+            own.cohorts.update({name: cohort.without([id]) for name, cohort in own.cohorts.items() if id in cohort.ids})
 
     def _note(self, entry: Entry, space: Space) -> None:
         self.arrivals += entry.name is None and entry.id not in self._unnamed
@@ -165,9 +171,10 @@ class Cache:
         if entry.name is not None:  # it is found by its name alone
             self._named[entry.id] = entry
             return
-        self._unnamed[entry.id] = _Slot(space, entry.first_seen or 0.0, entry.last_seen or 0.0)
-        if entry.learned is not None:
-            self._views[entry.id] = entry.learned
+        camera = entry.look.camera if entry.look else ""
+        self._unnamed[entry.id] = _Slot(space, entry.first_seen or 0.0, entry.last_seen or 0.0, camera)
+        if entry.look is not None:
+            self._views[entry.id] = entry.look
             if len(self._views) > DETAILED:
                 self._views.popitem(last=False)
 
@@ -175,10 +182,12 @@ class Cache:
         if (slot := self._unnamed.get(entry.id)) is not None and (slot.space != space or entry.name):
             self._drop(entry.id)
         self._note(entry, space)
-        if entry.mean is not None and entry.name is None:
+        if entry.look is not None and entry.name is None:
+            vector = entry.look.vector
             if space not in self._indexes:
-                self._indexes[space] = Index([], entry.mean[None][:0])
-            self._indexes[space].put(entry.id, entry.mean)
+                self._indexes[space] = Index([], vector[None][:0])
+            self._indexes[space].put(entry.id, vector)
+            self.cameras(space).meet(entry.look._replace(id=entry.id))
 
     def _drop(self, id: int) -> None:
         for table in (self._named, self._unnamed, self._views):
@@ -191,13 +200,13 @@ class Cache:
         for _, entry in sorted(self._named.items()):
             if entry.known is not None:
                 groups[self._space(entry.cls)].append(entry.known)
-        self.names = {space: Names(group) for space, group in groups.items()}
+        self.names = {space: Names(group, Parameters()) for space, group in groups.items()}
 
 
 def _taught_alike(old: Entry | None, new: Entry) -> bool:
-    before, after = old and old.known, new.known
-    return (
-        before is after
-        if before is None or after is None
-        else before[:2] == after[:2] and all(map(np.array_equal, before[2:], after[2:]))
-    )
+    before = old and old.known
+    after = new.known
+    if before is None or after is None:
+        return before is after
+    means = [[look.mean for look in (*one.looks, *one.denied)] for one in (before, after)]
+    return before.text == after.text and len(before.looks) == len(after.looks) and np.array_equal(means[0], means[1])

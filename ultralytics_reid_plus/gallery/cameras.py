@@ -1,78 +1,87 @@
-"""What a camera adds to every vector, learned from its own tracks without labels."""
+"""What a gallery keeps of each camera: its statistics, and in its latest sightings its cohort."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Mapping
 from typing import NamedTuple
 
-import numpy as np
+from ..common.classes import Space
+from ..core.camera import Camera, Cohort, Scatter, Spreads
+from ..core.metric import Metric, shipped
+from ..core.parameters import Parameters
+from ..core.tracklet import Tracklet
+from .database import Database
+from .records import Encoder, Statistics, pack, unpack
 
-from ..common.arrays import Floats
-from ..core.memory import Appearance
-from ..core.scatter import condensed
-
-WINDOW = 300  # tracks, over which the statistics fade
-PRIOR_INDIVIDUALS = 4  # at which the mean is half trusted
-PRIOR_FREEDOM = 200  # views, at which the scatter is
-COMPARED = 16  # other cameras, the latest, that a stored view may be of
-RIDGE = 4.0  # mean eigenvalues that are added before whitening
-
-
-class Camera(NamedTuple):
-    individuals: int
-    tracks: int
-    freedom: float  # views in the scatter, less one for each track
-    total: float  # the scatter's trace, with the directions that were not kept
-    mean: Floats
-    scatter: Floats  # orthogonal rows, whose outer products add up to the scatter within tracks
-
-    @classmethod
-    def of_photos(cls, vectors: Floats) -> Camera:
-        """As if each were of another individual."""
-        return cls(len(vectors), len(vectors), 0, 0, vectors.mean(axis=0), vectors[:0])
-
-    def offset(self, usual: Floats) -> Floats:
-        """From the `usual` mean to this camera's, as far as that is trusted."""
-        return (self.mean - usual) * (self.individuals / (self.individuals + PRIOR_INDIVIDUALS))
-
-    def whiten(self, vectors: Floats) -> Floats:
-        """Shrink the directions in which one object's views vary here."""
-        if not self.total:
-            return vectors
-        squares = np.maximum((self.scatter**2).sum(axis=1), 1e-12)
-        relative = squares * len(self.mean) / self.total * self.freedom / (self.freedom + PRIOR_FREEDOM)
-        shrunk: Floats = (
-            vectors - (vectors @ self.scatter.T * (1 - (1 + relative / RIDGE) ** -0.5) / squares) @ self.scatter
-        )
-        return shrunk
+COHORTS = 256  # cameras, the latest, whose cohorts are kept in memory
+_PARAMETERS = Parameters()
 
 
-def learn(camera: Camera | None, vectors: Sequence[Floats], newcomer: bool) -> Camera:
-    """The camera after some views of one track."""
-    views = np.array(vectors, np.float32)
-    mean = views.mean(axis=0)
-    old, residuals = camera or Camera(0, 0, 0, 0, mean, views[:0]), views - mean
-    tracks, kept = min(old.tracks + 1, WINDOW), 1 - 1 / WINDOW
-    scatter = condensed(np.vstack([old.scatter * kept**0.5, residuals]))
-    freedom, total = kept * old.freedom + len(views) - 1, kept * old.total + float((residuals**2).sum())
-    return Camera(
-        min(old.individuals + newcomer, WINDOW), tracks, freedom, total, old.mean + (mean - old.mean) / tracks, scatter
+class Cameras(NamedTuple):
+    """Those of one space, by name."""
+
+    statistics: dict[str, Statistics]
+    cohorts: dict[str, Cohort]
+
+    def camera(self, name: str) -> Camera:
+        return Camera(_PARAMETERS, self.cohorts.get(name), *self.statistics.get(name, ()))
+
+    def metric(self, name: str, encoder: Encoder) -> Metric:
+        metric = Metric(encoder.sample_cosine, encoder.family or "", _PARAMETERS, shipped(), self.camera(name))
+        metric.name = name
+        metric.cohorts = self.cohorts
+        return metric
+
+    def meet(self, look: Tracklet) -> None:
+        name = look.camera
+        self.cohorts[name] = self.cohorts.get(name, Cohort()).joined(look, _PARAMETERS.cohort)
+        if len(self.cohorts) > COHORTS:
+            del self.cohorts[next(other for other in self.cohorts if other != name)]
+
+
+def none() -> Cameras:
+    return Cameras({}, {})
+
+
+def write(database: Database, name: str, space: Space, statistics: Statistics) -> None:
+    scatter, spreads = statistics
+    database.run("DELETE FROM reidplus_cameras WHERE camera = ? AND encoder = ? AND family = ?", name, *space)
+    values = (name, *space, scatter.changes, scatter.total, pack(scatter.rows), 2 * scatter.rows.shape[1], *spreads)
+    database.run(f"INSERT INTO reidplus_cameras VALUES ({', '.join('?' * len(values))})", *values)
+
+
+def read(database: Database, encoders: Mapping[str, Encoder]) -> dict[Space, Cameras]:
+    """`encoders` has that of each class. A space's encoder is its `key`."""
+    found: dict[Space, Cameras] = defaultdict(none)
+    for name, encoder, family, count, total, blob, row_bytes, *spreads in database.run(
+        "SELECT * FROM reidplus_cameras"
+    ):
+        scatter = Scatter(count, total, unpack(blob, len(blob) // row_bytes)) if blob else Scatter()
+        found[Space(encoder, family)].statistics[name] = Statistics(scatter, Spreads(*spreads))
+    latest = "SELECT camera FROM reidplus_sightings GROUP BY camera ORDER BY MAX(number) DESC LIMIT ?"
+    for (name,) in reversed(list(database.run(latest, COHORTS))):
+        for space, cohort in _cohorts(database, name, encoders).items():
+            found[space].cohorts[name] = cohort
+    return dict(found)
+
+
+def of_encoder(database: Database, encoders: Mapping[str, Encoder], encoder: Encoder) -> Cameras:
+    spaces = [Space(own.key, encoder.family or "") for own in encoders.values() if own.same_as(encoder)]
+    found = read(database, encoders)
+    return next((found[space] for space in spaces if space in found), none())
+
+
+def _cohorts(database: Database, name: str, encoders: Mapping[str, Encoder]) -> dict[Space, Cohort]:
+    rows = database.run(
+        "SELECT id, class, vector, weight FROM reidplus_sightings JOIN reidplus_identities own USING (id) "
+        "WHERE reidplus_sightings.camera = ? AND vector NOTNULL ORDER BY number DESC LIMIT ?",
+        *(name, 8 * _PARAMETERS.cohort),
     )
-
-
-def translator(own: Camera | None, others: Sequence[Camera], usual: Floats) -> Callable[[Appearance], Appearance]:
-    """Makes stored views look as if `own` had seen them: each loses the offset of its likeliest camera."""
-    if not others:
-        return lambda appearance: appearance
-    offsets = np.array([own.offset(usual) if own else 0 * usual, *(one.offset(usual) for one in others[-COMPARED:])])
-    halves = ((usual + offsets / 2) * offsets).sum(axis=1)
-
-    def translate(appearance: Appearance) -> Appearance:
-        if appearance.mean is None:
-            return appearance
-        sources = (appearance.vectors @ offsets.T - halves).argmax(axis=1)
-        vectors = appearance.vectors + offsets[0] - offsets[sources]
-        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-        return Appearance.of(vectors, appearance.weights, appearance.clean)
-
-    return translate
+    members: dict[Space, dict[int, Tracklet]] = defaultdict(dict)
+    for id, cls, blob, weight in rows:
+        encoder = encoders[cls]
+        own = members[Space(encoder.key, encoder.family or "")]
+        if len(blob) == 2 * encoder.signature.shape[1] and len(own) < _PARAMETERS.cohort:
+            own.setdefault(id, Tracklet(unpack(blob, 1)[0], weight, id=id))
+    return {space: Cohort.of([*own.values()][::-1]) for space, own in members.items()}

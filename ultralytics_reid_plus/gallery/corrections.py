@@ -6,35 +6,45 @@ import json
 import re
 from typing import NamedTuple
 
-import numpy as np
-
-from ..common.arrays import Floats
-from ..core.memory import Appearance, View
-from ..core.vectors import unit
+from ..common.recording import clock_text
+from ..core.tracklet import Tracklet, pooled
+from . import conflicts, footage
 from .editing import clean_name, find, named, new_row
-from .records import Correction, GalleryError, pack, unpack
+from .records import Correction, GalleryError, folded, pack, unpack
 from .store import Row, Store
 
 
 class _Subject(NamedTuple):
     row: Row  # that its visits are filed under
     visits: list[int]
-    vectors: Floats
+    look: Tracklet | None
     whole: bool  # it is the identity, and not some of its visits
 
 
-def name(store: Store, who: str, text: str) -> Correction | int:
-    """Give a name to an identity or a visit. Where that only renames one, returns its id."""
+def name(store: Store, who: str, text: str) -> int:
+    """Give a name to an identity or a visit, or rename an identity. Returns the name's id."""
     text = clean_name(text)
     with store.writing() as revision:
-        subject, holder = _subject(store, who), named(store, text)
+        subject = _subject(store, who)
+        holder = named(store, text)
         row = subject.row
         if subject.whole and row.name is not None:
             if holder is not None and holder.id != row.id:
                 raise GalleryError(f"'{text}' is the name of id {holder.id}. If they are one, merge {row.id} into it.")
-            row.name = text
-            store.write(row, revision)
+            if text != row.name:
+                _record(store, _Subject(row, [], None, True), row.id, former=row.name)
+                row.name = text
+                store.write(row, revision)
             return row.id
+        if holder is not None:
+            _check_comparable(store, row, holder)
+            _check_apart(store, who, subject.visits if holder.id != row.id else [], holder)
+        elif subject.look is None:
+            raise GalleryError(
+                f"'{who}' was stored without a vector, so it can't begin a name. Name another visit first."
+            )
+        if subject.look is not None:
+            conflicts.warn_of(store, who, subject.look, row.cls, text)
         return _give(store, subject, holder or (row if subject.whole else new_row(store, row.cls)), text, revision)
 
 
@@ -44,10 +54,11 @@ def merge(store: Store, who: str, into: str) -> tuple[int, int]:
         if old.id == new.id:
             raise GalleryError(f"'{who}' and '{into}' are the same identity already.")
         _check_comparable(store, old, new)
+        _check_apart(store, who, _visits(store, old.id), new)
         lesson = _subject(store, str((old if new.name else new).id)) if bool(old.name) != bool(new.name) else None
         store.merge(old.id, new.id, revision)
-        if lesson is not None and len(lesson.vectors):
-            _record(store, lesson, new.id, None, False)
+        if lesson is not None and lesson.look is not None:
+            _record(store, lesson, new.id)
     return old.id, new.id
 
 
@@ -68,31 +79,54 @@ def reject(store: Store, who: str, text: str | None) -> Correction:
             row.seen_as = None if row.seen_as == denied.id else row.seen_as
             store.write(row, revision)
             store.write(denied, revision)
-        return _record(store, subject, holder.id, denied.id, False)
+        return _record(store, subject, holder.id, denied.id)
 
 
 def undo(store: Store, number: int | None) -> Correction:
-    """Take back a correction, by default the latest."""
+    """Take back a correction, by default the latest that someone made."""
     with store.writing() as revision:
-        done = next((one for one in reversed(_listed(store)) if number in (None, one.number)), None)
+        (latest,) = store.database.one("SELECT MAX(number) FROM reidplus_corrections WHERE inherited ISNULL")
+        done = next((one for one in _listed(store) if one.number == (latest if number is None else number)), None)
         if done is None:
             raise GalleryError(f"There is no correction {number or 'to take back'}. 'gallery corrections' lists them.")
-        columns = "holder, denied, origin, christened, vectors, views"
-        holder_id, denied, origin, christened, blob, views = store.database.one(
-            f"SELECT {columns} FROM reidplus_corrections WHERE number = ?", done.number
+        denied, origin, christened, weight, views = store.database.one(
+            "SELECT denied, origin, christened, weight, views FROM reidplus_corrections WHERE number = ?", done.number
         )
         store.database.run("DELETE FROM reidplus_corrections WHERE number = ?", done.number)
-        holder, vectors = find(store, str(holder_id)), unpack(blob, views)
-        if christened and holder.enrolled is not None:  # photos that were enrolled since then keep the name
-            holder.enrolled = holder.enrolled[views:] if len(holder.enrolled) > views else None
-            holder.name = None if holder.enrolled is None else holder.name
+        holder = find(store, str(done.id))
+        if done.former:
+            _rename_back(store, holder, done.former)
+        elif christened:
+            _unchristen(store, holder, views if weight is None else 0)
         for row in filter(None, (holder, store.read(denied or 0))):
             store.write(row, revision)
         visits = [visit for visit in _visits(store, holder.id) if visit in done.visits]
         if origin != holder.id and visits:  # an id that was merged away is never used again
             target = store.read(origin) or new_row(store, holder.cls)
-            _move(store, _Subject(holder, visits, vectors, False), target, revision)
+            _move(store, _Subject(holder, visits, _look_of(store, visits), False), target, revision)
     return done
+
+
+def _rename_back(store: Store, holder: Row, former: str) -> None:
+    other = named(store, former)
+    if other is not None and other.id != holder.id:
+        raise GalleryError(f"'{former}' is now the name of id {other.id}. Rename that one first.")
+    holder.name = former
+
+
+def _unchristen(store: Store, holder: Row, enrolled: int) -> None:
+    """Photos and visits that were added since then keep the name. Format 2 had `enrolled` the first visit's views."""
+    if holder.enrolled is not None:
+        holder.enrolled = holder.enrolled[enrolled:] if len(holder.enrolled) > enrolled else None
+    (heir,) = store.database.one(
+        "SELECT MIN(number) FROM reidplus_corrections WHERE holder = ? AND views > 0", holder.id
+    )
+    if holder.enrolled is None and heir is None:
+        holder.name = None
+        store.database.run("DELETE FROM reidplus_corrections WHERE holder = ?", holder.id)
+    elif holder.enrolled is None:
+        statement = "UPDATE reidplus_corrections SET christened = 1, weight = COALESCE(weight, views) WHERE number = ?"
+        store.database.run(statement, heir)
 
 
 def listed(store: Store) -> list[Correction]:
@@ -102,50 +136,56 @@ def listed(store: Store) -> list[Correction]:
 
 def _listed(store: Store) -> list[Correction]:
     rows = store.database.run(
-        "SELECT number, visits, holder, own.name, other.name FROM reidplus_corrections "
+        "SELECT number, visits, holder, own.name, other.name, former FROM reidplus_corrections "
         "JOIN reidplus_identities own ON own.id = holder LEFT JOIN reidplus_identities other ON other.id = denied "
         "ORDER BY number"
     )
     return [Correction(number, json.loads(visits), *rest) for number, visits, *rest in rows]
 
 
-def _give(store: Store, subject: _Subject, holder: Row, text: str, revision: int) -> Correction:
-    row, christened = subject.row, holder.name is None
+def _give(store: Store, subject: _Subject, holder: Row, text: str, revision: int) -> int:
+    row = subject.row
     denied = row.id if row.name else row.seen_as
+    christened = holder.name is None
     if christened:
-        holder.name, holder.enrolled, holder.seen_as = text, subject.vectors, None
-    else:
-        _check_comparable(store, row, holder)
+        holder.name = text
+        holder.seen_as = None
     store.write(holder, revision)
     if holder.id != row.id:
         if subject.whole:
             store.merge(row.id, holder.id, revision)
         else:
             _move(store, subject, holder, revision)
-    return _record(store, subject, holder.id, None if denied == holder.id else denied, christened)
+    return _record(store, subject, holder.id, None if denied == holder.id else denied, christened).id
 
 
-def _record(store: Store, subject: _Subject, holder: int, denied: int | None, christened: bool) -> Correction:
+def _record(
+    store: Store,
+    subject: _Subject,
+    holder: int,
+    denied: int | None = None,
+    christened: bool = False,
+    former: str | None = None,
+) -> Correction:
+    look = subject.look
+    lesson = (pack(look.mean), 1, look.camera, look.weight) if look else (b"", 0, None, None)
     store.database.run(
-        "INSERT INTO reidplus_corrections VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        "INSERT INTO reidplus_corrections VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)",
         *(store.database.count_up("correction"), holder, denied, subject.row.id, int(christened)),
-        *(json.dumps(subject.visits), pack(subject.vectors), len(subject.vectors)),
+        *(json.dumps(subject.visits), *lesson, former),
     )
     return _listed(store)[-1]
 
 
 def _move(store: Store, subject: _Subject, target: Row, revision: int) -> None:
     """File visits under another identity. What is left of the first is worked out again from its other visits."""
-    database, source = store.database, subject.row
-    for vector in subject.vectors:
-        target.learned.add(View(vector, 1.0, True))
+    database = store.database
+    source = subject.row
+    target.learned = folded(target.learned, filter(None, [subject.look]))
     store.write(target, revision)
     for visit in subject.visits:
         database.run("UPDATE reidplus_sightings SET id = ? WHERE number = ?", target.id, visit)
-    source.learned = Appearance()
-    own = "SELECT vector FROM reidplus_sightings WHERE id = ? AND vector NOTNULL ORDER BY number DESC LIMIT 50"
-    for (blob,) in list(database.run(own, source.id)):
-        source.learned.add(View(_vector(blob), 1.0, True))
+    source.learned = _look_of(store, _visits(store, source.id)[-50:])
     for row in (source, target):
         times = "SELECT MIN(first_seen), MAX(last_seen) FROM reidplus_sightings WHERE id = ?"
         row.first_seen, row.last_seen = database.one(times, row.id)
@@ -159,31 +199,46 @@ def _move(store: Store, subject: _Subject, target: Row, revision: int) -> None:
 
 def _subject(store: Store, who: str) -> _Subject:
     """An id, a name, a visit such as v12, or the id that a visit had until it was recognised."""
-    database, columns = store.database, "SELECT id, number, vector FROM reidplus_sightings"
-    if (visit := re.fullmatch(r"[vV](\d{1,15})", who)) and named(store, who) is None:
-        if not (rows := list(database.run(f"{columns} WHERE number = ?", int(visit[1])))):
+    database = store.database
+    columns = "SELECT id, number FROM reidplus_sightings"
+    visit = re.fullmatch(r"[vV](\d{1,15})", who)
+    if visit and named(store, who) is None:
+        rows = list(database.run(f"{columns} WHERE number = ?", int(visit[1])))
+        if not rows:
             raise GalleryError(f"The gallery has no visit {who}. 'gallery report' shows them.")
     else:
         merged = who.isdecimal() and len(who) < 9 and store.read(int(who)) is None
         rows = list(database.run(f"{columns} WHERE first_id = ? ORDER BY number", int(who))) if merged else []
     row = find(store, str(rows[-1][0]) if rows else who)
-    rows, visits = [one for one in rows if one[0] == row.id], _visits(store, row.id)
-    if not rows or (row.name is None and len(rows) == len(visits)):
-        if row.name is None and row.learned.mean is None:
-            raise GalleryError(f"The gallery has no view of '{who}' to learn from. Give another visit.")
-        return _Subject(row, visits, row.learned.vectors, True)
-    if not (vectors := [_vector(blob) for _, _, blob in rows if blob]):
-        raise GalleryError(f"'{who}' has no vector of its own, as the visits of format 1 have none. Give another.")
-    return _Subject(row, [number for _, number, _ in rows], np.array(vectors), False)
+    chosen = [number for id, number in rows if id == row.id]
+    visits = _visits(store, row.id)
+    if chosen and (row.name is not None or len(chosen) < len(visits)):
+        return _Subject(row, chosen, _look_of(store, chosen), False)
+    if row.name is None and row.learned is None:
+        raise GalleryError(f"The gallery has no view of '{who}' to learn from. Give another visit.")
+    return _Subject(row, visits, row.learned, True)
 
 
 def _visits(store: Store, id: int) -> list[int]:
     return [n for (n,) in store.database.run("SELECT number FROM reidplus_sightings WHERE id = ? ORDER BY number", id)]
 
 
-def _vector(blob: bytes) -> Floats:
-    vector = unpack(blob, 1)[0]
-    return vector if (normal := unit(vector)) is None else normal
+def _look_of(store: Store, visits: list[int]) -> Tracklet | None:
+    """None where an earlier release stored them without a vector. They can be filed, but teach nothing."""
+    rows = [
+        store.database.one("SELECT vector, weight, camera FROM reidplus_sightings WHERE number = ?", n) for n in visits
+    ]
+    looks = [Tracklet(unpack(blob, 1)[0], weight, camera=camera) for blob, weight, camera in rows if blob]
+    return pooled(look for look in looks if look.mean.shape == looks[-1].mean.shape)
+
+
+def _check_apart(store: Store, who: str, visits: list[int], other: Row) -> None:
+    together = footage.seen_together(store.database, visits, other.id)
+    if together:
+        raise GalleryError(
+            f"'{who}' can't be {other.name or f'id {other.id}'}: the two are on screen together in {together[0]}, at "
+            f"{clock_text(together[1])}. If that other visit is the wrong one, correct it first."
+        )
 
 
 def _check_comparable(store: Store, one: Row, other: Row) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from ..common import limits
 from ..common.arrays import Floats
 from ..common.settings import suggestion
-from ..core.memory import Appearance
+from . import footage
 from .records import Encoder, GalleryError
 from .store import Row, Store
 
@@ -54,7 +54,9 @@ def forget(store: Store, whom: Sequence[str]) -> list[int]:
             ids += [
                 other for (other,) in store.database.run("SELECT id FROM reidplus_identities WHERE seen_as = ?", id)
             ]
-        for id in ids:  # a camera that has seen few objects would keep their vectors in its mean
+        for id in ids:
+            footage.note_forgotten(store.database, id)
+        for id in ids:  # a camera that has seen few objects would keep their views in its scatter
             seen = "SELECT camera FROM reidplus_sightings WHERE id = ?"
             store.database.run(f"DELETE FROM reidplus_cameras WHERE camera IN ({seen})", id)
         store.delete(ids := sorted(set(ids)), revision)
@@ -65,7 +67,7 @@ def forget(store: Store, whom: Sequence[str]) -> list[int]:
 def new_row(store: Store, cls: str, name: str | None = None) -> Row:
     if not (ids := store.take_ids(1)):
         raise GalleryError(f"The gallery has used all its {limits.STORED_IDS} ids. Start a new one.")
-    return Row(ids[0], cls, Appearance(), name=name)
+    return Row(ids[0], cls, name=name)
 
 
 def named(store: Store, name: str) -> Row | None:

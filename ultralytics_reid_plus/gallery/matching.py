@@ -16,24 +16,30 @@ from ..common.arrays import Floats
 from ..common.classes import Space
 from ..common.detector import coco_names, load_detector
 from ..common.settings import OTHER_CLASSES, Settings
-from ..core.recognition import MARGIN, clear_best
-from . import editing, naming, photos, reading, recorded, sightings
-from .cameras import PRIOR_INDIVIDUALS, Camera
-from .naming import Known, Names
+from ..core.metric import Metric, shipped
+from ..core.names import PHOTOS, Known, Names
+from ..core.parameters import Parameters
+from ..core.prior import Prior
+from ..core.tracklet import HERE, Tracklet
+from . import cameras, editing, lessons, photos, reading, recorded
+from .cameras import Cameras
 from .photos import Photo
-from .priors import Prior
 from .records import Enrolment, GalleryError, Hit, NameCheck
 from .store import Store
 
 _Key = tuple[int, str]  # a photo's place and label
 _SEARCHED = 30  # identities that a hit is judged against
+_CHECKED = 20  # photos of a name
 
 
 class Matcher:
     def __init__(self, store: Store, settings: Settings, detector: Any) -> None:
-        self._store, self._settings, self._encoders = store, settings, Encoders(settings)
+        self._store = store
+        self._settings = settings
+        self._encoders = Encoders(settings)
         self._detector = load_detector(os.fspath(detector)) if isinstance(detector, (str, os.PathLike)) else detector
-        self._threshold = settings.name_thresh
+        self._p = Parameters()
+        self._prior = Prior(settings, self._p, shipped())
 
     def enroll(self, name: str, given: Photo | Iterable[Photo], cls: str) -> Enrolment:
         name, (space, cls) = editing.clean_name(name), self._kind(cls)
@@ -53,42 +59,48 @@ class Matcher:
     def check(self, cls: str) -> list[NameCheck]:
         """Ask for each enrolled photo in turn, with that photo left out."""
         space, cls = self._kind(cls)
-        known, prior, checks = self._known(space, cls), recorded.prior_of(self._encoders, space, cls), []
+        known = self._known(space, cls)
+        metric = self._metric(space, cameras.none(), HERE)
+        needed = -self._prior.of_name(len(known))
+        checks = []
         for one in known:
             with self._store.database.transaction():
                 row = self._store.read(one.id)
-            if row is None or (own := row.enrolled) is None:
+            if row is None or row.enrolled is None:
                 continue
-            asked, recognised, confused = own[:: -(-len(own) // 20)], 0, set()
+            asked = row.enrolled[:: -(-len(row.enrolled) // _CHECKED)]
+            recognised = 0
+            confused = set()
             for place, vector in enumerate(asked):
-                rest = np.delete(asked, place, axis=0) if len(asked) > 1 else asked
-                looks, trust = naming.looks_of(rest, [])
-                names = Names([one._replace(looks=looks, trust=trust) if other is one else other for other in known])
-                ranked = names.rank(vector, prior, None, one.id)
-                score = next((name.score for name in ranked if name.id == one.id), -math.inf)
-                recognised += len(asked) > 1 and score >= self._threshold
-                rivals = (name for name in ranked if name.id != one.id)
-                confused |= {n.text for n in rivals if n.score > min(self._threshold, max(score, 0.0) - MARGIN) > 0}
-                confused |= {n.text for n in ranked if n.id != one.id and n.similarity > float(looks[0] @ vector)}
+                rest = one._replace(
+                    looks=lessons.looks_of(np.delete(asked, place, 0) if len(asked) > 1 else asked, one.id)
+                )
+                names = Names([rest if other is one else other for other in known], self._p)
+                ranked = {name.id: name for name in names.rank(Tracklet(vector, 1.0), metric, one.id)}
+                own = ranked.pop(one.id, None)
+                recognised += len(asked) > 1 and own is not None and own.ratio > needed
+                nearest = own.similarity if own else -1
+                confused |= {name.text for name in ranked.values() if name.ratio > needed or name.similarity > nearest}
             checks.append(NameCheck(one.text, len(asked), recognised, sorted(confused)))
         return checks
 
     def identify(self, crops: Photo | Iterable[Photo], cls: str, camera: str | None) -> list[tuple[str | None, float]]:
         space, cls = self._kind(cls)
-        known, (vectors, _, skipped) = self._known(space, cls), self._embed(crops, space, cls)
+        known = self._known(space, cls)
+        seen = self._cameras(space, cls, camera)
+        vectors, _, skipped = self._embed(crops, space, cls)
         answers: dict[_Key, tuple[str | None, float]] = dict.fromkeys([*vectors, *skipped], (None, np.nan))
         for (_, photo), reason in skipped.items():
             log.warn(f"{photo} gets no name: {reason}")
-        names, prior = Names(known) if known else None, recorded.prior_of(self._encoders, space, cls)
-        cameras = self._cameras(space, cls, camera)
-        in_hand = Camera.of_photos(np.array(list(vectors.values()))) if len(vectors) > PRIOR_INDIVIDUALS else None
-        for key, vector in vectors.items():
-            if names is not None:
-                own = cameras[0] if camera else _likeliest(cameras, vector, prior) or in_hand
-                ranked = names.rank(vector, prior, own)
-                best = clear_best(ranked, self._threshold)
-                nearest = max(float((one.looks[one.trust == 1] @ vector).max()) for one in known)
-                answers[key] = (best.text, best.similarity) if best else (None, nearest)
+        if known:
+            names = Names(known, self._p)
+            for key, vector in vectors.items():
+                metric = self._metric(space, seen, camera or _likeliest(seen, vector, names))
+                ranked = names.rank(Tracklet(vector, 1.0), metric)
+                if ranked and ranked[0].ratio + self._prior.of_name(len(names)) > 0:
+                    answers[key] = ranked[0].text, ranked[0].similarity
+                else:
+                    answers[key] = None, float(names.similarities(vector).max())
         return [answers[photo] for photo in sorted(answers)]
 
     def search(self, photo: Photo, cls: str, top: int, camera: str | None) -> list[Hit]:
@@ -97,30 +109,26 @@ class Matcher:
         vectors, _, skipped = self._embed([photo], space, cls)
         if len(vectors) != 1 or skipped:
             raise GalleryError(next(iter(skipped.values()), "Give one photo to search for."))
-        (query,), known = vectors.values(), {one.id: one for one in self._known(space, cls)}
+        (query,) = vectors.values()
+        known = {one.id: one for one in self._known(space, cls)}
         cosines = reading.nearest(self._store, classes, query, max(top, _SEARCHED))
-        for id, mean in reading.means(self._store, list(cosines)[:_SEARCHED]).items():
-            one = known.get(id) or Known(id, "", mean[None][:0], np.empty(0, np.float32), mean[None][:0])
-            known[id] = one._replace(looks=np.vstack([one.looks, mean]), trust=np.append(one.trust, 1))
-        cosines |= {id: float((one.looks[one.trust == 1] @ query).max()) for id, one in known.items()}
-        prior, cameras = recorded.prior_of(self._encoders, space, cls), self._cameras(space, cls, camera)
-        own = cameras[0] if camera else _likeliest(cameras, query, prior)
-        # The least alike come first, since the strangers' level is measured on those.
-        names = Names(sorted(known.values(), key=lambda one: cosines[one.id]), from_photos=False) if known else None
-        scores = {name.id: name.score for name in names.rank(query, prior, own)} if names else {}
-        needed = self._threshold + MARGIN * math.log(max(len(cosines) / naming.FEW_NAMES, 1))
-        best = sorted(cosines, key=lambda id: (scores.get(id, 0) < needed, -cosines[id]))[:top]
-        texts = {id: one.text or None for id, one in known.items()}
-        return [
-            Hit(
-                id,
-                texts.get(id),
-                cosines[id],
-                scores.get(id, 0) >= needed,
-                reading.likest_sighting(self._store, id, query),
-            )
-            for id in best
-        ]
+        for id, look in reading.looks(self._store, list(cosines)[:_SEARCHED]).items():
+            one = known.get(id) or Known(id, "", ())
+            known[id] = one._replace(looks=(*one.looks, look))
+        if not known:
+            return []
+        names = Names(known.values(), self._p)
+        cosines |= dict(zip(names.known, names.similarities(query).tolist(), strict=True))
+        seen = self._cameras(space, cls, camera)
+        metric = self._metric(space, seen, camera or _likeliest(seen, query, names))
+        needed = -self._prior.of_name(len(cosines))
+        matches = {name.id for name in names.rank(Tracklet(query, 1.0), metric) if name.ratio > needed}
+        hits = []
+        for id in sorted(cosines, key=lambda id: (id not in matches, -cosines[id]))[:top]:
+            name = known[id].text if id in known else None
+            sighting = reading.likest_sighting(self._store, id, query)
+            hits.append(Hit(id, name or None, cosines[id], id in matches, sighting))
+        return hits
 
     def _known(self, space: Space, cls: str) -> list[Known]:
         classes = reading.comparable_classes(self._store, cls, recorded.describe(self._encoders, space))
@@ -128,16 +136,17 @@ class Matcher:
             entries = sorted(self._store.names(), key=lambda entry: entry.id)
         return [entry.known for entry in entries if entry.cls in classes and entry.known]
 
-    def _cameras(self, space: Space, cls: str, wanted: str | None) -> list[Camera]:
+    def _cameras(self, space: Space, cls: str, wanted: str | None) -> Cameras:
         encoder = recorded.describe(self._encoders, space)
         with self._store.database.transaction():
-            spaces = {Space(own.key, space.family) for own in self._store.encoders().values() if own.same_as(encoder)}
-            cameras = {
-                name: one for (name, own), one in sightings.read_cameras(self._store.database).items() if own in spaces
-            }
-        if wanted and wanted not in cameras:
-            raise GalleryError(f"The camera '{wanted}' has shown no {cls}. Give one of {sorted(cameras)}, or none.")
-        return [cameras[wanted]] if wanted else list(cameras.values())
+            seen = cameras.of_encoder(self._store.database, self._store.encoders(), encoder)
+        names = sorted({*seen.cohorts, *seen.statistics})
+        if wanted and wanted not in names:
+            raise GalleryError(f"The camera '{wanted}' has shown no {cls}. Give one of {names}, or none.")
+        return seen
+
+    def _metric(self, space: Space, seen: Cameras, camera: str) -> Metric:
+        return seen.metric(camera, recorded.describe(self._encoders, space))
 
     def _kind(self, cls: str) -> tuple[Space, str]:
         """The class's space, and its name as the detector spells it."""
@@ -180,10 +189,12 @@ class Matcher:
         return vectors, thumbnail, skipped
 
 
-def _likeliest(cameras: list[Camera], vector: Floats, prior: Prior) -> Camera | None:
-    """The camera whose offset explains a vector best, if any does better than none."""
+def _likeliest(seen: Cameras, vector: Floats, names: Names) -> str:
+    """The camera whose cohort is most like a vector, unless the enrolled photos are more so."""
 
-    def left(camera: Camera | None) -> float:
-        return float(np.linalg.norm(vector - prior.mean - (camera.offset(prior.mean) if camera else 0)))
+    def likeness(camera: str) -> float:
+        cohort = names.cohort if camera == PHOTOS else seen.cohorts[camera]
+        return float((cohort.vectors @ vector).mean()) if len(cohort.ids) else -math.inf
 
-    return min([None, *cameras], key=left)
+    best = max([PHOTOS, *seen.cohorts], key=likeness)
+    return HERE if best == PHOTOS else best

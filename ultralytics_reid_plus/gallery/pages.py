@@ -4,23 +4,19 @@ from __future__ import annotations
 
 import shlex
 from collections import defaultdict
-from collections.abc import Mapping
 from datetime import datetime
 from html import escape
 from typing import TextIO
 
-import numpy as np
-
-from ..common.arrays import Floats
 from ..common.pages import axis, document, iso_time, local_time, picture, timeline
 from ..common.recording import clock_text
 from ..common.tables import csv_writer
 from . import reading
+from .lookalikes import lookalikes
 from .records import Listing, Sighting
 from .store import Store
 
 MOST_VISITS = 12  # of one identity that are shown with pictures: the latest
-LIKENESS = 0.3  # the cosine at which an identity joins a group, once most of what all of them share is taken out
 _STYLE = """
 section { margin-top: 1.6rem; } h3 { font-size: 1rem; margin: 0; overflow-wrap: anywhere; }
 .visit { margin: .6rem 0 0 1rem; } code { user-select: all; }
@@ -51,7 +47,7 @@ def page(store: Store, most: int) -> str:
     end = max((s.last_seen for own in visits.values() for s in own), default=None)
     unnamed = [one for one in shown if one.name is None]
     groups = {"Names": [one for one in shown if one.name is not None]}
-    for number, group in enumerate(_lookalikes(unnamed, reading.means(store, [one.id for one in unnamed])), 1):
+    for number, group in enumerate(lookalikes(store, unnamed), 1):
         groups[f"Unnamed, group {number}" + f": {len(group)} ids that look alike" * (len(group) > 1)] = group
     cards = {one.id: _card(store, one, visits[one.id], start or 0, end or 0) for one in shown}
     sections = "\n".join(
@@ -65,25 +61,6 @@ def page(store: Store, most: int) -> str:
         f"Times are {escape(datetime.now().astimezone().tzname() or 'local')}. In a command, replace NAME.</p>"
     )
     return document("Gallery", f"{summary}\n{axis(local_time(start), local_time(end))}\n{sections}", _STYLE)
-
-
-def _lookalikes(listings: list[Listing], means: Mapping[int, Floats]) -> list[list[Listing]]:
-    """The largest group first."""
-    kinds, groups = defaultdict(list), [[one] for one in listings if one.id not in means]
-    for one in (one for one in listings if one.id in means):
-        kinds[one.cls].append(one)
-    for members in kinds.values():
-        vectors = np.array([means[one.id] for one in members])
-        vectors -= 0.8 * vectors.mean(axis=0) * (len(members) - 1) / (len(members) + 1)
-        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-        own, centres = list[list[Listing]](), np.zeros_like(vectors)
-        for one, vector in zip(members, vectors, strict=True):
-            best = int(np.append(centres[: len(own)] @ vector, LIKENESS).argmax())  # the mean cosine to each group
-            own += [[]] * (best == len(own))
-            own[best].append(one)
-            centres[best] += (vector - centres[best]) / len(own[best])
-        groups += own
-    return sorted(groups, key=len, reverse=True)
 
 
 def _card(store: Store, listing: Listing, visits: list[Sighting], start: float, end: float) -> str:

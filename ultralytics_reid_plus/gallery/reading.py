@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from ..common.arrays import Floats
+from ..core.tracklet import Tracklet
 from .records import Encoder, Listing, Sighting, check_encoder, unpack
 from .store import Store
 
@@ -57,11 +58,10 @@ def pictures(store: Store, visits: Iterable[int]) -> dict[int, list[bytes]]:
         return {visit: [picture for (picture,) in store.database.run(statement, visit)] for visit in visits}
 
 
-def means(store: Store, ids: Iterable[int]) -> dict[int, Floats]:
+def looks(store: Store, ids: Iterable[int]) -> dict[int, Tracklet]:
     """Of their learned views."""
     with store.database.transaction():
-        rows = filter(None, map(store.read, ids))
-        return {row.id: row.learned.mean for row in rows if row.learned.mean is not None}
+        return {row.id: row.learned for row in map(store.read, ids) if row and row.learned}
 
 
 def comparable_classes(store: Store, cls: str, encoder: Encoder) -> list[str]:

@@ -9,8 +9,6 @@ from ..appearance.encoders import Encoders
 from ..common import log
 from ..common.classes import Classes, Space
 from ..common.settings import AUTO, COLOUR, DINOV2, OTHER_CLASSES, ModelChoice, Settings
-from ..core.calibration import scene_cosine
-from .priors import Prior, find_prior
 from .records import Encoder
 
 
@@ -30,12 +28,8 @@ def follow(
 
 
 def describe(encoders: Encoders, space: Space) -> Encoder:
-    return Encoder.of(encoders.signature(space), *encoders.recipe(space.encoder), space.family)
-
-
-def prior_of(encoders: Encoders, space: Space, cls: str) -> Prior:
-    strangers = scene_cosine(encoders.sample_cosine(space), space.family)
-    return find_prior(encoders.signature(space), "person" if space.family == "person" else cls, strangers)
+    label, model = encoders.recipe(space.encoder)
+    return Encoder.of(encoders.signature(space), label, model, space.family, encoders.sample_cosine(space))
 
 
 def _choice(encoder: Encoder) -> ModelChoice:

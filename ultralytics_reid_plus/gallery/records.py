@@ -3,18 +3,24 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from ..common.arrays import Floats
-from ..common.classes import Space
 from ..common.measurements import same_vectors
 from ..common.recording import Position
-from ..core.memory import Appearance
-from .cameras import Camera
-from .naming import Known
+from ..core.camera import Scatter, Spreads
+from ..core.names import Known
+from ..core.parameters import Parameters
+from ..core.tracklet import Tracklet, remembered
+
+UNKNOWN_CAMERA = "\nunknown"  # of a look whose sightings were deleted before format 3
+DETAILED = 2000  # identities, the latest, whose looks a process keeps whole
+MOST_INCREMENTS = 60  # of a visit, that wait for the store apart
+UNKNOWN_COSINE = 0.5  # the `sample_cosine` of an encoder that a gallery recorded before format 3
 
 
 class GalleryError(ValueError):
@@ -34,13 +40,22 @@ class Encoder:
     signature: Floats
     model: str | None = None  # JSON, from which it can be loaded again; format 1 recorded none
     family: str | None = None  # of the class that it is recorded for
+    sample_cosine: float = UNKNOWN_COSINE
 
     @classmethod
-    def of(cls, signature: Floats, label: str, model: str | None = None, family: str | None = None) -> Encoder:
-        return cls(hashlib.sha256(signature.astype("<f2").tobytes()).hexdigest()[:16], label, signature, model, family)
+    def of(cls, signature: Floats, label: str, model: str, family: str, sample_cosine: float) -> Encoder:
+        key = hashlib.sha256(signature.astype("<f2").tobytes()).hexdigest()[:16]
+        return cls(key, label, signature, model, family, sample_cosine)
 
     def same_as(self, other: Encoder) -> bool:
         return same_vectors(self.signature, other.signature)
+
+
+class Statistics(NamedTuple):
+    """What a camera has learned."""
+
+    scatter: Scatter
+    spreads: Spreads
 
 
 @dataclass
@@ -56,22 +71,44 @@ class Visit:
     token: str  # the same for all reports of one stay
     first_id: int  # the first that it was shown with
     span: tuple[Position, Position] | None = None  # in a recording
-    views: Appearance = field(default_factory=Appearance)
+    views: list[Tracklet] = field(default_factory=list)  # one for each report, for `folded`
     pictures: list[bytes] = field(default_factory=list)
     thumbnail: bytes | None = None
     moved: bool = False  # what was stored of it is of `id`, and not of the name that it had then
-    learned: Camera | None = None  # what its camera has learned by now
+    learned: Statistics | None = None  # by its camera, by now
+    trace: str | None = None  # a `footage.Trace`, of a visit with a final id
+
+    @property
+    def clean(self) -> bool:
+        return any(views.clean for views in self.views)
+
+    def add(self, looks: Sequence[Tracklet]) -> None:
+        self.views += filter(None, [folded(None, [look._replace(camera=self.camera) for look in looks])])
 
     def join(self, later: Visit) -> None:
-        if later.thumbnail and (not self.thumbnail or later.views.clean):
+        if later.thumbnail and (not self.thumbnail or later.clean):
             self.thumbnail = later.thumbnail
-        if later.encoder.key != self.encoder.key:  # its class changed, and with it the model
-            self.views = Appearance()
-        self.cls, self.encoder = later.cls, later.encoder
-        self.views.absorb(later.views)
+        views = later.views if later.encoder.key != self.encoder.key else self.views + later.views
+        self.views = []
+        self.add(views[:-MOST_INCREMENTS])
+        self.views += views[-MOST_INCREMENTS:]
+        self.id = later.id
+        self.cls = later.cls
+        self.encoder = later.encoder
         self.last_seen = later.last_seen
-        self.id, self.span, self.pictures = later.id, later.span, self.pictures + later.pictures
-        self.moved, self.learned = self.moved or later.moved, later.learned or self.learned
+        self.span = later.span
+        self.pictures = self.pictures + later.pictures
+        self.moved = self.moved or later.moved
+        self.learned = later.learned or self.learned
+
+
+def folded(look: Tracklet | None, increments: Iterable[Tracklet]) -> Tracklet | None:
+    """A stored look after more views. Each step is rounded as storing it would, so it doesn't matter which are."""
+    for increment in increments:
+        look = remembered(look, increment, Parameters.memory)
+        mean = look.mean.astype(np.float16).astype(np.float32)
+        look = Tracklet(mean, float(np.float32(look.weight)), look.clean, camera=look.camera)
+    return look
 
 
 class Merge(NamedTuple):
@@ -89,8 +126,7 @@ class Entry(NamedTuple):
     name: str | None
     first_seen: float | None
     last_seen: float | None
-    mean: Floats | None  # of the learned views
-    learned: Appearance | None  # left out where only the mean was asked for
+    look: Tracklet | None  # of its learned views
     known: Known | None = None  # what people taught of a name
 
 
@@ -100,7 +136,6 @@ class Changes:
     encoders: dict[str, Encoder] = field(default_factory=dict)  # by class
     entries: list[Entry] = field(default_factory=list)
     gone: list[Merge] = field(default_factory=list)
-    cameras: dict[tuple[str, Space], Camera] = field(default_factory=dict)  # only in a snapshot
 
 
 class Listing(NamedTuple):
@@ -135,8 +170,11 @@ class Correction(NamedTuple):
     id: int  # that they were given to
     name: str | None  # of that id
     denied: str | None  # the name that they were said not to be
+    former: str | None = None  # the name that the id had, if this only renamed it
 
     def __str__(self) -> str:
+        if self.former:
+            return f"id {self.id}: no longer called {self.former}"
         what = ", ".join(f"v{visit}" for visit in self.visits[:5]) + ", ..." * (len(self.visits) > 5)
         whose = f"{self.name} (id {self.id})" if self.name else f"id {self.id}"
         return f"{what or 'what was learned before'}: {whose}" + (f", and not {self.denied}" if self.denied else "")
@@ -180,6 +218,20 @@ def pack(vectors: Floats) -> bytes:
 
 def unpack(blob: bytes, rows: int) -> Floats:
     return np.frombuffer(blob, "<f2").reshape(rows, -1).astype(np.float32)
+
+
+def stored_look(blob: bytes, weights: Sequence[float], clean: bool, camera: str | None, id: int) -> Tracklet | None:
+    """Format 3 writes one mean vector, where earlier ones wrote several views."""
+    if not len(weights):
+        return None
+    vectors = unpack(blob, len(weights))
+    mean = vectors[0] if len(weights) == 1 else np.average(vectors, 0, weights).astype(np.float32)
+    return Tracklet(mean, float(sum(weights)), clean, camera=camera or UNKNOWN_CAMERA, id=id)
+
+
+def brief_look(vector: Floats, camera: str, id: int) -> Tracklet:
+    """Of an identity of which only the direction is at hand, with a usual visit's weight."""
+    return Tracklet(vector.astype(np.float32), 5.0, camera=camera, id=id)
 
 
 def check_encoder(cls: str, stored: Encoder | None, used: Encoder) -> None:

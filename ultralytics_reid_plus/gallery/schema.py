@@ -67,6 +67,46 @@ MIGRATIONS: list[list[str]] = [
             tracks INTEGER NOT NULL, freedom DOUBLE PRECISION NOT NULL, total DOUBLE PRECISION NOT NULL,
             mean {blob} NOT NULL, scatter {blob} NOT NULL, PRIMARY KEY (camera, encoder, family))""",
     ],
+    [
+        "ALTER TABLE reidplus_classes ADD COLUMN sample_cosine DOUBLE PRECISION",
+        "CREATE INDEX reidplus_sightings_by_camera ON reidplus_sightings (camera, number)",
+        "ALTER TABLE reidplus_sightings ADD COLUMN trace TEXT",  # JSON: where a recording's object was, and when
+        "CREATE TABLE reidplus_forgotten (fingerprint TEXT NOT NULL, trace TEXT NOT NULL)",
+        "CREATE INDEX reidplus_forgotten_by_file ON reidplus_forgotten (fingerprint)",
+        "ALTER TABLE reidplus_identities ADD COLUMN camera TEXT",  # that saw it last
+        """UPDATE reidplus_identities SET camera = (
+            SELECT camera FROM reidplus_sightings WHERE id = reidplus_identities.id ORDER BY number DESC LIMIT 1)""",
+        # The `camera` and `weight` of its vectors. One that only renames has none, but a `former` name.
+        "ALTER TABLE reidplus_corrections ADD COLUMN camera TEXT",
+        "ALTER TABLE reidplus_corrections ADD COLUMN weight DOUBLE PRECISION",
+        "ALTER TABLE reidplus_corrections ADD COLUMN former TEXT",
+        "ALTER TABLE reidplus_corrections ADD COLUMN inherited INTEGER",  # from format 1: nobody made it
+        "UPDATE reidplus_corrections SET inherited = 1 WHERE visits = '[]' AND christened = 0 AND denied ISNULL",
+        """UPDATE reidplus_corrections SET camera = (
+            SELECT camera FROM reidplus_identities WHERE id = reidplus_corrections.holder)""",
+        "ALTER TABLE reidplus_cameras RENAME TO reidplus_old_cameras",
+        """CREATE TABLE reidplus_cameras (
+            camera TEXT NOT NULL, encoder TEXT NOT NULL, family TEXT NOT NULL,
+            changes DOUBLE PRECISION NOT NULL, total DOUBLE PRECISION NOT NULL, scatter {blob} NOT NULL,
+            row_bytes INTEGER NOT NULL, repeats INTEGER NOT NULL, own DOUBLE PRECISION NOT NULL,
+            meetings INTEGER NOT NULL, different DOUBLE PRECISION NOT NULL, nearest DOUBLE PRECISION NOT NULL,
+            CONSTRAINT reidplus_cameras_by_name PRIMARY KEY (camera, encoder, family))""",
+        """INSERT INTO reidplus_cameras
+            SELECT camera, encoder, family, freedom, total, scatter, LENGTH(mean), 0, 0, 0, 0, 0
+            FROM reidplus_old_cameras""",
+        "DROP TABLE reidplus_old_cameras",
+    ],
 ]
 # Each comes after those that it refers to.
-TABLES = ("counters", "classes", "identities", "views", "sightings", "pictures", "corrections", "cameras", "gone")
+TABLES = (
+    "counters",
+    "classes",
+    "identities",
+    "views",
+    "sightings",
+    "pictures",
+    "corrections",
+    "cameras",
+    "gone",
+    "forgotten",
+)

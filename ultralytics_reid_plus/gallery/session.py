@@ -6,7 +6,6 @@ import math
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Mapping
-from functools import partial
 
 from ..appearance.encoders import Encoders
 from ..common import limits
@@ -14,26 +13,29 @@ from ..common.arrays import Floats
 from ..common.classes import Classes, Space
 from ..common.recording import Position
 from ..common.settings import Settings
-from ..core.memory import Appearance, Name
+from ..core.camera import Camera, Cohort
+from ..core.metric import Metric
+from ..core.names import Names
 from ..core.result import Result, Track
-from . import cameras, recorded
-from .naming import Names
-from .priors import Prior
-from .records import Encoder, Merge, check_encoder
+from ..core.tracklet import Tracklet
+from . import recorded
+from .records import Encoder, Merge, Statistics, check_encoder
 from .stays import REPORT_SECONDS, Stay
 from .sync import Sync, connect
+
+LEARNING_SECONDS = 30.0  # after which a stay that goes on reports what its camera has learned
 
 
 class Session:
     def __init__(self, settings: Settings, encoders: Encoders) -> None:
         self._settings, self._models = settings, encoders
-        self.camera = settings.camera if isinstance(settings.camera, str) else (settings.camera or ["frames"])[0]
+        self.camera_name = settings.camera if isinstance(settings.camera, str) else (settings.camera or ["frames"])[0]
         self.position: Position | None = None  # of this frame, in a recording
         self._encoders: dict[Space, Encoder] = {}
-        self._priors: dict[tuple[Space, str], Prior] = {}
         self._stays: dict[int, Stay] = {}  # by track
         self._sent: OrderedDict[int, tuple[float, float]] = OrderedDict()  # by id: the stream's time and the real time
-        self._taught: OrderedDict[tuple[str, int], None] = OrderedDict()  # the ids that each camera has learned from
+        self._metric: Callable[[Space], Metric]  # the stream's own
+        self._learned: dict[Space, float] = {}  # when that was last reported
         self._always: set[str] = set()
         self._now, self._news, self._connected, self.is_open = 0.0, 0, False, False
         self._arrivals = 0
@@ -76,6 +78,7 @@ class Session:
             self.report_all()
         self._stays = {}
         self._sent.clear()
+        self._learned.clear()
 
     def close(self) -> None:
         self.restart()
@@ -93,23 +96,23 @@ class Session:
     def count(self, space: Space) -> int:
         return self.sync.cache.count(self._shared(space))
 
-    def stranger_cosine(self, space: Space, prior: float) -> float:
-        names = self.sync.cache.names.get(self._shared(space))
-        return names.stranger_cosine(prior) if names else prior
-
-    def nearest(
-        self, space: Space, cls: str, query: Floats, count: int, before: int
-    ) -> list[tuple[int, Callable[[], Appearance]]]:
-        """The ids of the unnamed identities most like a query, each with a call for its views as this camera sees them.
+    def nearest(self, space: Space, query: Floats, count: int, before: int) -> list[Tracklet]:
+        """The unnamed identities most like a query.
 
         Two cameras that meet someone at once would each give way to the other. So only those from `before` an id count.
         """
-        found = self.sync.cache.nearest(self._shared(space), query, count)
-        since = self.sync.cache.first_seen(before)
-        if since:
-            found = [known for known in found if (known.first_seen, known.id) < (since, before)]
-        seen_here = self._translator(space, cls)
-        return [(known.id, partial(seen_here, known.appearance)) for known in found]
+        cache = self.sync.cache
+        found = cache.nearest(self._shared(space), query, count)
+        since = cache.first_seen(before)
+        return [look for look in found if not since or (cache.first_seen(look.id), look.id) < (since, before)]
+
+    def camera(self, space: Space) -> Camera:
+        """What this stream's camera has learned before."""
+        return self.sync.cache.cameras(self._shared(space)).camera(self.camera_name)
+
+    def cohorts(self, space: Space) -> tuple[str, Mapping[str, Cohort]]:
+        """The name of this stream's camera, and the cohort of each."""
+        return self.camera_name, self.sync.cache.cameras(self._shared(space)).cohorts
 
     def met_elsewhere(self) -> bool:
         """Whether another stream has added an identity since the last call."""
@@ -124,15 +127,8 @@ class Session:
         self._own -= self._told
         return news
 
-    def name_of(self, space: Space, id: int, held: Name | None, mean: Floats | None) -> Name | None:
-        """The name of the identity with this id, which `held` until now and looks like `mean`."""
-        names = self._names.get(self._shared(space)) if self._names and space.encoder else None
-        known = names.known.get(id) if names else None
-        if known is None:
-            return None
-        if held is not None and held.id == known.id:
-            return held._replace(text=known.text)
-        return Name(known.id, known.text, math.nan if mean is None else float(known.looks[0] @ mean), math.nan)
+    def names(self, space: Space) -> Names | None:
+        return self._names.get(self._shared(space)) if self._names and space.encoder else None
 
     def names_changed(self) -> bool:
         """Since the last call."""
@@ -143,17 +139,10 @@ class Session:
     def always_named(self, cls: str) -> bool:
         return cls in self._always
 
-    def rank(self, space: Space, cls: str, query: Floats, held: int) -> list[Name]:
-        """The names that are nearest to a query, and the one with the id `held`."""
-        names = self._names.get(self._shared(space)) if space.encoder else None
-        if names is None:
-            return []
-        camera = self.sync.cache.cameras.get((self.camera, self._shared(space)))
-        return names.rank(query, self._prior(space, cls), camera, held)
-
     def report(self, result: Result) -> None:
         """Tell the gallery of the tracks that are due, that changed identity, or that ended."""
         now = self._now = result.now
+        self._metric = result.metric
         clock = time.time()
         merged = result.changes.merged
         for gone, into in merged.items():
@@ -170,9 +159,9 @@ class Session:
             if stay is not None and stay.id != track.id:
                 self._follow(stay, track, merged)
             if stay is None or stay.id != track.id:
-                stay = Stay(track, track.id, track.id, clock, now, self.camera)
+                stay = Stay(track, track.id, track.id, clock, now, self.camera_name)
             elif visible and not self._goes_on(stay):
-                stay = Stay(track, track.id, track.id, clock, now, self.camera, sent=stay.seen)
+                stay = Stay(track, track.id, track.id, clock, now, self.camera_name, sent=stay.seen)
             else:
                 del ended[track.key]
                 stay.track = track
@@ -192,7 +181,7 @@ class Session:
 
     def _send_all(self, stays: Iterable[Stay]) -> None:
         for stay in stays:
-            if stay.reported:
+            if stay.due(self._now, time.time(), ending=True):
                 self._send(stay, True)
 
     def _connect(self) -> None:
@@ -204,7 +193,7 @@ class Session:
         if self._now - stay.seen > self._settings.visit_gap:
             return False
         recordings = [position and position.recording for position in (stay.span and stay.span[0], self.position)]
-        return stay.camera == self.camera and recordings[0] == recordings[1]
+        return stay.camera == self.camera_name and recordings[0] == recordings[1]
 
     def _follow(self, stay: Stay, track: Track, merged: dict[int, int]) -> None:
         """Take a stay along to its track's new id, if that was the same object all along."""
@@ -217,31 +206,18 @@ class Session:
 
     def _send(self, stay: Stay, last: bool) -> None:
         space = stay.track.space
-        visit = stay.report(self._encoder(space), self._now)
-        if len(stay.vectors) >= (2 if last else limits.VIEWS):
-            camera, newcomer = self.sync.cache.cameras.get((stay.camera, self._shared(space))), (stay.camera, stay.id)
-            visit.learned, stay.vectors = cameras.learn(camera, stay.vectors, newcomer not in self._taught), []
-            self._taught[newcomer] = None
+        visit = stay.report(self._encoder(space), self._now, last)
+        if last or self._now - self._learned.get(space, -math.inf) > LEARNING_SECONDS:
+            camera = self._metric(space).camera
+            visit.learned = Statistics(camera.scatter, camera.spreads)
+            self._learned[space] = self._now
         before = self.sync.cache.arrivals
         self.sync.report(visit)
         self._arrivals += self.sync.cache.arrivals - before
         self._sent[stay.id] = stay.track.place.time, stay.last_seen
         self._sent.move_to_end(stay.id)
-        for table, most in ((self._sent, self._settings.gallery_size), (self._taught, cameras.WINDOW)):
-            if len(table) > most:
-                table.popitem(last=False)
-
-    def _prior(self, space: Space, cls: str) -> Prior:
-        if (space, cls) not in self._priors:
-            self._priors[space, cls] = recorded.prior_of(self._models, space, cls)
-        return self._priors[space, cls]
-
-    def _translator(self, space: Space, cls: str) -> Callable[[Appearance], Appearance]:
-        shared = self._shared(space)
-        known = self.sync.cache.cameras.copy()
-        own = known.pop((self.camera, shared), None)
-        others = [camera for (_, its), camera in known.items() if its == shared]
-        return cameras.translator(own, others, self._prior(space, cls).mean)
+        if len(self._sent) > self._settings.gallery_size:
+            self._sent.popitem(last=False)
 
     def _encoder(self, space: Space) -> Encoder:
         if space not in self._encoders:

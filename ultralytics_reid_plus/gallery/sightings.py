@@ -1,13 +1,10 @@
-"""Writing sightings, their pictures, and what cameras have learned."""
+"""Writing sightings and their pictures."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 
-import numpy as np
-
-from ..common.classes import Space
-from .cameras import Camera
+from ..core.tracklet import Tracklet
 from .database import Database
 from .footage import clear_span
 from .records import Visit, pack, unpack
@@ -19,11 +16,11 @@ def write(database: Database, id: int, visit: Visit) -> None:
     """Begin a sighting, or add to it. One that a person has corrected stays with the identity that they chose."""
     found = database.one("SELECT number, id, vector, weight FROM reidplus_sightings WHERE token = ?", visit.token)
     number, holder, stored, weight = found or (database.count_up("visit"), id, None, 0.0)
-    vector, added = visit.views.mean, sum(visit.views.weights)
-    if vector is not None:
-        if stored is not None and len(old := unpack(stored, 1)[0]) == len(vector):
-            vector = (weight * old + added * vector) / (weight + added)
-        stored, weight = pack(vector), weight + added
+    for views in visit.views:
+        earlier = stored and len(stored) == 2 * len(views.mean) and Tracklet(unpack(stored, 1)[0], weight)
+        look = earlier.then(views) if earlier else views
+        stored = pack(look.mean)
+        weight = look.weight
     footage: tuple[object, ...] = (None,) * 8
     if visit.span:
         (recording, first_frame, first), (_, last_frame, last) = visit.span
@@ -31,29 +28,15 @@ def write(database: Database, id: int, visit: Visit) -> None:
         clear_span(database, *visit.span)
     database.run(
         f"INSERT INTO reidplus_sightings (id, camera, first_seen, last_seen, number, token, first_id, vector, weight, "
-        f"{_FOOTAGE}) VALUES ({', '.join('?' * 17)}) ON CONFLICT (number) DO UPDATE SET "
+        f"trace, {_FOOTAGE}) VALUES ({', '.join('?' * 18)}) ON CONFLICT (number) DO UPDATE SET "
         + ", ".join(
             f"{c} = excluded.{c}" for c in ("id", "last_seen", "vector", "weight", "last_frame", "last_second")
         ),
         *(id if visit.moved else holder, visit.camera, visit.first_seen, visit.last_seen, number, visit.token),
-        *(visit.first_id, stored, weight, *footage),
+        *(visit.first_id, stored, weight, visit.trace, *footage),
     )
     for picture in visit.pictures:
         database.run("INSERT INTO reidplus_pictures VALUES (?, ?)", number, picture)
-
-
-def write_camera(database: Database, name: str, space: Space, camera: Camera) -> None:
-    database.run("DELETE FROM reidplus_cameras WHERE camera = ? AND encoder = ? AND family = ?", name, *space)
-    values = (name, *space, *camera[:4], pack(camera.mean), pack(camera.scatter))
-    database.run("INSERT INTO reidplus_cameras VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", *values)
-
-
-def read_cameras(database: Database) -> dict[tuple[str, Space], Camera]:
-    cameras = {}
-    for name, encoder, family, *counts, mean, scatter in database.run("SELECT * FROM reidplus_cameras"):
-        rows = unpack(mean + scatter, 1 + len(scatter) // len(mean)).astype(np.float32)
-        cameras[name, Space(encoder, family)] = Camera._make((*counts, rows[0], rows[1:]))
-    return cameras
 
 
 def never_seen(database: Database, ids: Iterable[int]) -> list[int]:

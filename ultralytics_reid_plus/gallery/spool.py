@@ -14,9 +14,9 @@ from platformdirs import user_state_dir
 
 from ..common import json_files, log
 from ..common.recording import Position, Recording
-from ..core.memory import Appearance
-from .cameras import Camera
-from .records import Encoder, Merge, Visit
+from ..core.camera import Scatter, Spreads
+from ..core.tracklet import Tracklet
+from .records import Encoder, Merge, Statistics, Visit
 from .store import Store
 
 
@@ -88,8 +88,13 @@ def deliver(store: Store) -> None:
 
 
 def _visit(keys: Any) -> Visit:
-    views = Appearance()
-    vars(views).update(keys["views"])
+    views = keys["views"]
+    learned = None
+    if isinstance(views, dict):  # as release 0.2.0 kept them
+        pairs = zip(views["vectors"], views["weights"], strict=True)
+        views = [Tracklet(vector, weight, views["clean"], camera=keys["camera"]) for vector, weight in pairs]
+    else:
+        views = [Tracklet(*look) for look in views]
+        learned = keys["learned"] and Statistics(Scatter(*keys["learned"][0]), Spreads(*keys["learned"][1]))
     span = keys["span"] and tuple(Position(Recording(*recording), *place) for recording, *place in keys["span"])
-    learned = keys["learned"] and Camera(*keys["learned"])
     return Visit(**keys | {"encoder": Encoder(**keys["encoder"]), "views": views, "span": span, "learned": learned})

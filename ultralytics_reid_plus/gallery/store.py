@@ -20,17 +20,33 @@ import numpy as np
 from ..common import limits, log, paths
 from ..common.arrays import Floats
 from ..common.classes import Space, family_of
-from ..core.memory import Appearance
-from . import sightings
+from ..core.tracklet import Tracklet
+from . import cameras, lessons, sightings
+from .cameras import Cameras
 from .database import Database
-from .naming import Known, looks_of
 from .postgres import PostgresDatabase
-from .records import Changes, Encoder, Entry, GalleryError, Merge, Visit, check_encoder, pack, unpack
+from .records import (
+    DETAILED,
+    UNKNOWN_CAMERA,
+    UNKNOWN_COSINE,
+    Changes,
+    Encoder,
+    Entry,
+    GalleryError,
+    Merge,
+    Visit,
+    brief_look,
+    check_encoder,
+    folded,
+    pack,
+    stored_look,
+    unpack,
+)
 from .sqlite import SqliteDatabase
 
 MEMORY = "memory"
 _REFERENCES = (("identities", "seen_as"), ("sightings", "id"), ("corrections", "holder"), ("corrections", "denied"))
-_VIEWS = "learned, weights, clean, enrolled, photos"
+_VIEWS = "camera, learned, weights, clean, enrolled, photos"
 
 
 def locate(address: str) -> str:
@@ -56,7 +72,7 @@ class Row:
 
     id: int
     cls: str
-    learned: Appearance
+    learned: Tracklet | None = None
     enrolled: Floats | None = None
     name: str | None = None
     seen_as: int | None = None
@@ -116,39 +132,46 @@ class Store:
         self.database.run(statement, unused.start, unused.stop)
 
     def encoders(self) -> dict[str, Encoder]:
-        rows = self.database.run(
-            "SELECT class, encoder, label, signature, patterns, model, family FROM reidplus_classes"
-        )
+        columns = "class, encoder, label, signature, patterns, model, family, sample_cosine"
         return {
-            cls: Encoder(key, label, unpack(blob, patterns), model, family or family_of(cls))
-            for cls, key, label, blob, patterns, model, family in rows
+            cls: Encoder(key, label, unpack(blob, patterns), model, family or family_of(cls), cosine or UNKNOWN_COSINE)
+            for cls, key, label, blob, patterns, model, family, cosine in self.database.run(
+                f"SELECT {columns} FROM reidplus_classes"
+            )
         }
 
     def register(self, cls: str, encoder: Encoder, known: dict[str, Encoder]) -> None:
         """Record which encoder a class's vectors come from, or refuse another. `known` is kept up to date."""
         check_encoder(cls, known.get(cls), encoder)
         if cls not in known:
-            kept = next((other for other in known.values() if other.same_as(encoder)), encoder)
-            known[cls] = kept = replace(kept, model=encoder.model, family=encoder.family)
+            same = next((other for other in known.values() if other.same_as(encoder)), encoder)
+            kept = known[cls] = replace(encoder, key=same.key, label=same.label, signature=same.signature)
             values = (cls, kept.key, kept.label, len(kept.signature), pack(kept.signature), kept.model, kept.family)
-            self.database.run("INSERT INTO reidplus_classes VALUES (?, ?, ?, ?, ?, ?, ?)", *values)
+            self.database.run(
+                "INSERT INTO reidplus_classes VALUES (?, ?, ?, ?, ?, ?, ?, ?)", *values, kept.sample_cosine
+            )
+        elif known[cls].sample_cosine == UNKNOWN_COSINE:
+            statement = "UPDATE reidplus_classes SET sample_cosine = ? WHERE class = ?"
+            self.database.run(statement, encoder.sample_cosine, cls)
 
-    def snapshot(self, since: float, most: int, detailed: int) -> Changes:
-        """The named identities, and the `most` latest seen `since`. Only the `detailed` latest have their views."""
+    def snapshot(self, since: float, most: int) -> Changes:
+        """The named identities, and the `most` latest seen `since`."""
         # The conditions on `name` are spelt so that SQLite walks the right index, and sorts nothing.
         latest = "WHERE COALESCE(name, '') = '' AND last_seen >= ? ORDER BY last_seen DESC, id DESC LIMIT ? OFFSET ?"
         with self.database.transaction():
-            entries = self.names() + self._entries(latest, since, min(most, detailed), 0)
-            brief = (
-                f"SELECT id, class, first_seen, last_seen, {self.database.mean_out} FROM reidplus_identities {latest}"
-            )
-            for id, cls, first, last, mean in self.database.run(brief, since, max(most - detailed, 0), detailed):
-                entries.append(
-                    Entry(id, cls, None, first, last, self.database.decode_mean(mean) if mean else None, None)
-                )
-            return Changes(
-                self.counter("revision"), self.encoders(), entries[::-1], [], sightings.read_cameras(self.database)
-            )
+            entries = self.names() + self._entries(latest, since, min(most, DETAILED), 0)
+            columns = f"id, class, first_seen, last_seen, camera, {self.database.mean_out}"
+            brief = f"SELECT {columns} FROM reidplus_identities {latest}"
+            for id, cls, first, last, camera, mean in self.database.run(
+                brief, since, max(most - DETAILED, 0), DETAILED
+            ):
+                look = mean and brief_look(self.database.decode_mean(mean), camera or UNKNOWN_CAMERA, id)
+                entries.append(Entry(id, cls, None, first, last, look or None))
+            return Changes(self.counter("revision"), self.encoders(), entries[::-1])
+
+    def cameras(self) -> dict[Space, Cameras]:
+        with self.database.transaction():
+            return cameras.read(self.database, self.encoders())
 
     def names(self) -> list[Entry]:
         return self._entries("WHERE name > ''")
@@ -182,21 +205,23 @@ class Store:
     def _record(self, visit: Visit, known: dict[str, Encoder], revision: int) -> None:
         if (id := self.current(visit.id)) is None:
             return  # it was forgotten, and must stay so
-        row = self.read(id) or Row(id, visit.cls, Appearance())
+        row = self.read(id) or Row(id, visit.cls)
         self.register(visit.cls, visit.encoder, known)
         comparable = known[row.cls].key == known[visit.cls].key
         if row.name is None:  # its class is that of most of its boxes, which may change, and the model with it
-            row.cls, row.learned = visit.cls, row.learned if comparable else Appearance()
-        if row.enrolled is None and (not row.thumbnail or visit.views.clean > row.learned.clean):
+            row.cls = visit.cls
+            row.learned = row.learned if comparable else None
+        better = row.name is None and visit.clean and not (row.learned and row.learned.clean)
+        if better or (not row.thumbnail and row.enrolled is None):
             row.thumbnail = visit.thumbnail or row.thumbnail
         if comparable or row.name is None:
-            row.learned.absorb(visit.views)
+            row.learned = folded(row.learned, visit.views)
         row.seen(visit.first_seen, visit.last_seen)
         self.write(row, revision)
         sightings.write(self.database, id, replace(visit, pictures=[]) if self.address == MEMORY else visit)
         if visit.learned is not None:
             space = Space(known[visit.cls].key, visit.encoder.family or "")
-            sightings.write_camera(self.database, visit.camera, space, visit.learned)
+            cameras.write(self.database, visit.camera, space, visit.learned)
 
     def current(self, id: int) -> int | None:
         """The id after any merges, or None if it was deleted."""
@@ -210,19 +235,26 @@ class Store:
         found = self.database.one(
             f"SELECT {columns} FROM reidplus_identities JOIN reidplus_views USING (id) WHERE id = ?", id
         )
-        return None if found is None else Row(id, found[0], *_views(*found[6:]), *found[1:6])
+        return None if found is None else Row(id, found[0], *_views(id, *found[6:]), *found[1:6])
 
     def write(self, row: Row, revision: int) -> None:
-        database, learned, enrolled = self.database, row.learned, row.enrolled
-        mean = None if learned.mean is None else database.encode_mean(learned.mean)
-        identity = {"class": row.cls, "name": row.name, "seen_as": row.seen_as, "first_seen": row.first_seen}
-        self._put(
-            "reidplus_identities", row.id, identity | {"last_seen": row.last_seen, "revision": revision, "mean": mean}
-        )
+        learned = row.learned
+        enrolled = row.enrolled
+        identity = {
+            "class": row.cls,
+            "name": row.name,
+            "seen_as": row.seen_as,
+            "first_seen": row.first_seen,
+            "last_seen": row.last_seen,
+            "revision": revision,
+            "mean": learned and self.database.encode_mean(learned.vector),
+            "camera": learned and learned.camera,
+        }
+        self._put("reidplus_identities", row.id, identity)
         views = {
-            "learned": pack(learned.vectors),
-            "weights": np.array(learned.weights, "<f4").tobytes(),
-            "clean": int(learned.clean),
+            "learned": pack(learned.mean) if learned else b"",
+            "weights": np.array([learned.weight] if learned else [], "<f4").tobytes(),
+            "clean": int(bool(learned and learned.clean)),
             "enrolled": None if enrolled is None else pack(enrolled),
             "photos": 0 if enrolled is None else len(enrolled),
             "thumbnail": row.thumbnail,
@@ -235,10 +267,10 @@ class Store:
         if old_id is None or new_id is None or old_id == new_id:
             return
         if (old := self.read(old_id)) is not None:
-            new, known = self.read(new_id) or Row(new_id, old.cls, Appearance()), self.encoders()
+            new, known = self.read(new_id) or Row(new_id, old.cls), self.encoders()
             if known[old.cls].key != known[new.cls].key:
                 return
-            new.learned.absorb(old.learned)
+            new.learned = folded(new.learned, filter(None, [old.learned]))
             new.seen(old.first_seen, old.last_seen)
             photos = [part for part in (new.enrolled, old.enrolled) if part is not None]
             new.enrolled = np.concatenate(photos) if photos else None
@@ -290,34 +322,17 @@ class Store:
         rows = self.database.run(
             f"SELECT id, class, name, first_seen, last_seen, {_VIEWS} FROM {source} {condition}", *values
         )
-        parts = [(row[:5], *_views(*row[5:])) for row in rows]
-        return [
-            Entry._make((*head, learned.mean, learned, head[2] and self._known(head[0], head[2], enrolled)))
-            for head, learned, enrolled in parts
-        ]
-
-    def _known(self, id: int, name: str, enrolled: Floats | None) -> Known | None:
-        """Of two corrections on the same visits, the later counts."""
-        rows = self.database.run(
-            "SELECT visits, holder, christened, vectors, views FROM reidplus_corrections "
-            "WHERE holder = ? OR denied = ? ORDER BY number",
-            *(id, id),
-        )
-        latest = {
-            (visits, visits == "[]" and blob): (*rest, unpack(blob, views).mean(axis=0))
-            for visits, *rest, blob, views in rows
-        }
-        taught = [mean for holder, christened, mean in latest.values() if holder == id and not christened]
-        if enrolled is None and not taught:
-            return None
-        looks, trust = looks_of(enrolled, taught)
-        denied = [mean / np.linalg.norm(mean) for holder, _, mean in latest.values() if holder != id]
-        return Known(id, name, looks, trust, np.array(denied, np.float32).reshape(-1, looks.shape[1]))
+        entries = []
+        for id, cls, name, first, last, *views in list(rows):
+            look, enrolled = _views(id, *views)
+            entries.append(
+                Entry(id, cls, name, first, last, look, name and lessons.known(self.database, id, name, enrolled))
+            )
+        return entries
 
 
 def _views(
-    learned: bytes, weights: bytes, clean: int, enrolled: bytes | None, photos: int
-) -> tuple[Appearance, Floats | None]:
-    amounts = np.frombuffer(weights, "<f4").tolist()
-    appearance = Appearance.of(unpack(learned, len(amounts)), amounts, bool(clean)) if amounts else Appearance()
-    return appearance, None if enrolled is None else unpack(enrolled, photos)
+    id: int, camera: str | None, learned: bytes, weights: bytes, clean: int, enrolled: bytes | None, photos: int
+) -> tuple[Tracklet | None, Floats | None]:
+    look = stored_look(learned, np.frombuffer(weights, "<f4").tolist(), bool(clean), camera, id)
+    return look, None if enrolled is None else unpack(enrolled, photos)

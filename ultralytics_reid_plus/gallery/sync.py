@@ -15,7 +15,7 @@ from weakref import WeakSet
 from ..common import limits, log
 from ..common.settings import Settings
 from . import spool, termination
-from .cache import DETAILED, Cache
+from .cache import Cache
 from .records import Changes, GalleryError, Merge, UnavailableError, Visit
 from .store import MEMORY, Store, locate
 
@@ -84,8 +84,9 @@ class Sync:
         self._store, self._settings, self.process = store, settings, os.getpid()
         spool.deliver(store)
         self._spool, self._replaced, self._last_id = spool.Spool(store), False, 0
-        snapshot = store.snapshot(self._oldest_matched(), settings.gallery_size, DETAILED)
-        self.cache, self._revision = Cache(snapshot, settings.gallery_size, settings.kinds), snapshot.revision
+        snapshot = store.snapshot(self._oldest_matched(), settings.gallery_size)
+        self.cache = Cache(snapshot, store.cameras(), settings.gallery_size, settings.kinds)
+        self._revision = snapshot.revision
         self.users: WeakSet[User] = WeakSet()
         self._state = threading.Condition()  # guards all below
         self._blocks: deque[range] = deque()

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -12,14 +13,18 @@ from pathlib import Path
 from typing import Any
 
 from ..common import detector, log, paths
+from ..common.places import read_places
+from ..common.recording import LAST_CHANGE, Start
 from ..common.settings import DETECTOR, read_settings
 from ..gallery.store import Store
-from . import running, times, visits
-from .files import File, find_sources, listed
+from . import reels, running, statements, times, visits
+from .files import File, Source, find_sources, listed
 from .first_pass import Job
 from .outputs import Outputs
-from .report import INTERRUPTED
+from .passes import Pass
+from .plan import Plan
 from .second_pass import SecondPass
+from .unlisted import INTERRUPTED
 
 
 @dataclass(frozen=True)
@@ -39,13 +44,15 @@ def track_recordings(
     classes: str | Iterable[str] | None = None,
     start: datetime | str | Iterable[datetime | str] | None = None,
     timezone: str | tzinfo | None = None,
+    count: int | None = None,
+    places: File | None = None,
     video: bool = False,
     overwrite: bool = False,
     imgsz: int | None = None,
     stride: int = 1,
     executor: Executor | None = None,
 ) -> Summary:
-    """Write final ids, `visits.csv` and `report.html` for video files. Ctrl-C writes what there is, and is raised.
+    """Write final ids, tables and `report.html` for video files. Ctrl-C writes what there is, and is raised.
 
     Args:
         videos: Files, or folders of them.
@@ -55,10 +62,12 @@ def track_recordings(
         classes: Those to track, by default all; or the one that `detections` are of, by default person.
         start: When each file began. With one time, a camera's files follow each other.
         timezone: That of the cameras' clocks, such as "Europe/Paris". A file's creation time is then read as local.
+        count: How many objects there are, as in a tank. At most so many ids come out.
+        places: A YAML file of lines and zones for each camera.
         video: Whether to draw the footage too.
         overwrite: Whether to replace an earlier run's results. No other file is ever replaced.
         stride: Track every so many frames. The boxes between are interpolated.
-        executor: Runs each file's first pass. Its workers must see the inputs and `output` under the same paths.
+        executor: Runs the first passes. Its workers must see the inputs and `output` under the same paths.
     """
     settings = read_settings(tracker)
     wanted = tuple(map(str, listed(classes)))
@@ -69,6 +78,8 @@ def track_recordings(
         raise ValueError("The detector's features can't join tracks across files. Use another 'model' in the YAML.")
     if stride < 1:
         raise ValueError(f"'stride' is {stride}, but must be 1 or more.")
+    if count is not None and (isinstance(count, bool) or not isinstance(count, int) or count < 1):
+        raise ValueError(f"'count' is {count!r}, but must be a whole number, 1 or more.")
     if labels and not wanted:
         wanted = ("person",)
     videos = listed(videos)
@@ -80,15 +91,22 @@ def track_recordings(
     for note in notes:
         log.warn(note)
 
+    shapes = read_places(Path(places), (source.camera for source in sources)) if places else {}
+    folder = Path(output).expanduser().absolute()
+    corrections = statements.read(folder)
+
     with ExitStack() as stack:
-        outputs = stack.enter_context(closing(Outputs(Path(output).expanduser().absolute(), sources, video, overwrite)))
+        inputs = [path for source in sources for path in (source.video, source.detections) if path]
+        outputs = Outputs(folder, [source.name for source in sources], inputs, video, bool(shapes), overwrite)
+        stack.enter_context(closing(outputs))
         store = Store(settings.gallery) if settings.gallery else None
         recorded = {}
         if store:
             with stack.enter_context(closing(store.database)).transaction():
                 recorded = store.encoders()
         weights = None if labels else _located(os.fspath(model or detector.DEFAULT))
-        jobs = [Job(source, settings, weights, wanted, imgsz, stride, recorded, outputs.work) for source in sources]
+        chains = reels.chains(sources, zone)
+        jobs = [Job(chain, settings, weights, wanted, imgsz, stride, recorded, outputs.work) for chain in chains]
 
         run = running.run_all(jobs, executor or stack.enter_context(ThreadPoolExecutor(1)))
         for reason in run.skipped.values():
@@ -99,15 +117,37 @@ def track_recordings(
         if run.stopped_by:
             notes.append(INTERRUPTED)
 
-        second = SecondPass(sources, run.passes, settings, store, zone)
-        second.write_tables(outputs, notes)
+        began, doubts = _starts(sources, run.passes, zone)
+        made = reels.reels_of({job.key: (job.sources, done.parts) for job, done in run.passes.items()}, began, stride)
+        second = SecondPass(folder, Plan(made, settings, zone, count, shapes, video, notes + doubts), store)
+        second.amend(corrections)
+        second.write(outputs, whole=not run.stopped_by)
         if run.stopped_by:
             log.warn(f"what was tracked so far is written to {output}.")
             raise run.stopped_by
-        if video:
-            second.draw(outputs)
-        outputs.finish()
-    return Summary(len(second.groups), second.visits, run.skipped)
+    return Summary(second.count, second.visits, run.skipped)
+
+
+def _starts(
+    sources: Sequence[Source], passes: Mapping[Job, Pass], zone: tzinfo | None
+) -> tuple[dict[Source, Start], list[str]]:
+    """Tell when each file starts, and what was wrong with it. Those without a pass take their time too."""
+    parts = {
+        source: part for job, done in passes.items() for source, part in zip(job.sources, done.parts, strict=False)
+    }
+    lengths = {source: part.seconds for source, part in parts.items() if part.whole and not part.skipped}
+    starts, notes = times.starts_of(sources, lengths, zone)
+    for job in passes:
+        for before, source in itertools.pairwise(job.sources):
+            if starts[source].origin == LAST_CHANGE and before in parts:
+                starts[source] = Start(starts[before].time + parts[before].seconds, f"the end of {before.video.name}")
+    for source in (source for source, part in parts.items() if not part.skipped):
+        text = datetime.fromtimestamp(starts[source].time).astimezone(zone).isoformat(timespec="seconds")
+        log.info(f"{source.video} starts at {text}, by {starts[source].origin}.")
+    notes += [note for done in passes.values() for note in done.notes]
+    for note in notes:
+        log.warn(note)
+    return starts, notes
 
 
 def _located(model: str) -> str:

@@ -16,6 +16,7 @@ from pathvalidate import sanitize_filename
 
 from ..common import log
 from ..common.video import find_videos, natural_order
+from . import statements
 from .written import Written
 
 File = str | os.PathLike[str]
@@ -95,6 +96,7 @@ def _results_among(files: Sequence[Path]) -> set[Path]:
         written = Written(folder)
         written.recognise([])
         results.update(written.files())
+        results.add(folder / statements.FILE)
     return results
 
 

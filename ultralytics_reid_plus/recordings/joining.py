@@ -1,242 +1,241 @@
-"""Joins the pieces that are one object, across files and cameras.
-
-Pieces that one camera shows at once are different objects. Their scores say how high the best of so many strangers goes
-in this footage, and the most alike are joined for as long as they beat that.
-"""
+"""Joins the pieces that are one object, across files and cameras, by the scorer and the prior of live tracks."""
 
 from __future__ import annotations
 
-import heapq
+import itertools
 import math
-from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from ..common.arrays import Floats
 from ..common.classes import Space
-from ..core.calibration import USUAL_SPREAD
-from ..core.reidentify import TOP_SPEED
-from ..core.scatter import DIRECTIONS
-from ..gallery.cameras import Camera
-from ..gallery.priors import Prior
-from .pieces import SPAN_GAP, Piece, Span
+from ..common.settings import Settings
+from ..core import metric
+from ..core.agglomeration import NEIGHBOURS, agglomerate, nearest_pairs
+from ..core.camera import Cohort
+from ..core.metric import Metric, Scorer
+from ..core.parameters import Parameters
+from ..core.prior import DIFFERENT, Prior
+from ..gallery.cameras import Cameras
+from ..gallery.records import Encoder
+from .groups import Group, Join, Line, Slot
+from .pieces import SURE_ODDS, Piece
 
-NEIGHBOURS = 12  # of each group, that it may be joined to
-TAIL, CEILING = 0.8, 1.8  # of the threshold: spreads per log of the number of objects, and how slowly it nears 1
-PRIOR_PAIRS = 10  # that the usual spread counts as
-HALF_TRUST = 0.5  # view weight at which a piece's appearance counts half
-LIVE_GAIN = 0.2  # score: for pieces that had one id while tracking
-NEAR_GAIN, NEAR_SECONDS = 0.15, 2.0  # score: for beginning where the other ended, and the time over which that fades
-DOUBT = 0.08  # score: a join that passed by less is marked
+LIVE_ODDS = 3.0  # for pieces that followed each other under one live id
+ALL_PAIRS = 60  # groups, up to which each is compared with every other
 
 
-@dataclass(eq=False)
-class Group:
-    """The pieces of one object."""
+class Seen(NamedTuple):
+    """What the first passes learned of one space."""
 
-    pieces: list[Piece]
-    spans: dict[int, list[Span]]  # by file, in order
-    mean: Floats  # of its pieces' centred unit vectors, by weight
-    weight: float
-    doubtful: list[Piece] = field(default_factory=list)  # that a close decision joined to it
-    id: int = 0
-    name: str | None = None
+    encoder: Encoder
+    cameras: Cameras
 
-    @property
-    def cls(self) -> str:
-        boxes = Counter[str]()
-        for piece in self.pieces:
-            boxes[piece.cls] += piece.boxes
-        return boxes.most_common(1)[0][0]
 
-    @property
-    def seconds(self) -> float:
-        return sum(span.last - span.first for spans in self.spans.values() for span in spans)
+class Joiner:
+    def __init__(
+        self, lines: Sequence[Line], spaces: Mapping[Space, Seen], settings: Settings, scorer: Scorer | None = None
+    ) -> None:
+        self._lines = lines
+        self._spaces = spaces
+        self._p = Parameters()
+        self._scorer = scorer or metric.shipped()
+        self.prior = Prior(settings, self._p, self._scorer)
+        self._least_cosine = settings.least_cosine
+        self._longest_gap = settings.longest_absence
+        self._metrics: dict[tuple[Space, str], Metric] = {}
+        self._tokens: dict[Piece, int] = {}  # what a cohort knows a piece's object by
+        self._objects: dict[Space, int] = {}
+        self.allowed: Callable[[Group, Group], bool] = lambda a, b: True  # by what people have stated
 
-    def overlap(self, other: Group) -> float:
-        """The seconds for which a camera shows both; under 0 if none ever does."""
-        shared = [min(a.last, b.last) - b.first for a, b in self.neighbouring(other) if b.first_frame <= a.last_frame]
-        return sum(shared) if shared else -1.0
+    def single(self, piece: Piece) -> Group:
+        return Group.of(piece, self._lines[piece.reel])
 
-    def neighbouring(self, other: Group) -> list[tuple[Span, Span]]:
-        """Each span of either, after the other's that began last before it."""
-        pairs = []
-        for file in self.spans.keys() & other.spans.keys():
-            latest: dict[int, Span] = {}
-            for _, side, span in sorted(
-                (s.first_frame, n, s) for n, one in enumerate((self, other)) for s in one.spans[file]
-            ):
-                pairs += [(latest[1 - side], span)] if 1 - side in latest else []
-                latest[side] = span
+    def join(self, pieces: Sequence[Piece]) -> list[Group]:
+        """Sure joins under one live id come first, so that the cohorts of the later rounds are of whole objects."""
+        groups = [self.single(piece) for piece in pieces]
+        live = defaultdict(list)
+        for group in groups:
+            live[group.longest.reel, group.longest.live_id, group.space].append(group)
+        self._take_stock(list(live.values()))
+        groups = agglomerate(groups, _live_pairs(groups), self.odds, self._joined, SURE_ODDS + LIVE_ODDS)
+        groups = self.settle(groups)
+        self._take_stock([[group] for group in groups])
+        return self.settle(groups)
+
+    def settle(self, groups: Sequence[Group], touched: Iterable[Group] | None = None) -> list[Group]:
+        """Make the joins that are more likely than not; if some groups are `touched`, only those with them."""
+        pairs = self._pairs(groups)
+        if touched is not None:
+            places = {groups.index(group) for group in touched}
+            pairs = {pair for pair in pairs if not places.isdisjoint(pair)}
+        return agglomerate(groups, pairs, self.odds, self._joined)
+
+    def reduce(self, groups: Sequence[Group], count: int) -> list[Group]:
+        """At most `count` groups. No piece is of a stranger then, so each goes where it fits best, if anywhere."""
+        left = len(groups)
+
+        def odds(group: Group, others: list[Group]) -> list[float]:
+            return self.odds(group, others, closed=True)
+
+        def joined(a: Group, b: Group, odds: float) -> Group:
+            nonlocal left
+            left -= 1
+            return self._joined(a, b, odds)
+
+        while left > count:
+            before = left
+            groups = agglomerate(groups, self._pairs(groups), odds, joined, -math.inf, lambda: left <= count)
+            if left == before:
+                break
+        groups = sorted(groups, key=lambda group: -group.seconds)
+        kept = groups[:count]
+        for piece in sorted((p for group in groups[count:] for p in group.pieces), key=lambda piece: -piece.seconds):
+            single = self.single(piece)
+            fits = odds(single, kept)
+            best = int(np.argmax(fits))
+            if fits[best] > DIFFERENT:
+                kept[best] = self._joined(kept[best], single, fits[best])
+        return kept
+
+    def missed(self, groups: Sequence[Group]) -> list[Join]:
+        """The joins that could have been made, and were not."""
+        partners = defaultdict(set)
+        for pair in self._pairs(groups):
+            partners[min(pair)].add(max(pair))
+        joins = []
+        for place, own in sorted(partners.items()):
+            group = groups[place]
+            others = [groups[other] for other in sorted(own - {place})]
+            for other, odds in zip(others, self.odds(group, others), strict=True):
+                if odds > DIFFERENT:
+                    joins.append(Join(group.longest, other.longest, odds, min(group.seconds, other.seconds)))
+        return joins
+
+    def odds(self, group: Group, others: list[Group], closed: bool = False) -> list[float]:
+        """That a group is the same object as each other one. If `closed`, no speed or absence rules that out."""
+        priors = [self._prior_of(group, other, closed) for other in others]
+        odds = [prior for prior, _ in priors]
+        looks = {
+            place: other.look._replace(id=self._token(other), time=priors[place][1])
+            for place, other in enumerate(others)
+            if other.look and odds[place] > DIFFERENT
+        }
+        if group.look and looks:
+            seen = group.look._replace(id=self._token(group), time=0.0)
+            ratios = self.metric(group.space, seen.camera).llr([seen], list(looks.values()))[0]
+            for (place, look), ratio in zip(looks.items(), ratios.tolist(), strict=True):
+                unlike = self._least_cosine > -1 and seen.vector @ look.vector < self._least_cosine
+                odds[place] += min(ratio, 0) if unlike else ratio
+        return odds
+
+    def metric(self, space: Space, camera: str) -> Metric:
+        encoder, cameras = self._spaces[space]
+        if (space, camera) not in self._metrics:
+            self._metrics[space, camera] = cameras.metric(camera, encoder)
+        own = self._metrics[space, camera]
+        own.scorer = self._scorer
+        own.camera.cohort = cameras.cohorts.get(camera, Cohort())
+        return own
+
+    def possible(self, a: Group, b: Group) -> bool:
+        """A second box may have taken over from the first, but two that a camera shows for longer are two objects."""
+        shared = [min(before.last, after.last) - after.first for before, after in a.together(b)]
+        return not shared or (max(shared) <= self._p.same_seconds and 2 * sum(shared) < min(a.seconds, b.seconds))
+
+    def _prior_of(self, a: Group, b: Group, closed: bool) -> tuple[float, float]:
+        """With the seconds between the two."""
+        absence = max(a.period[0], b.period[0]) - min(a.period[1], b.period[1])
+        if a.space != b.space or not self.possible(a, b) or not self.allowed(a, b):
+            return DIFFERENT, math.inf
+        if absence > self._longest_gap and not closed:
+            return DIFFERENT, math.inf
+        gap = math.inf
+        nearness = 0.0
+        live = reachable = False
+        for before, after in a.neighbouring(b):
+            near = self._nearness(before, after)
+            linked = (before.piece.reel, before.piece.live_id) == (after.piece.reel, after.piece.live_id)
+            if near == DIFFERENT and not (linked or closed):
+                return DIFFERENT, math.inf
+            gap = min(gap, max(after.first - before.last, 0))
+            nearness = max(nearness, near)
+            live |= linked
+            reachable |= linked and after.first - before.last <= self._p.near_seconds
+        if reachable:  # motion has followed it, however far it went
+            nearness = max(nearness, math.exp(-gap / self._p.near_seconds))
+        return self.prior.of_return(self._objects.get(a.space, 1), nearness) + LIVE_ODDS * live, gap
+
+    def _nearness(self, before: Slot, after: Slot) -> float:
+        there = before.span.end._replace(time=min(before.last, after.first))
+        here = after.span.start._replace(time=after.first)
+        return self.prior.nearness(there if before.piece.reel == after.piece.reel else there._replace(travel=0), here)
+
+    def _pairs(self, groups: Sequence[Group]) -> set[tuple[int, int]]:
+        """Those that are worth comparing: alike, under one live id, or near in time and place."""
+        if len(groups) <= ALL_PAIRS:
+            return set(itertools.combinations(range(len(groups)), 2))
+        pairs = _live_pairs(groups) | self._near_pairs(groups)
+        for space in self._spaces:
+            places = [place for place, group in enumerate(groups) if group.look and group.space == space]
+            vectors = np.array([look.vector for place in places if (look := groups[place].look)])
+            pairs |= {(places[a], places[b]) for a, b in nearest_pairs(vectors)}
         return pairs
 
-    def absorb(self, other: Group) -> None:
-        weight = self.weight + other.weight
-        self.mean = (self.weight * self.mean + other.weight * other.mean) / max(weight, 1e-6)
-        self.pieces, self.doubtful, self.weight = self.pieces + other.pieces, self.doubtful + other.doubtful, weight
-        for file, spans in other.spans.items():
-            self.spans[file] = sorted(self.spans.get(file, []) + spans)
+    def _near_pairs(self, groups: Sequence[Group]) -> set[tuple[int, int]]:
+        ends: dict[str, list[tuple[float, ...]]] = defaultdict(list)
+        for place, group in enumerate(groups):
+            for camera, slots in group.slots.items():
+                ends[camera] += [(slot.last, slot.span.end.x, slot.span.end.y, place) for slot in slots]
+        tables = {camera: np.array(sorted(own)) for camera, own in ends.items()}
+        pairs = set()
+        for place, group in enumerate(groups):
+            for camera, slots in group.slots.items():
+                for slot in slots:
+                    window = slot.first - 2 * self._p.near_seconds, slot.first + self._p.same_seconds
+                    recent = tables[camera][slice(*np.searchsorted(tables[camera][:, 0], window))]
+                    distances = np.hypot(recent[:, 1] - slot.span.start.x, recent[:, 2] - slot.span.start.y)
+                    pairs |= {(int(other), place) for other in recent[np.argsort(distances)[: NEIGHBOURS // 2], 3]}
+        return pairs
+
+    def _take_stock(self, objects: Sequence[Sequence[Group]]) -> None:
+        """Count the objects, as they are thought to be now, and make each camera's cohort of the best seen."""
+        self._objects = defaultdict(int)
+        members = defaultdict(list)
+        for token, groups in enumerate(objects, 1):
+            self._objects[groups[0].space] += 1
+            pieces = sorted((piece for group in groups for piece in group.pieces), key=lambda piece: piece.weight)
+            self._tokens |= dict.fromkeys(pieces, token)
+            for camera, piece in {self._lines[piece.reel].camera: piece for piece in pieces}.items():
+                if piece.look:
+                    members[piece.space, camera].append(piece.look._replace(id=token))
+        for (space, camera), looks in members.items():
+            best = sorted(looks, key=lambda look: -look.weight)[: self._p.cohort]
+            self._spaces[space].cameras.cohorts[camera] = Cohort.of(best)
+
+    def _token(self, group: Group) -> int:
+        return self._tokens.get(group.longest, 0)
+
+    def _joined(self, a: Group, b: Group, odds: float) -> Group:
+        """The longer keeps its id. The cohorts then know both by one token, unless the shorter is just a part."""
+        a, b = sorted((a, b), key=lambda group: -group.seconds)
+        group = a.joined(b, odds)
+        old = {self._token(a), self._token(b)} - {self._token(group)}
+        if old and b.weight >= self._p.enough_weight and group.space in self._spaces:
+            cohorts = self._spaces[group.space].cameras.cohorts
+            for camera in group.slots.keys() & cohorts.keys():
+                ids = cohorts[camera].ids
+                cohorts[camera] = cohorts[camera]._replace(ids=np.where(ids == min(old), self._token(group), ids))
+        return group
 
 
-def join(pieces: Sequence[Piece], cameras: Sequence[str], priors: Mapping[Space, Prior]) -> list[Group]:
-    """`cameras` has the name of each file's camera."""
-    spaces = defaultdict(list)
-    for piece in pieces:
-        spaces[piece.space].append(piece)
-    return [group for space, own in spaces.items() for group in _Joiner(own, cameras, priors.get(space)).run()]
-
-
-def join_known(
-    groups: Sequence[Group], known: Sequence[Group], cameras: Sequence[str], prior: Prior, among: int
-) -> None:
-    """Give each group that has no id that of the `known` one that it is, if any. Those were chosen `among` more."""
-    _Joiner([piece for group in (*groups, *known) for piece in group.pieces], cameras, prior).recall(
-        groups, known, among
-    )
-
-
-class _Joiner:
-    def __init__(self, pieces: list[Piece], cameras: Sequence[str], prior: Prior | None) -> None:
-        together, crowds = _together(pieces)
-        vectors, level = _centred(pieces, cameras, crowds, prior)
-        if prior is not None:
-            vectors = _whitened(vectors, pieces)
-        self._groups = [Group([p], {p.file: list(p.spans)}, v, p.weight) for p, v in zip(pieces, vectors, strict=True)]
-        known = [(a, b) for a, b in together if min(pieces[a].weight, pieces[b].weight) >= 2 * HALF_TRUST]
-        cosines = np.array([vectors[a] @ vectors[b] for a, b in known[:: len(known) // 20_000 + 1]])
-        self._level = min((cosines.sum() + PRIOR_PAIRS * level) / (len(cosines) + PRIOR_PAIRS), 0.99)
-        squares = (((cosines - self._level) / (1 - self._level)) ** 2).sum()
-        self._spread = math.sqrt((squares + PRIOR_PAIRS * USUAL_SPREAD**2) / (len(cosines) + PRIOR_PAIRS))
-
-    def run(self) -> list[Group]:
-        groups, live = self._groups, defaultdict(list)
-        for place, group in sorted(enumerate(groups), key=lambda one: one[1].pieces[0].spans[0].first_frame):
-            live[group.pieces[0].file, group.pieces[0].live_id].append(place)
-        pairs = [(a, b) for own in live.values() for n, a in enumerate(own) for b in own[n + 1 : n + 4]]
-        groups = self._agglomerate(groups, pairs, live=True)
-        for _ in range(2):  # the second round finds the neighbours of the joined means
-            groups = self._agglomerate(groups, _nearest(groups), live=False)
-        return groups
-
-    def recall(self, groups: Sequence[Group], known: Sequence[Group], among: int) -> None:
-        singles, centred = {single.pieces[0]: single for single in self._groups}, {}
-        for group in (*groups, *known):
-            centred[group], *others = (singles[piece] for piece in group.pieces)
-            for other in others:
-                centred[group].absorb(other)
-        means, threshold, claims = np.array([centred[one].mean for one in known]), self._threshold(among), []
-        for group in (group for group in groups if known and not group.id):
-            other = centred[best := known[int((means @ centred[group].mean).argmax())]]
-            claims.append((self._gain(centred[group], other, live=False), group, other, best.id))
-        for gain, group, other, id in sorted(claims, key=lambda claim: -claim[0]):
-            if gain >= threshold and self._gain(centred[group], other, live=False) > -math.inf:
-                other.absorb(centred[group])
-                group.id = id
-
-    def _agglomerate(self, groups: list[Group], pairs: list[tuple[int, int]], live: bool) -> list[Group]:
-        roots, objects = list(range(len(groups))), sum(group.weight >= 2 * HALF_TRUST for group in groups)
-        floor = -math.inf if live else self._threshold(1) - NEAR_GAIN
-        pairs = [(a, b) for a, b in pairs if self._score(groups[a], groups[b]) >= floor]
-        heap = [(-self._gain(groups[a], groups[b], live), a, b) for a, b in pairs]
-        heapq.heapify(heap)
-        while heap:
-            promised, a, b = heapq.heappop(heap)
-            if -promised < (threshold := self._threshold(1 if live else objects)):
-                break
-            while roots[a] != a or roots[b] != b:
-                a, b = roots[a], roots[b]
-            if a == b:
-                continue
-            if (gain := self._gain(groups[a], groups[b], live)) < -promised - 1e-6:  # one of them has grown since
-                heapq.heappush(heap, (-gain, a, b))
-                continue
-            a, b = (a, b) if groups[a].weight >= groups[b].weight else (b, a)
-            objects -= groups[b].weight >= 2 * HALF_TRUST
-            groups[b].doubtful += groups[b].pieces[:1] * bool(gain < threshold + DOUBT)
-            groups[a].absorb(groups[b])
-            roots[b] = a
-        return [group for place, group in enumerate(groups) if roots[place] == place]
-
-    def _threshold(self, objects: int) -> float:
-        """Strangers' scores have an exponential tail. Where they spread widely, the same object's must still pass."""
-        return min(TAIL * self._spread * math.log(max(objects, 6)), 1 - CEILING / math.log(objects + 100))
-
-    def _score(self, a: Group, b: Group) -> float:
-        lengths = max(float(np.linalg.norm(a.mean) * np.linalg.norm(b.mean)), 1e-6)
-        return (float(a.mean @ b.mean) / lengths - self._level) / (1 - self._level)
-
-    def _gain(self, a: Group, b: Group, live: bool) -> float:
-        if a.overlap(b) > (SPAN_GAP if live else -0.5):  # a second box may have taken over from the first
-            return -math.inf
-        near = 0.0
-        for before, after in a.neighbouring(b):
-            there, here, gap = before.end, after.start, max(after.first - before.last, 0)
-            size = (there.size + here.size) / 2
-            distance, shake = (
-                math.hypot(here.x - there.x, here.y - there.y) / size,
-                abs(here.travel - there.travel) / size,
-            )
-            if not live and distance > 1 + TOP_SPEED * gap + shake:
-                return -math.inf
-            near = max(near, math.exp(-gap / NEAR_SECONDS - (distance / (0.5 + gap / 3)) ** 2 / 2))
-        trust = 1 / (1 + HALF_TRUST / max(a.weight, 1e-6) + HALF_TRUST / max(b.weight, 1e-6))
-        neutral = self._threshold(1)
-        return neutral + trust * (self._score(a, b) - neutral) + NEAR_GAIN * near + LIVE_GAIN * live
-
-
-def _together(pieces: list[Piece]) -> tuple[list[tuple[int, int]], dict[int, int]]:
-    """The pairs that are on screen together for a while, and for each file the most that are at once."""
-    pairs, crowds, active = set(), defaultdict[int, int](int), list[tuple[int, Span, int]]()
-    spans = ((piece.file, span, place) for place, piece in enumerate(pieces) for span in piece.spans)
-    for file, span, place in sorted(one for one in spans if one[1].last - one[1].first > SPAN_GAP):
-        active = [one for one in active if one[0] == file and one[1].last > span.first + SPAN_GAP]
-        pairs |= {(min(place, other), max(place, other)) for _, _, other in active[-NEIGHBOURS:]}
-        crowds[file] = max(crowds[file], len(active))
-        active.append((file, span, place))
-    return sorted(pairs), crowds
-
-
-def _centred(
-    pieces: list[Piece], cameras: Sequence[str], crowds: Mapping[int, int], prior: Prior | None
-) -> tuple[Floats, float]:
-    """Unit vectors about each camera's mean, as far as that is trusted; and what strangers then score."""
-    if prior is None:
-        return np.zeros((len(pieces), 1), np.float32), 0.0
-    vectors = np.array([0 * prior.mean if p.summed is None else p.summed / np.linalg.norm(p.summed) for p in pieces])
-    weights = np.array([min(piece.weight, 10) for piece in pieces])
-    by_camera = defaultdict(list)
-    for place, piece in enumerate(pieces):
-        by_camera[cameras[piece.file]].append(place)
-    trusts = []
-    for own in by_camera.values():
-        if weights[own].any():
-            others = max(crowds.get(pieces[place].file, 0) for place in own) + len(own) / 30
-            trusts.append(others / (others + 2))
-            vectors[own] -= prior.mean + trusts[-1] * (np.average(vectors[own], 0, weights[own]) - prior.mean)
-    vectors *= (weights > 0)[:, None] / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-6)
-    return vectors, prior.level * (1 - min(trusts, default=0))
-
-
-def _whitened(vectors: Floats, pieces: list[Piece]) -> Floats:
-    """Shrink the directions in which the views of one piece differ."""
-    rows = np.array([row for piece in pieces[:: len(pieces) // 2000 + 1] for row in piece.residuals], np.float32)
-    if not len(rows):
-        return vectors
-    _, values, axes = np.linalg.svd(rows, full_matrices=False)
-    scatter = (values[:, None] * axes)[:DIRECTIONS]
-    vectors = Camera(0, 0, len(rows), float((values**2).sum()), vectors[0], scatter).whiten(vectors)
-    units: Floats = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-6)
-    return units
-
-
-def _nearest(groups: list[Group]) -> list[tuple[int, int]]:
-    means, pairs = np.array([group.mean for group in groups]), set()
-    for start in range(0, len(groups), 512):
-        cosines = means[start : start + 512] @ means.T
-        for a, row in enumerate(
-            np.argpartition(-cosines, min(NEIGHBOURS, len(groups) - 1))[:, :NEIGHBOURS].tolist(), start
-        ):
-            pairs |= {(min(a, b), max(a, b)) for b in row if b != a}
-    return sorted(pairs)
+def _live_pairs(groups: Sequence[Group]) -> set[tuple[int, int]]:
+    """Groups that follow each other closely under one live id."""
+    live = defaultdict(list)
+    for place, group in enumerate(groups):
+        for piece in group.pieces:
+            live[piece.reel, piece.live_id].append((piece.spans[0].first, place))
+    orders = ([place for _, place in sorted(own)] for own in live.values())
+    return {(a, b) for order in orders for n, a in enumerate(order) for b in order[n + 1 : n + 3] if a != b}

@@ -9,26 +9,37 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ..common import log
-from .files import Source
+from .plan import WORK
 from .written import Written
 
 
 class Outputs:
     """Files are written aside with `file`, and get their names with `publish`. Until then the old results stay."""
 
-    def __init__(self, folder: Path, sources: Sequence[Source], with_video: bool, overwrite: bool) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        names: Sequence[str],
+        inputs: Sequence[Path],
+        with_video: bool,
+        with_places: bool,
+        overwrite: bool,
+    ) -> None:
+        """`names` are those of the videos' outputs."""
         self._folder = folder
-        self.work = folder / ".first_pass"
+        self.work = folder / WORK
         self._aside = self.work / "partial"
+        self._numbers = itertools.count()
         self._waiting: dict[str, Path] = {}
         self._cleared = False
-        self._inputs = {_identity(path) for one in sources for path in (one.video, one.detections) if path}
+        self._inputs = {_identity(path) for path in inputs if path.exists()}
         self._earlier = Written(folder)
-        self._earlier.recognise([source.name for source in sources])
+        self._earlier.recognise(list(names))
         self._may_replace = overwrite or not self._earlier.finished
         self._overwrite = overwrite
         suffixes = (".txt", ".mp4") if with_video else (".txt",)
-        for name in ("visits.csv", "report.html", *(one.name + suffix for one in sources for suffix in suffixes)):
+        tables = ["visits.csv", "tracks.csv", "questions.csv", *(["places.csv"] if with_places else [])]
+        for name in (*tables, "report.html", *(name + suffix for name in names for suffix in suffixes)):
             self._check(folder / name)
         shutil.rmtree(self._aside, ignore_errors=True)
         self._aside.mkdir(parents=True)
@@ -36,7 +47,7 @@ class Outputs:
     @contextmanager
     def file(self, name: str) -> Iterator[Path]:
         """A path to write an output to."""
-        partial = self._aside / f"{len(self._waiting)}.part"
+        partial = self._aside / f"{next(self._numbers)}.part"
         try:
             yield partial
         except OSError as error:

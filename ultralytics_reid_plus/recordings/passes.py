@@ -1,18 +1,31 @@
-"""What the first pass leaves of a file, which is kept for the second pass and for a rerun."""
+"""What the first pass leaves of a reel, which is kept for the second pass and for a rerun."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from ..appearance.encoders import Encoders
 from ..common import json_files, log
 from ..common.classes import Space
+from ..core.camera import Scatter, Spreads
 from ..core.memory import Place
-from ..gallery.priors import Prior
-from ..gallery.records import Encoder
-from .pieces import Piece, Span
+from ..core.tracklet import Tracklet
+from ..gallery import recorded
+from ..gallery.records import Encoder, Statistics
+from .pieces import Cutter, Piece, Span
+
+
+class Part(NamedTuple):
+    """One file of a reel."""
+
+    frames: int
+    seconds: float
+    whole: bool = True  # or else it was stopped before its end
+    skipped: str | None = None  # why it can't be used
 
 
 @dataclass
@@ -20,16 +33,35 @@ class Pass:
     pieces: list[Piece]
     stretches: int
     size: int  # of its file of rows
-    whole: bool  # or else it was stopped before the file's end
-    frames: int
-    seconds: float
-    spaces: list[tuple[Space, Encoder, Prior]]
+    parts: list[Part]  # without those that were not begun
+    spaces: list[tuple[Space, Encoder, Statistics]]
     names: list[tuple[int, str]]  # of the classes
-    notes: list[str]  # on what was wrong with the file
+    notes: list[str]  # on what was wrong with the files
+
+    @classmethod
+    def of(
+        cls,
+        cutter: Cutter,
+        encoders: Encoders,
+        rows: Path,
+        parts: list[Part],
+        names: Mapping[int, str],
+        notes: list[str],
+    ) -> Pass:
+        pieces = cutter.finish()
+        spaces = []
+        for space in dict.fromkeys(piece.space for piece in pieces if piece.look):
+            camera = cutter.metric(space).camera
+            spaces.append((space, recorded.describe(encoders, space), Statistics(camera.scatter, camera.spreads)))
+        return cls(pieces, cutter.stretches, rows.stat().st_size, parts, spaces, [*names.items()], notes)
+
+    @property
+    def whole(self) -> bool:
+        return all(part.whole for part in self.parts)
 
 
 def load(path: Path, rows: Path) -> Pass | None:
-    """None if there is none that can be used, so that the file is tracked again."""
+    """None if there is none that can be used, so that the reel is tracked again."""
     if not path.exists():
         return None
     with suppress(FileNotFoundError, ValueError, TypeError, KeyError):
@@ -41,10 +73,15 @@ def load(path: Path, rows: Path) -> Pass | None:
 
 
 def _parsed(keys: Any) -> Pass:
-    spaces = [(Space(*space), Encoder(**encoder), Prior(*prior)) for space, encoder, prior in keys["spaces"]]
-    return Pass(**keys | {"pieces": list(map(_piece, keys["pieces"])), "spaces": spaces})
+    spaces = [
+        (Space(*space), Encoder(**encoder), Statistics(Scatter(*scatter), Spreads(*spreads)))
+        for space, encoder, (scatter, spreads) in keys["spaces"]
+    ]
+    parts = [Part(*part) for part in keys["parts"]]
+    return Pass(**keys | {"pieces": list(map(_piece, keys["pieces"])), "spaces": spaces, "parts": parts})
 
 
 def _piece(keys: Any) -> Piece:
     spans = [Span._make((*times, Place(*start), Place(*end))) for *times, start, end in keys["spans"]]
-    return Piece(**keys | {"spans": spans, "space": Space(*keys["space"])})
+    look = keys["look"] and Tracklet(*keys["look"])
+    return Piece(**keys | {"spans": spans, "space": Space(*keys["space"]), "look": look})

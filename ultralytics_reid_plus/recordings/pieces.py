@@ -8,22 +8,23 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
-from ..common.arrays import Floats
 from ..common.classes import Space
-from ..core.calibration import Calibration
-from ..core.memory import Place, View
+from ..core.memory import Place
+from ..core.metric import Metric
+from ..core.parameters import Parameters
 from ..core.result import Result, Track
+from ..core.tracklet import Tracklet, View, pooled
+from .rows import ROW
 
-ROW = np.dtype([("frame", "<i4"), ("stretch", "<i4"), ("second", "<f8"), ("xyxy", "<f4", 4), ("score", "<f4")])
-SPAN_GAP = 0.3  # seconds without a box that end a span
-RESIDUALS = 8
-CUT_WEIGHT, CUT_SCORE = 1.5, 0.15  # a stretch with views of this weight is cut from its track if it scores lower
+SURE_ODDS = 3.0  # of a stretch's views for its track's earlier ones, from which it is not cut off
 
 
 class Span(NamedTuple):
+    """A time in which a piece had boxes. Frames and seconds are those of its reel."""
+
     first_frame: int
     last_frame: int
-    first: float  # seconds in the footage
+    first: float
     last: float
     start: Place
     end: Place
@@ -38,42 +39,47 @@ class Piece:
     live_id: int = 0  # the last that it was shown with; 0 if it never was
     boxes: int = 0
     scores: float = 0.0  # their sum
-    summed: Floats | None = None  # its weighted views
-    weight: float = 0.0
+    look: Tracklet | None = None
     picture: bytes | None = None
     picture_weight: float = 0.0
-    residuals: list[Floats] = field(default_factory=list)  # a few of its views, less the mean of those before
     stride: int = 1  # frames from one that is tracked to the next
-    file: int = 0
+    reel: int = 0
+    since: int = 0  # the frame at which a correction cut it from the piece that has its stretches' earlier rows
+
+    @property
+    def seconds(self) -> float:
+        return sum(span.last - span.first for span in self.spans)
+
+    @property
+    def weight(self) -> float:
+        return self.look.weight if self.look else 0.0
 
     def see(self, view: View) -> None:
-        if self.summed is not None and len(self.residuals) < RESIDUALS and self.weight > 3 * (1 + len(self.residuals)):
-            self.residuals.append((view.vector - self.summed / self.weight).astype(np.float16))
-        weighted = view.weight * view.vector
-        self.summed = weighted if self.summed is None else self.summed + weighted
-        self.weight += view.weight
-        if view.picture and view.weight > 1.1 * self.picture_weight:
-            self.picture, self.picture_weight = view.picture(), view.weight
+        self.look = pooled([self.look, view.look])
+        if view.picture and view.look.weight > 1.1 * self.picture_weight:
+            self.picture = view.picture()
+            self.picture_weight = view.look.weight
 
     def extend(self, span: Span) -> None:
         last = self.spans[-1] if self.spans else None
-        if last and (span.first - last.last <= SPAN_GAP or span.first_frame <= last.last_frame + self.stride):
+        if last and (
+            span.first - last.last <= Parameters.same_seconds or span.first_frame <= last.last_frame + self.stride
+        ):
             span = self.spans.pop()._replace(last_frame=span.last_frame, last=span.last, end=span.end)
         self.spans.append(span)
 
     def absorb(self, later: Piece) -> None:
         for span in later.spans:
             self.extend(span)
-        if later.summed is not None:
-            self.summed = later.summed if self.summed is None else self.summed + later.summed
+        self.look = pooled([self.look, later.look])
         if later.picture_weight > self.picture_weight:
-            self.picture, self.picture_weight = later.picture, later.picture_weight
-        self.stretches, self.residuals = (
-            self.stretches + later.stretches,
-            (self.residuals + later.residuals)[:RESIDUALS],
-        )
-        self.cls, self.live_id, self.weight = later.cls, later.live_id, self.weight + later.weight
-        self.boxes, self.scores = self.boxes + later.boxes, self.scores + later.scores
+            self.picture = later.picture
+            self.picture_weight = later.picture_weight
+        self.stretches = self.stretches + later.stretches
+        self.cls = later.cls
+        self.live_id = later.live_id
+        self.boxes += later.boxes
+        self.scores += later.scores
 
 
 class _Open(NamedTuple):
@@ -89,35 +95,24 @@ class Cutter:
         self._open: dict[int, _Open] = {}  # by track
         self._merged: dict[int, int] = {}
         self._pieces: list[Piece] = []
-        self._calibration: Callable[[Space], Calibration]
+        self.metric: Callable[[Space], Metric]  # the stream's
         self.stretches = 0
 
     def observe(self, result: Result, frame: int, second: float) -> None:
         """Take in a frame. A tentative track's boxes count too, in case it gets an id."""
         self._merged |= result.changes.merged
-        self._calibration = result.calibration
-        shown = {track.key for track in result.shown}
-        tracks = [track for track in result.tracks if track.key in shown or (track.box >= 0 and not track.id)]
-        numbers = []
-        for track in tracks:
-            piece = self._stretch(track)
-            piece.extend(Span(frame, frame, second, second, track.place, track.place))
-            piece.cls = track.cls
-            piece.live_id = track.id
-            piece.boxes += 1
-            piece.scores += float(result.scores[track.box])
-            if track.view:
-                piece.see(track.view)
-            numbers.append(piece.stretches[0])
-        if tracks:
-            boxes = [track.box for track in tracks]
-            rows = np.empty(len(tracks), ROW)
-            rows["frame"] = frame
-            rows["second"] = second
-            rows["stretch"] = numbers
-            rows["xyxy"] = result.xyxy[boxes]
-            rows["score"] = result.scores[boxes]
-            self._rows.write(rows.tobytes())
+        self.metric = result.metric
+        tentative = [track for track in result.tracks if track.box >= 0 and not track.id]
+        tracks = [*result.shown, *tentative]
+        rows = np.empty(len(tracks), ROW)
+        rows["frame"] = frame
+        rows["second"] = second
+        rows["stretch"] = [self._add(track, result, frame, second) for track in tracks]
+        rows["xyxy"] = result.xyxy[[track.box for track in tracks]]
+        rows["score"] = result.scores[[track.box for track in tracks]]
+        if result.rows.shape[1] == 8:  # or else they are oriented
+            rows["xyxy"][: len(result.shown)] = result.rows[:, :4]
+        self._rows.write(rows.tobytes())
         for key in sorted(self._open.keys() - {track.key for track in result.tracks}):
             self._end(key)
 
@@ -129,11 +124,24 @@ class Cutter:
                 piece.live_id = self._merged[piece.live_id]
         return self._pieces
 
+    def _add(self, track: Track, result: Result, frame: int, second: float) -> int:
+        """Returns the number of the track's stretch."""
+        piece = self._stretch(track)
+        piece.extend(Span(frame, frame, second, second, track.place, track.place))
+        piece.cls = track.cls
+        piece.live_id = track.id
+        piece.boxes += 1
+        piece.scores += float(result.scores[track.box])
+        if track.view:
+            piece.see(track.view)
+        return piece.stretches[0]
+
     def _stretch(self, track: Track) -> Piece:
         own = self._open.get(track.key)
         if own is not None and own.stretch.space == track.space:
-            just_cut = own.before and track.origin.time - own.stretch.spans[0].start.time < SPAN_GAP
+            just_cut = own.before and track.origin.time - own.stretch.spans[0].start.time < Parameters.same_seconds
             if own.origin == track.origin or just_cut:
+                self._open[track.key] = own._replace(origin=track.origin)
                 return own.stretch
         stretch = Piece([self.stretches], track.cls, track.space, stride=self._stride)
         self._open[track.key] = _Open(track.origin, stretch, own and self._settle(own))
@@ -141,25 +149,24 @@ class Cutter:
         return stretch
 
     def _settle(self, own: _Open) -> Piece:
-        """Join a stretch to the one before it, unless its id or its views say that it is of another object."""
+        """Join a stretch to the one before it, if its id and its views leave no doubt that it is of the same object."""
         _, stretch, before = own
         if before is None:
             return stretch
-        same = before.space == stretch.space and stretch.live_id in (before.live_id, self._merged.get(before.live_id))
-        if (
-            same
-            and before.summed is not None
-            and stretch.summed is not None
-            and min(before.weight, stretch.weight) >= CUT_WEIGHT
-        ):
-            calibration = self._calibration(stretch.space)
-            a, b = (vector[None] / np.linalg.norm(vector) for vector in (before.summed, stretch.summed))
-            same = calibration.scores(a, b)[0, 0] + 1 - calibration.reliability >= CUT_SCORE
-        if same or (not before.live_id and before.space == stretch.space):
+        if before.space == stretch.space and (not before.live_id or self._is_same(before, stretch)):
             before.absorb(stretch)
             return before
-        self._pieces += [before] * bool(before.live_id)
+        if before.live_id:
+            self._pieces.append(before)
         return stretch
+
+    def _is_same(self, before: Piece, stretch: Piece) -> bool:
+        if stretch.live_id not in (before.live_id, self._merged.get(before.live_id)):
+            return False
+        if before.look is None or stretch.look is None:
+            return False
+        seen, known = (piece.look._replace(id=stretch.live_id) for piece in (stretch, before) if piece.look)
+        return bool(self.metric(stretch.space).llr([seen], [known])[0, 0] > SURE_ODDS)
 
     def _end(self, key: int) -> None:
         piece = self._settle(self._open.pop(key))

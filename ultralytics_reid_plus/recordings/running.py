@@ -32,12 +32,13 @@ def run_all(jobs: Sequence[Job], executor: Executor) -> Progressed:
     finished = {job: done for job, done in earlier.items() if done and done.whole}
     due = [job for job in jobs if job not in finished]
     if finished:
-        log.info(f"{len(finished)} of {len(jobs)} files were tracked before, and are not detected again.")
+        counts = [sum(len(job.sources) for job in own) for own in (finished, jobs)]
+        log.info(f"{counts[0]} of {counts[1]} files were tracked before, and are not detected again.")
     for path in (jobs[0].stop_file, *(job.file(kind) for job in due for kind in ("done", "progress"))):
         path.unlink(missing_ok=True)
 
     result = Progressed()
-    futures: dict[Future[str | None], Job] = {}
+    futures: dict[Future[dict[str, str]], Job] = {}
     try:
         for job in due:
             futures[executor.submit(first_pass.run, job)] = job
@@ -53,13 +54,14 @@ def run_all(jobs: Sequence[Job], executor: Executor) -> Progressed:
     finally:
         _stop(futures)
 
-    for future, job in futures.items():
-        answered = future.done() and not future.cancelled() and not future.exception()
-        reason = future.result() if answered else None
-        if reason:
-            result.skipped[str(job.source.video)] = reason
+    for future in futures:
+        if future.done() and not future.cancelled() and not future.exception():
+            result.skipped |= future.result()
     loaded = {job: finished.get(job) or _load(job) for job in jobs}
     result.passes = {job: done for job, done in loaded.items() if done}
+    for job, done in result.passes.items():
+        parts = zip(job.sources, done.parts, strict=False)
+        result.skipped |= {str(source.video): part.skipped for source, part in parts if part.skipped}
     return result
 
 
@@ -67,7 +69,7 @@ def _load(job: Job) -> Pass | None:
     return passes.load(job.file("done"), job.file("rows"))
 
 
-def _stop(futures: dict[Future[str | None], Job]) -> None:
+def _stop(futures: dict[Future[dict[str, str]], Job]) -> None:
     running = [future for future in futures if not future.done()]
     if running:
         futures[running[0]].stop_file.touch()  # those that have not begun return at once
@@ -75,9 +77,9 @@ def _stop(futures: dict[Future[str | None], Job]) -> None:
             future.cancel()
 
 
-def _watch(futures: dict[Future[str | None], Job]) -> None:
+def _watch(futures: dict[Future[dict[str, str]], Job]) -> None:
     """A file counts by its size, which is known without opening it."""
-    sizes = {future: job.source.video.stat().st_size for future, job in futures.items()}
+    sizes = {future: sum(one.video.stat().st_size for one in job.sources) for future, job in futures.items()}
     shares = dict.fromkeys(futures, 0.0)
     running = set(futures)
     with Progress(console=Console(stderr=True), auto_refresh=False, redirect_stdout=False, disable=not futures) as bar:
@@ -91,5 +93,6 @@ def _watch(futures: dict[Future[str | None], Job]) -> None:
                 future.result()
                 shares[future] = 1.0
                 if len(futures) > 1:
-                    log.info(f"{futures[future].source.name} is done. Files left: {len(running)}.")
+                    left = sum(len(futures[other].sources) for other in running)
+                    log.info(f"{futures[future].sources[-1].name} is done. Files left: {left}.")
             bar.update(task, completed=sum(sizes[future] * share for future, share in shares.items()), refresh=True)

@@ -1,97 +1,116 @@
-"""From all files' first passes to objects and their visits, and from those to the outputs."""
+"""From all first passes to objects and their visits, and from those to the outputs."""
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from datetime import datetime, tzinfo
+import itertools
+from collections.abc import Sequence
+from pathlib import Path
 
 from ..common import log
 from ..common.classes import Classes
-from ..common.labels import append_tracks
-from ..common.recording import Recording, Start
-from ..common.settings import Settings
+from ..common.places import places_of
 from ..gallery.store import Store
-from . import drawing, final, report, times
+from . import drawing, final, passes, plan, report
+from .amending import Amender, ConflictError
 from .boxes import final_boxes
-from .files import Source
 from .filing import Filing
-from .first_pass import Job
+from .joining import Joiner
 from .outputs import Outputs
-from .passes import Pass
-from .visits import visits_of, write_visits
+from .plan import WORK, Outcome, Plan
+from .questions import questions_of, write_questions
+from .spots import Footage
+from .statements import Statement
+from .tables import write_boxes, write_passages
+from .visits import Visit, visits_of, write_visits
 
 
 class SecondPass:
-    def __init__(
-        self,
-        sources: Sequence[Source],
-        passes: Mapping[Job, Pass],
-        settings: Settings,
-        store: Store | None,
-        zone: tzinfo | None,
-    ) -> None:
-        """`sources` has those without a pass too, since they take their time among a camera's files."""
-        self._jobs = list(passes)
-        self._zone = zone
-        done = list(passes.values())
-        cameras = [job.source.camera for job in passes]
+    def __init__(self, folder: Path, plan: Plan, store: Store | None) -> None:
+        """Join the pieces. `amend` and then `write` go on from there."""
+        self._folder = folder
+        self._plan = plan
+        self._notes = list(plan.notes)
+        done = [_pass_of(folder / WORK, reel.key) for reel in plan.reels]
+        self._stretches = [one.stretches for one in done]
+        self._classes = Classes(dict(done[0].names))
+        self._footage = Footage(plan.reels, folder / WORK)
+        lines = [reel.line for reel in plan.reels]
+        pieces, spaces = final.pooled(done, lines)
+        self._joiner = Joiner(lines, spaces, plan.settings)
+        self._amender = Amender(final.visitors(pieces, self._joiner, plan.count), self._joiner, self._footage)
+        self._filing = store and Filing(store, plan.settings, spaces, self._footage, self._joiner, self._amender)
+        self.count = 0
+        self.visits: list[Visit] = []
 
-        lengths = {job.source: one.seconds for job, one in passes.items() if one.whole}
-        starts, self._notes = times.starts_of(sources, lengths, zone)
-        self._notes += [f"{job.source.video}: {note}" for job, one in passes.items() for note in one.notes]
-        for job in passes:
-            start = starts[job.source]
-            text = datetime.fromtimestamp(start.time).astimezone(zone).isoformat(timespec="seconds")
-            log.info(f"{job.source.video} starts at {text}, by {start.origin}.")
-        for note in self._notes:
+    def amend(self, earlier: Sequence[Statement], new: Sequence[Statement] = ()) -> None:
+        """An `earlier` statement that can't hold in this run gets a warning, and a `new` one an error."""
+        notes = self._filing.amend() if self._filing else []
+        for number, statement in enumerate([*earlier, *new], 1):
+            if statement.taught and self._filing:
+                continue
+            try:
+                self._amender.apply(statement, f"correction {number}")
+            except ConflictError as error:
+                if number > len(earlier):
+                    raise ValueError(f"'{statement}' can't hold: {error}. Nothing was changed.") from None
+                notes.append(f"Correction {number}, {statement}, is kept but not applied: {error}.")
+        if self._plan.count:
+            self._amender.limit(self._plan.count)
+        for note in notes:
             log.warn(note)
-        recordings = _recordings([job.source for job in passes], starts)
-        began = [recording.began for recording in recordings]
-        self._period = min(began), max(time + one.seconds for time, one in zip(began, done, strict=True))
+        self._notes += notes
 
-        pieces, spaces = final.pooled(done)
-        self.groups = final.visitors(pieces, cameras, {space: prior for space, (_, prior) in spaces.items()}, began)
-        if store:
-            always = Classes(dict(done[0].names)).chosen(settings.always_name, "always_name")
-            whole = {file for file, one in enumerate(done) if one.whole}
-            self.groups = Filing(store, settings, spaces, cameras, recordings, whole).file(self.groups, always)
-        self._ids = final.stretch_ids(self.groups, [one.stretches for one in done])
-        self.visits = [
-            v for group in self.groups for v in visits_of(group, cameras, recordings, settings.visit_gap, zone)
-        ]
-        self.visits.sort(key=lambda visit: (visit.start.timestamp(), visit.id))
+    def write(self, outputs: Outputs, whole: bool = True) -> Outcome:
+        """The drawn videos are left out unless the run is `whole`."""
+        settings = self._plan.settings
+        reels = self._plan.reels
+        groups = sorted((group for group in self._amender.groups if group.id), key=lambda group: group.id)
+        if self._filing:
+            groups = self._filing.file(groups, self._classes.chosen(settings.always_name, "always_name"))
+        fragments = [group for group in self._amender.groups if not group.id]
+        labels = final.labels_of([*fragments, *groups], self._stretches)
+        numbers = self._filing.numbers if self._filing else None
+        visits = visits_of(groups, reels, settings.visit_gap, self._plan.zone, numbers)
+        questions = questions_of(groups, self._joiner.missed(groups), self._footage, self._amender.is_stated)
+        self.count = len(groups)
+        self.visits = [visit for _, visit in visits]
 
-    def write_tables(self, outputs: Outputs, notes: list[str]) -> None:
         with outputs.file("visits.csv") as path:
-            write_visits(path, self.visits)
-        names = [job.source.name for job in self._jobs]
-        page = report.page(self.groups, self.visits, names, self._period, self._zone, notes + self._notes)
+            write_visits(path, visits)
+        with outputs.file("questions.csv") as path:
+            write_questions(path, questions)
+        places = places_of(self._plan.places)
+        passages = write_boxes(outputs, self._footage, labels, groups, places, settings.visit_gap, self._plan.zone)
+        if places:
+            with outputs.file("places.csv") as path:
+                write_passages(path, passages, groups, self._plan.zone)
+        page = report.page(self._plan, groups, self.visits, questions, places, passages, self._notes)
         with outputs.file("report.html") as path:
             path.write_text(page, "utf-8", "replace")
-        for job, ids in zip(self._jobs, self._ids, strict=True):
-            with outputs.file(f"{job.source.name}.txt") as path, path.open("w") as file:
-                for lot in final_boxes(job.file("rows"), ids):
-                    append_tracks(file, lot)
         outputs.publish()
 
-    def draw(self, outputs: Outputs) -> None:
-        labels = {group.id: f"{group.id} {group.name or group.cls}" for group in self.groups}
-        for job, ids in zip(self._jobs, self._ids, strict=True):
-            with outputs.file(f"{job.source.name}.mp4") as path:
-                drawing.draw(job.source.video, final_boxes(job.file("rows"), ids), labels, path)
-            outputs.publish()
+        outcome = Outcome(labels, questions=[(question.a.anchor, question.b.anchor) for question in questions])
+        outcome.objects = {group.id: (group.name, sum(piece.boxes for piece in group.pieces)) for group in groups}
+        for (id, *_), number in (numbers or {}).items():
+            outcome.visits.setdefault(id, []).append(number)
+        plan.save(self._folder, self._plan, outcome)
+        if whole and self._plan.video:
+            self._draw(outputs, outcome, {group.id: f"{group.id} {group.name or group.cls}" for group in groups})
+        if whole:
+            outputs.finish()
+        return outcome
+
+    def _draw(self, outputs: Outputs, outcome: Outcome, texts: dict[int, str]) -> None:
+        for reel, rows, labels in zip(self._plan.reels, self._footage.rows, outcome.labels, strict=True):
+            lots = reel.by_file(final_boxes(rows, labels, reel.stride))
+            for file, own in itertools.groupby(lots, key=lambda one: one[0]):
+                with outputs.file(f"{file.name}.mp4") as path:
+                    drawing.draw(Path(file.video), (lot for _, lot in own), texts, path)
+                outputs.publish()
 
 
-def _recordings(sources: Sequence[Source], starts: Mapping[Source, Start]) -> list[Recording]:
-    """Files with the same content are different recordings if one call has both."""
-    recordings = []
-    copies = Counter[str]()
-    for source in sources:
-        recording = Recording.of(source.video, starts[source].time)
-        content = recording.fingerprint
-        recordings.append(
-            recording._replace(fingerprint=f"{content}-{copies[content]}") if copies[content] else recording
-        )
-        copies[content] += 1
-    return recordings
+def _pass_of(work: Path, key: str) -> passes.Pass:
+    done = passes.load(work / f"{key}.done", work / f"{key}.rows")
+    if done is None:
+        raise ValueError(f"{work} is not whole. Run 'reidplus track' again with --overwrite; corrections are kept.")
+    return done

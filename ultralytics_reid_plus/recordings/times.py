@@ -52,7 +52,7 @@ def starts_of(
     for (camera, stated, _), files in series.items():
         starts[files[0]] = stated
         for before, source in itertools.pairwise(files):
-            seconds = lengths.get(before) or _length(before)
+            seconds = lengths.get(before) or length(before)
             if seconds is None:
                 notes.append(
                     f"{before.video.name} has no known length, so {source.video.name} and the later files of camera "
@@ -66,7 +66,7 @@ def _stated(source: Source, seconds: float | None, zone: tzinfo | None) -> Start
     return Start(source.start.timestamp(), GIVEN) if source.start else start_of(source.video, seconds, zone)
 
 
-def _length(source: Source) -> float | None:
+def length(source: Source) -> float | None:
     """Of a file that was not tracked to its end."""
     with suppress(OSError, ValueError):
         return Video(source.video).duration()

@@ -7,8 +7,13 @@ import re
 from pathlib import Path, PureWindowsPath
 
 from . import drawing
-from .report import INTERRUPTED
 
+INTERRUPTED = "The run was interrupted, so this is only part of the footage."
+_TABLES = {
+    "tracks": "file,camera,frame,time,second,",
+    "questions": "question,file_a,",
+    "places": "id,name,class,camera,place,",
+}
 _HEADER = "visit,id,name,class,camera,first_frame,last_frame,start,end,seconds,file,first_second,last_file,last_second"
 _BOX = re.compile(r"\d+,\d+(,-?\d+\.\d\d){4},-?\d+\.\d{3},-1,-1,-1\n")
 
@@ -24,6 +29,7 @@ def results(folder: Path, names: list[str]) -> list[Path]:
         names = names + _names_of_files(lines)
     if not found:
         return []
+    found += [folder / f"{name}.csv" for name, head in _TABLES.items() if _begins(folder / f"{name}.csv", head)]
     for name in dict.fromkeys(names):
         boxes = folder / f"{name}.txt"
         video = folder / f"{name}.mp4"
@@ -36,6 +42,13 @@ def results(folder: Path, names: list[str]) -> list[Path]:
 
 def was_interrupted(folder: Path) -> bool:
     return (folder / ".first_pass" / "unfinished.json").exists() or INTERRUPTED in _text(folder / "report.html")
+
+
+def _begins(path: Path, head: str) -> bool:
+    if not path.is_file():
+        return False
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        return file.read(len(head)) == head
 
 
 def _text(path: Path) -> str:

@@ -20,6 +20,7 @@ from ..common.detector import coco_names
 from ..common.images import checked
 from ..common.recording import Position
 from ..common.settings import Settings
+from ..core import metric
 from ..core.clock import Clock, Rate, Timestamp
 from ..core.detections import read_detections
 from ..core.engine import Engine, Frame, Step, finish
@@ -66,10 +67,12 @@ class Pipeline:
         encoders: Encoders | None = None,
         camera: CameraMotion | None = None,
         networks: Networks | None = None,
+        scorer: metric.Scorer | None = None,
     ) -> None:
         self.settings = settings
         self._params = params or Parameters()
         self._judge = Judge(networks or shipped(), settings, self._params)
+        self.scorer = scorer or metric.shipped()
         self.encoders = encoders or Encoders(settings)
         self.session = Session(settings, self.encoders) if settings.gallery else None
         self._clock = Clock(settings.frame_rate)
@@ -83,6 +86,7 @@ class Pipeline:
         self._visits = Visits(settings.visit_gap)
         self._owed: list[Event] = []
         self._time = 0.0
+        self.last: Result | None = None  # of the latest frame
         self.reset()
 
     def __getstate__(self) -> dict[str, object]:
@@ -163,7 +167,7 @@ class Pipeline:
             self._clock.source_rate = context.rate
             features = context.features
             if self.session is not None:
-                self.session.camera = context.camera
+                self.session.camera_name = context.camera
                 self.session.position = context.position
         tick = self._clock.tick(timestamp, context.step if context else None)
         if context is not None and context.position is not None:
@@ -188,13 +192,13 @@ class Pipeline:
         if self._begun is not None and not self.engine.frames:
             return  # Ultralytics resets a new tracker between the two halves of its first frame
         self._begun = None
-        self.last: Result | None = None  # of the latest frame
+        self.last = None
         self._owed = self.end_visits()
         self._clock.restart()
         self._camera.reset()
         if self.session is not None:
             self.session.restart()
-        self.engine: Engine = Engine(self.settings, self._params, self._judge, self.encoders, self.session)
+        self.engine: Engine = Engine(self.settings, self._params, self._judge, self.scorer, self.encoders, self.session)
 
     def close(self) -> list[Event]:
         if self.session is not None:
@@ -234,7 +238,7 @@ def _count(meter: Meter, result: Result, request: Request) -> None:
     meter.count("boxes", boxes)
     meter.count("crops_encoded", encoded)
     meter.count("crops_skipped", boxes - encoded)
-    meter.count("crops_rejected", encoded - sum(track.view.clean for track in result.tracks if track.view))
+    meter.count("crops_rejected", encoded - sum(track.view.look.clean for track in result.tracks if track.view))
     meter.count("ids_restored", result.changes.restored)
     meter.count("evictions", result.changes.evictions)
     meter.count("registry_size", result.remembered)

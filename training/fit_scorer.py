@@ -1,0 +1,110 @@
+"""Fits the scorer that ships in the package, and again without each kind of photos and footage.
+
+    python training/fit_scorer.py DATA [--seed 0] [--cache runs/training] [--left-out]
+
+The cache keeps the encoders' vectors. With `--left-out`, it also gets a scorer under the name of each set and clip, in
+`left_out/`, for the `--left-out` option of the benchmarks.
+"""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import individuals
+import numpy as np
+import torch
+import visitors
+from learning import descend
+from parallel import mapped
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
+from visitors import Day
+
+from ultralytics_reid_plus.common.arrays import Floats
+from ultralytics_reid_plus.core import metric
+from ultralytics_reid_plus.core.metric import Scorer
+from ultralytics_reid_plus.core.network import Network
+from ultralytics_reid_plus.core.parameters import Parameters
+
+DAYS, STEPS, WIDTHS, BATCH = 16_000, 3500, (48, 24, 1), 2048
+PRIORS = (0.0, -2.5, -5.0)  # log odds of "the same" at which it must be calibrated: from one candidate to hundreds
+RATES = (0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5)
+
+
+def days(collections: Sequence[individuals.Individuals], seed: int, count: int = DAYS) -> list[Day]:
+    def lot(number: int) -> list[Day]:
+        random = np.random.default_rng([seed, number])
+        return list(filter(None, (visitors.drawn(collections, random, Parameters()) for _ in range(100))))
+
+    return [day for own in mapped(lot, range(count // 100)) for day in own]
+
+
+def fitted(lessons: Sequence[Day], seed: int, steps: int = STEPS) -> Scorer:
+    torch.manual_seed(seed)
+    random = np.random.default_rng(seed)
+    columns = zip(*((day.features, day.same.astype(np.float32), _weights(day)) for day in lessons), strict=True)
+    cases = [np.concatenate(column) for column in columns]
+    lots = np.array_split(random.permutation(len(cases[0])), len(cases[0]) // BATCH + 1)
+    batches = [tuple(torch.from_numpy(column[lot]) for column in cases) for lot in lots]
+    network = descend(batches, _loss, WIDTHS, steps, random)
+    best = np.concatenate([_strangers_best(network, day) for day in lessons if day.plain])
+    return Scorer(network, np.array([np.log(RATES), np.quantile(best, 1 - np.array(RATES))], np.float32))
+
+
+def _weights(day: Day) -> Floats:
+    """The pairs of one object weigh as much as the others, so that the odds are a likelihood ratio.
+
+    Each visit counts once among the others, however many candidates it has.
+    """
+    others = ~day.same / np.bincount(day.visits)[day.visits]
+    weights = day.same + others * day.same.sum() / max(others.sum(), 1e-9)
+    return (weights * others.any()).astype(np.float32)
+
+
+def _loss(outputs: Tensor, same: Tensor, weight: Tensor) -> Tensor:
+    """Prior-weighted cross-entropy (Brümmer and de Villiers, 2013)."""
+    losses = []
+    for prior in PRIORS:
+        share = 1 / (1 + np.exp(-prior))
+        entropy = -share * np.log(share) - (1 - share) * np.log(1 - share)
+        weighted = weight * (same * share + (1 - same) * (1 - share)) / entropy
+        losses.append(cross_entropy(outputs[:, 0] + prior, same, weighted))
+    return sum(losses)
+
+
+def _strangers_best(network: Network, day: Day) -> Floats:
+    """For each stranger's visit: its best ratio, less the log of the number of its candidates."""
+    ratios = network(day.features[day.stranger].T.astype(np.float32))[0]
+    visits = day.visits[day.stranger]
+    return np.array([ratios[visits == visit].max() - np.log((visits == visit).sum()) for visit in np.unique(visits)])
+
+
+def _without(lessons: Sequence[Day], seed: int, kind: str | None) -> Scorer:
+    return fitted([day for day in lessons if day.kind != kind], seed)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--cache", type=Path, default=Path("runs/training"))
+    parser.add_argument("--output", type=Path, default=metric.FILE)
+    parser.add_argument("--left-out", action="store_true")
+    options = parser.parse_args()
+
+    collections = individuals.load(options.data, options.cache)
+    lessons = days(collections, options.seed)
+    kinds = [None, *sorted({one.kind for one in collections} if options.left_out else ())]
+    scorers = dict(zip(kinds, mapped(partial(_without, lessons, options.seed), kinds), strict=True))
+    scorers[None].save(options.output)
+    for one in collections if options.left_out else ():
+        (options.cache / "left_out").mkdir(exist_ok=True)
+        scorers[one.kind].save(options.cache / "left_out" / f"{one.name}.scorer.npz")
+    print(f"{sum(len(day.same) for day in lessons)} pairs on {len(lessons)} days")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,126 @@
+"""What a camera has shown, without labels: who came, how one object's views vary, and how far apart two objects are.
+
+Views of one track are of one object, and tracks on screen together are of different ones. Distances are squared.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Container, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..common.arrays import Floats, Ints
+from .parameters import Parameters
+from .tracklet import Tracklet
+
+_BATCH = 8  # changes of view that are taken in at once, since that takes an eigendecomposition
+
+
+class Cohort(NamedTuple):
+    """An entry for each of the identities that a camera saw last, the oldest first."""
+
+    ids: Ints = np.empty(0, np.int64)
+    vectors: Floats = np.empty((0, 0), np.float32)  # of length 1
+
+    @classmethod
+    def of(cls, looks: Sequence[Tracklet]) -> Cohort:
+        if not looks:
+            return cls()
+        return cls(np.array([look.id for look in looks]), np.array([look.vector for look in looks]))
+
+    def joined(self, look: Tracklet, most: int) -> Cohort:
+        new = Cohort.of([look])
+        if not len(self.ids):
+            return new
+        kept = np.flatnonzero(self.ids != look.id)[1 - most :]
+        return Cohort._make(np.concatenate([old[kept], added]) for old, added in zip(self, new, strict=True))
+
+    def without(self, ids: Container[int]) -> Cohort:
+        kept = np.array([id not in ids for id in self.ids.tolist()], bool)
+        return Cohort._make(column[kept] for column in self)
+
+
+class Scatter(NamedTuple):
+    """The directions in which one object's views vary, as when a fish turns or a walker shows her back."""
+
+    changes: float = 0.0  # that it was learned from
+    total: float = 0.0  # their summed squares
+    rows: Floats = np.empty((0, 0), np.float32)  # orthogonal; their outer products add up to most of the changes'
+
+    def learned(self, changes: Floats, p: Parameters) -> Scatter:
+        kept = max(1 - len(changes) / p.window, 0)
+        rows = np.concatenate([self.rows * np.float32(kept**0.5), changes]) if len(self.rows) else changes
+        main = np.linalg.eigh(rows @ rows.T)[1][:, -p.directions :].T @ rows
+        return Scatter(kept * self.changes + len(changes), kept * self.total + float((changes**2).sum()), main)
+
+    def discount(self, p: Parameters) -> Floats | None:
+        """Two vectors' product, less that of their products with this, is whitened (WCCN: Hatch et al., 2006)."""
+        if self.total < 1e-9:
+            return None
+        ridge = p.ridge * self.total / self.rows.shape[1] * (1 + p.directions / self.changes)
+        discount: Floats = self.rows.T / np.sqrt((self.rows**2).sum(axis=1) + np.float32(ridge))
+        return discount
+
+
+class Spreads(NamedTuple):
+    """Mean distances from a view."""
+
+    repeats: int = 0  # views that were compared with their track's earlier ones
+    within: float = 0.0  # to those
+    meetings: int = 0  # views that were compared with other objects on screen
+    different: float = 0.0  # to those
+    nearest: float = 0.0  # to the most similar of those
+
+
+class Camera:
+    """Its fields are replaced and never changed, so a shallow copy is independent."""
+
+    def __init__(
+        self,
+        p: Parameters,
+        cohort: Cohort | None = None,
+        scatter: Scatter | None = None,
+        spreads: Spreads | None = None,
+    ) -> None:
+        self._p = p
+        self.cohort = cohort or Cohort()
+        self.scatter = scatter or Scatter()
+        self.spreads = spreads or Spreads()
+        self._discount = self.scatter.discount(p)
+        self._changes: tuple[Floats, ...] = ()
+
+    def meet(self, look: Tracklet) -> None:
+        self.cohort = self.cohort.joined(look, self._p.cohort)
+
+    def learn(self, view: Floats, earlier: Floats, others: Sequence[Floats]) -> bool:
+        """Take in a view, the mean of its track's earlier ones, and the objects that are on screen with it.
+
+        Says whether the view is as far from its track as another object usually is.
+        """
+        distances = self.distances(np.array([view, earlier, *others]), 1)[0]
+        repeats, within, meetings, different, nearest = self.spreads
+        repeats = min(repeats + 1, self._p.window)
+        within += (float(distances[1]) - within) / repeats
+        if len(others):
+            meetings = min(meetings + 1, self._p.window)
+            different += (float(distances[2:].sum()) / len(others) - different) / meetings
+            nearest += (float(distances[2:].min()) - nearest) / meetings
+        self.spreads = Spreads(repeats, within, meetings, different, nearest)
+        self._changes += (view - earlier,)
+        if len(self._changes) == _BATCH:
+            self.scatter = self.scatter.learned(np.array(self._changes), self._p)
+            self._discount = self.scatter.discount(self._p)
+            self._changes = ()
+        return bool(meetings and distances[1] > different)
+
+    def distances(self, vectors: Floats, count: int) -> Floats:
+        """From the first `count` of some unit vectors to them all, once they are whitened and of length 1 again."""
+        products = vectors[:count] @ vectors.T
+        if self._discount is not None:
+            along = vectors @ self._discount
+            lengths = np.sqrt(1 - np.minimum((along**2).sum(axis=1), 0.999))
+            products -= along[:count] @ along.T
+            products /= lengths[:count, None] * lengths
+        distances: Floats = np.maximum(2 - 2 * products, 0)
+        return distances

@@ -1,0 +1,62 @@
+"""The one prior: the log odds that an object is a known one and not a stranger, before anyone has looked at it.
+
+A stranger is compared with every candidate, so each gets an equal share of the odds. One that was lost just here and
+now gets more, and one that can't have come here gets none. The odds are then lowered until only the share of strangers
+that the user allows would pass.
+"""
+
+from __future__ import annotations
+
+import math
+
+from ..common.settings import Settings, defaults
+from .memory import Place
+from .metric import Scorer
+from .parameters import Parameters
+
+SAME, DIFFERENT = math.inf, -math.inf  # the odds of what someone has stated, or what can't be otherwise
+
+
+class Prior:
+    def __init__(self, settings: Settings, params: Parameters, scorer: Scorer) -> None:
+        self._p = params
+        self._for_ids = scorer.threshold(settings.wrong_id_rate) + offset(settings, "reid_thresh", params)
+        self._for_names = scorer.threshold(settings.wrong_name_rate) + offset(settings, "name_thresh", params)
+
+    def of_name(self, names: int) -> float:
+        return -math.log(max(names, 1)) - self._for_names
+
+    def of_return(self, candidates: int, nearness: float = 0.0) -> float:
+        """That it is one of so many `candidates`, whose `nearness` is known."""
+        if nearness == DIFFERENT:
+            return DIFFERENT
+        return math.log(1 / max(candidates, 1) + math.exp(self._p.near_odds) * nearness) - self._for_ids
+
+    def of_staying(self, belief: float, away: float) -> float:
+        """That a track is still on its object, by motion's `belief` in a box that came after `away` seconds."""
+        p = self._p
+        fade = math.exp(-away / p.near_seconds)
+        return self.of_return(1, fade) + fade * (p.stay_odds + min(max(belief, 0), p.doubt_odds) / 2)
+
+    def nearness(self, there: Place, here: Place) -> float:
+        """From 0 to 1: the density at `here` of a random walk from `there`. `DIFFERENT` if it is out of reach."""
+        p = self._p
+        gap = abs(here.time - there.time)
+        size = (here.size + there.size) / 2
+        shake = abs(here.travel - there.travel) / size
+        distance = math.hypot(here.x - there.x, here.y - there.y) / size
+        if distance > 1 + p.top_speed * gap + shake:
+            return DIFFERENT
+        radii = 1 + 2 * p.near_speed * gap + shake / 4  # in those of a box
+        growth = math.log(here.size / there.size)
+        return math.exp(-gap / p.near_seconds - 2 * (distance**2 + 4 * growth**2) / radii**2) / radii**2
+
+
+def offset(settings: Settings, key: str, params: Parameters) -> float:
+    """The log odds by which a threshold from 0 to 1 is above its default."""
+    return params.setting_odds * (_logit(getattr(settings, key)) - _logit(defaults()[key]))
+
+
+def _logit(share: float) -> float:
+    share = min(max(share, 1e-4), 1 - 1e-4)
+    return math.log(share / (1 - share))

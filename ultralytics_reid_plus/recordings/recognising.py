@@ -1,0 +1,111 @@
+"""Finds a gallery's names, and its identities of other days, among a recording's objects."""
+
+from __future__ import annotations
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+from ..common.classes import Space
+from ..common.settings import Settings
+from ..core.association import SUREST
+from ..core.camera import Cohort
+from ..core.metric import Metric
+from ..core.names import Names
+from ..core.parameters import Parameters
+from ..core.tracklet import Tracklet
+from ..gallery import cameras, footage, reading
+from ..gallery.records import Entry
+from ..gallery.store import Store
+from .groups import Group
+from .joining import Joiner, Seen
+
+_Claim = tuple[float, Group, int]  # log odds that a group has an id
+
+
+class Recogniser:
+    def __init__(
+        self, store: Store, settings: Settings, joiner: Joiner, compatible: Callable[[Group, Group], bool]
+    ) -> None:
+        self._store = store
+        self._joiner = joiner
+        self._compatible = compatible
+        self._p = Parameters()
+        self._snapshot = store.snapshot(time.time() - settings.matched_seconds, settings.gallery_size)
+        with store.database.transaction():
+            self._settled = footage.corrected(store.database) | {e.id for e in self._snapshot.entries if e.name}
+
+    def recognise(self, groups: Sequence[Group], spaces: Mapping[Space, Seen], always: set[str]) -> None:
+        """Give the groups ids. A name may take one that was stored unnamed, unless someone has corrected that."""
+        for space, seen in spaces.items():
+            own = [group for group in groups if group.space == space and group.look]
+            if not own:
+                continue
+            classes = reading.comparable_classes(self._store, own[0].cls, seen.encoder)
+            entries = [entry for entry in self._snapshot.entries if entry.cls in classes]
+            free = [group for group in own if group.id not in self._settled and not group.name]
+            self._give(self._name_claims(free, entries, self._metrics(own, seen), always), groups)
+            taken = {group.id for group in groups}
+            stored = [entry.look for entry in entries if entry.look and not entry.name and entry.id not in taken]
+            self._give(
+                self._id_claims([group for group in own if not group.id], stored, self._metrics(own, seen)), groups
+            )
+
+    def _metrics(self, groups: Sequence[Group], seen: Seen) -> Callable[[Group], tuple[Metric, Tracklet]]:
+        """For a group: its camera's metric, with a cohort of this run's objects and then earlier ones, and its look."""
+        with self._store.database.transaction():
+            stored = cameras.of_encoder(self._store.database, self._snapshot.encoders, seen.encoder)
+        looks = {group: group.look._replace(id=group.id or -n) for n, group in enumerate(groups, 1) if group.look}
+        for look in sorted(looks.values(), key=lambda look: look.weight):
+            stored.cohorts[look.camera] = stored.cohorts.get(look.camera, Cohort()).joined(look, self._p.cohort)
+        for camera, learned in seen.cameras.statistics.items():
+            stored.statistics[camera] = max(
+                learned, stored.statistics.get(camera, learned), key=lambda one: one.spreads
+            )
+        metrics = {camera: stored.metric(camera, seen.encoder) for camera in {look.camera for look in looks.values()}}
+        return lambda group: (metrics[looks[group].camera], looks[group])
+
+    def _name_claims(
+        self,
+        groups: Sequence[Group],
+        entries: Sequence[Entry],
+        metrics: Callable[[Group], tuple[Metric, Tracklet]],
+        always: set[str],
+    ) -> list[_Claim]:
+        known = [entry.known for entry in entries if entry.known]
+        if not known:
+            return []
+        names = Names(known, self._p)
+        claims = []
+        for group in groups:
+            metric, look = metrics(group)
+            prior = 2 * SUREST if group.cls in always else self._joiner.prior.of_name(len(names))
+            claims += [(name.ratio + prior, group, name.id) for name in names.rank(look, metric)]
+        return claims
+
+    def _id_claims(
+        self, groups: Sequence[Group], stored: Sequence[Tracklet], metrics: Callable[[Group], tuple[Metric, Tracklet]]
+    ) -> list[_Claim]:
+        vectors = np.array([look.vector for look in stored])
+        prior = self._joiner.prior.of_return(len(stored))
+        claims = []
+        for group in groups if stored else ():
+            metric, look = metrics(group)
+            nearest = [stored[n] for n in np.argsort(-(vectors @ look.vector))[: self._p.candidates]]
+            ratios = metric.llr([look], nearest)[0].tolist()
+            claims += [(ratio + prior, group, other.id) for ratio, other in zip(ratios, nearest, strict=True)]
+        return claims
+
+    def _give(self, claims: list[_Claim], groups: Sequence[Group]) -> None:
+        """The likeliest first. Several groups may get one id, unless a camera shows them at once."""
+        holders = defaultdict(list)
+        for group in groups:
+            holders[group.id].append(group)
+        served = set()
+        for odds, group, id in sorted(claims, key=lambda claim: -claim[0]):
+            if odds > 0 and group not in served and all(self._compatible(group, other) for other in holders[id]):
+                group.id = id
+                served.add(group)
+                holders[id].append(group)
