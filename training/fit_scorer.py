@@ -9,6 +9,7 @@ The cache keeps the encoders' vectors. With `--left-out`, it also gets a scorer 
 from __future__ import annotations
 
 import argparse
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -29,8 +30,9 @@ from ultralytics_reid_plus.core.metric import Scorer
 from ultralytics_reid_plus.core.network import Network
 from ultralytics_reid_plus.core.parameters import Parameters
 
-DAYS, STEPS, WIDTHS, BATCH = 16_000, 3500, (48, 24, 1), 2048
-PRIORS = (0.0, -2.5, -5.0)  # log odds of "the same" at which it must be calibrated: from one candidate to hundreds
+DAYS, STEPS, WIDTHS, BATCH = 14_000, 4000, (48, 24, 1), 2048
+PRIORS = (3.0, 0.0, -2.5, -5.0, -7.0)  # log odds at which it must be calibrated: from a track to one among hundreds
+KINDS_HELD = 0.85  # share of the kinds of photos on which a rate must hold
 RATES = (0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5)
 
 
@@ -50,8 +52,11 @@ def fitted(lessons: Sequence[Day], seed: int, steps: int = STEPS) -> Scorer:
     lots = np.array_split(random.permutation(len(cases[0])), len(cases[0]) // BATCH + 1)
     batches = [tuple(torch.from_numpy(column[lot]) for column in cases) for lot in lots]
     network = descend(batches, _loss, WIDTHS, steps, random)
-    best = np.concatenate([_strangers_best(network, day) for day in lessons if day.plain])
-    return Scorer(network, np.array([np.log(RATES), np.quantile(best, 1 - np.array(RATES))], np.float32))
+    best = defaultdict(list)
+    for day in (day for day in lessons if day.plain):
+        best[day.kind].append(_strangers_best(network, day))
+    tails = [np.quantile(np.concatenate(own), 1 - np.array(RATES)) for own in best.values()]
+    return Scorer(network, np.array([np.log(RATES), np.quantile(tails, KINDS_HELD, axis=0)], np.float32))
 
 
 def _weights(day: Day) -> Floats:

@@ -55,17 +55,21 @@ class _Day:
         self._metric = Metric(source.sample_cosine, source.family if random.random() < 0.95 else "", params, None)
         self._photos = source.seconds is None
         self._elsewhere = random.random() < (0.55 if self._photos else 0.15)
-        brief = not self._elsewhere and random.random() < (0.25 if self._photos else 0.9)
+        self._night = 0 if source.grey is None else random.choice([0, 0.5, 1], p=[0.78, 0.19, 0.03])
+        self._elsewhere &= not self._night or random.random() < 0.4
+        brief = not self._elsewhere and random.random() < (0.25 + self._night if self._photos else 0.9)
         self._gap = spread(random, 0.15, 25) if brief else math.inf
         self._together = random.choice([0, 0.3, 1], p=[0.5, 0.25, 0.25] if self._photos else [0.15, 0.15, 0.7])
         self._crowd = round(spread(random, 1, 20))
         self._linked = random.choice([0.3, 0.8, 1])  # share of the returns that get their own id
-        self._night = 0 if source.grey is None else random.choice([0, 0.5, 1], p=[0.82, 0.15, 0.03])
         self._spoiled = random.random() < 0.5
         self._quality = random.uniform(0.35, 0.95)
         self._repeats = random.choice([1, 2, 3])  # views of one photo, at most
         self._backwards = random.random() < 0.5
         self._shuffled = self._photos and random.random() < 0.35
+        steady = self._photos and not self._spoiled and random.random() < 0.3 + self._night
+        self._variety = spread(random, 0.01, 0.7) if steady else 1  # of an individual's views, as a parked car has little
+        self._firsts = np.searchsorted(source.owners, source.owners)
         self._unused: dict[int, list[int]] = {}
         self._mean = source.vectors[:: len(source.vectors) // 100 + 1].mean(axis=0)
         self._mixing = self._spoiled * random.choice([0, spread(random, 0.3, 1), spread(random, 0.6, 3)])
@@ -76,7 +80,11 @@ class _Day:
         places = np.arange(len(source.owners))
         self._places = np.where(random.random(len(places)) < confusion, random.permutation(places), places)
         self._shrinking = random.uniform(0.5, 1) if self._mixing or confusion else 1
+        if steady and random.random() < 0.6:
+            self._shrinking = spread(random, 1, 6)  # or they are nothing alike, as balls of different colours
         offset = source.vectors[random.integers(len(source.vectors), size=2)].mean(axis=0) - self._mean
+        self._infrared = random.normal(0, random.choice([0, spread(random, 0.3, 2), spread(random, 2, 20)]) / len(offset) ** 0.5, len(offset))
+        self._infrared -= self._mean * min(np.linalg.norm(self._infrared), 1)  # what night vision adds to every view
         self._offset = offset * self._spoiled * self._elsewhere * random.uniform(0, 1.5)
 
     def run(self) -> Day | None:
@@ -88,7 +96,7 @@ class _Day:
                 known[who] = self._look(self._views(who, random.choice([1, 2, 3, 3, 5, 8]), ELSEWHERE), who + 1)
             self._metric.cohorts = {ELSEWHERE: Cohort.of(list(known.values()))}
             waiting = waiting[len(known) :]
-        closed = random.random() < 0.2  # only a few ever come
+        closed = random.random() < (0.2 if self._variety == 1 else 0.5)  # only a few ever come
         returns = 0.8 if closed else random.choice([0.03, 0.15, 0.4])
         present: dict[int, Floats] = {}
         lessons = []
@@ -108,7 +116,7 @@ class _Day:
                 known[who] = self._look([known[who], *views] if returning else views, id)
         if not lessons:
             return None
-        plain = self._photos and _is_default(self._source) and not self._spoiled and not self._night
+        plain = self._photos and _is_default(self._source) and not (self._spoiled or self._night) and self._variety == 1
         return Day(self._source.kind, plain, *map(np.concatenate, zip(*lessons, strict=True)))
 
     def _count(self) -> int:
@@ -122,7 +130,11 @@ class _Day:
         unused = dict(self._unused)
         count = self._count()
         first = random.choice([1, 2, 99, 99, 99])
-        seen = [self._look(self._views(who, count, HERE)[:first], 0)._replace(time=self._gap) for who in asked]
+        views = [self._views(who, count, HERE) for who in asked]
+        first = min(first, *map(len, views))  # or else few views would tell who has been here before
+        scale = 1 if random.random() < 0.8 else spread(random, 1, 8)  # a long stay in one pose
+        looks = [self._look(own[:first], 0) for own in views]
+        seen = [look._replace(time=self._gap, weight=scale * look.weight) for look in looks]
         self._unused = unused
         features = self._metric.features(seen, [known[other] for other in chosen])
         same = (np.array(asked)[:, None] == chosen).ravel()
@@ -148,7 +160,10 @@ class _Day:
         grey = float(random.random() < self._night)
         views = []
         for place in self._take(who, count, camera):
-            vector = self._changed((source.grey if grey else source.vectors)[self._places[place]], place, camera)
+            vectors = source.grey if grey else source.vectors
+            usual = vectors[self._firsts[place]]
+            vector = usual + self._variety * (vectors[self._places[place]] - usual) + grey * self._infrared
+            vector = self._changed(vector, place, camera)
             if not self._photos:
                 views.append(Tracklet(vector, float(source.weights[place]), camera=camera))
             elif camera == ELSEWHERE:

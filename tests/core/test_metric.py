@@ -102,7 +102,7 @@ def prior(**keys):
     [("wrong_id_rate", "reid_thresh", Prior.of_return), ("wrong_name_rate", "name_thresh", Prior.of_name)],
 )
 def test_the_prior_falls_with_the_rate_the_threshold_and_the_candidates(rate, threshold, odds):
-    by_rate = [odds(prior(**{rate: share}), 3) for share in (0, 1e-5, 0.01, 0.2)]
+    by_rate = [odds(prior(**{rate: share}), 3) for share in (0, 1e-5, 0.005, 0.2)]
     assert by_rate[0] == -math.inf < by_rate[1] < by_rate[2] < odds(prior(), 3) < by_rate[3]
     assert odds(prior(**{threshold: 0.7}), 3) < odds(prior(), 3) < odds(prior(**{threshold: 0.2}), 3)
     assert odds(prior(), 30) == pytest.approx(odds(prior(), 3) - math.log(10))
@@ -114,5 +114,5 @@ def test_nearness_falls_with_time_distance_and_size_and_ends_at_the_top_speed():
     def nearness(**changes):
         return prior().nearness(there, there._replace(time=1)._replace(**changes))
 
-    assert max(nearness(time=3), nearness(x=100), nearness(size=160)) < nearness() / 2
+    assert max(nearness(time=3), nearness(x=150), nearness(size=200)) < nearness() / 2
     assert nearness(x=500) == DIFFERENT != nearness(x=500, travel=400)

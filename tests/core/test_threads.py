@@ -2,7 +2,7 @@ import pytest
 from scenes import RETURN, play
 
 from ultralytics_reid_plus.common import blas
-from ultralytics_reid_plus.core.calibration import Calibration
+from ultralytics_reid_plus.core.metric import Metric
 
 
 @pytest.fixture
@@ -15,12 +15,12 @@ def threads():
 
 
 def test_scores_wake_no_blas_threads_and_the_users_setting_comes_back(threads, monkeypatch):
-    def watched(*arguments, scores=Calibration.scores):
+    def watched(*arguments, scores=Metric.llr):
         seen.update(threads())
         return scores(*arguments)
 
     seen = set()
-    monkeypatch.setattr(Calibration, "scores", watched)
+    monkeypatch.setattr(Metric, "llr", watched)
     play(RETURN)
     assert (seen, threads()) == ({1}, {2})
 

@@ -127,9 +127,10 @@ def test_threads_share_ids(address):
 
 
 def test_track_has_stored_everything_when_it_returns(address):
-    model, file = scripted_model(RETURN * 2), config(gallery=address)
-    for name in ("monday.avi", "tuesday.avi"):
-        assert ids_of(model.track(write_video(RETURN, name), tracker=file), RETURN) == {0: [1], 1: [2]}
+    days = {"monday.avi": RETURN, "tuesday.avi": [*RETURN, []]}  # the same content would be the same recording
+    model, file = scripted_model([frame for day in days.values() for frame in day]), config(gallery=address)
+    for name, day in days.items():
+        assert ids_of(model.track(write_video(day, name), tracker=file), day) == {0: [1], 1: [2]}
     assert [listing.sightings for listing in listed(address).values()] == [4, 2]
     assert sql(address, "SELECT DISTINCT camera FROM reidplus_sightings ORDER BY 1") == [("monday",), ("tuesday",)]
 

@@ -130,7 +130,8 @@ def test_answers_are_constraints_and_are_not_asked_again(run, monkeypatch):
 def test_a_correction_that_no_longer_fits_is_kept_and_said():
     track(door=DAY)
     correct("drop", 3)
-    track(door=DAY[:100], overwrite=True)
+    Path("door.det").write_text("".join(Path("door.det").read_text().splitlines(True)[:60]))
+    track(door=DAY, overwrite=True)
     assert "Correction 1, drop 3" in Path("out/report.html").read_text()
     assert "kept but not applied" in call("correct", "out", "name", 1, "Ann")[2]
     assert [one["kind"] for one in json.loads(Path("out/corrections.json").read_text())] == ["drop", "name"]

@@ -30,7 +30,7 @@ def test_a_walkers_jitter_is_smoothed_and_a_darting_fish_is_left_as_it_is():
     random = np.random.default_rng(0)
     true = np.linspace(60, 400, 60)
     noise = random.normal(0, 1.5, 60)
-    darts = 240 + 12 * np.sin(2.0 * np.arange(60))
+    darts = 240 + 25 * np.sin(0.7 * np.arange(60))
     script = [
         [Figure(0, x), Figure(1, dart, 210, width=30, height=20)] for x, dart in zip(true + noise, darts, strict=True)
     ]

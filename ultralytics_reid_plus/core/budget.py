@@ -56,9 +56,10 @@ class CropBudget:
         self._earn(max(costs.values(), default=1), objects, seconds * worth)
 
         eligible &= verdict.real > self._p.hiding_odds
-        unseen = np.zeros(len(eligible), bool)
+        unseen = np.zeros(len(eligible), bool)  # never, or not since an absence
         unseen[new] = True
         unseen[matches.cols] = [views.recent is None for views in situation.table.views[matches.rows]]
+        unseen[matches.cols] |= situation.now - situation.table.seen[matches.rows] > self._p.same_seconds + seconds
         unseen &= eligible
         if self._waited < self._p.batch_seconds and not unseen.any():  # a crop costs half as much in a batch as alone
             return {}
@@ -102,8 +103,7 @@ class CropBudget:
         views = table.views[matches.rows]
         waited = np.minimum([(situation.now - own.viewed) / p.refresh_seconds for own in views], 2)
         unsure = np.array([own.checked < p.enough_weight for own in views], bool)
-        returning = (table.misses[matches.rows] > 0) & (situation.now - table.seen[matches.rows] > p.same_seconds)
-        contested = returning | (matches.belief < p.doubt_odds)
+        contested = matches.belief < p.doubt_odds
         need = np.where(unsure | contested, p.unsure_urgency * np.minimum(waited, 1 / 2), waited)
         urgency = np.zeros(len(quality.weights))
         urgency[matches.cols] = need * quality.weights[matches.cols]

@@ -93,11 +93,8 @@ class Camera:
     def meet(self, look: Tracklet) -> None:
         self.cohort = self.cohort.joined(look, self._p.cohort)
 
-    def learn(self, view: Floats, earlier: Floats, others: Sequence[Floats]) -> bool:
-        """Take in a view, the mean of its track's earlier ones, and the objects that are on screen with it.
-
-        Says whether the view is as far from its track as another object usually is.
-        """
+    def learn(self, view: Floats, earlier: Floats, others: Sequence[Floats]) -> None:
+        """Take in a view, the mean of its track's earlier ones, and the objects that are on screen with it."""
         distances = self.distances(np.array([view, earlier, *others]), 1)[0]
         repeats, within, meetings, different, nearest = self.spreads
         repeats = min(repeats + 1, self._p.window)
@@ -112,7 +109,6 @@ class Camera:
             self.scatter = self.scatter.learned(np.array(self._changes), self._p)
             self._discount = self.scatter.discount(self._p)
             self._changes = ()
-        return bool(meetings and distances[1] > different)
 
     def distances(self, vectors: Floats, count: int) -> Floats:
         """From the first `count` of some unit vectors to them all, once they are whitened and of length 1 again."""

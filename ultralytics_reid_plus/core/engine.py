@@ -177,7 +177,7 @@ class Engine:
         table.correct(rows, found, matches.cols, pairs.features.surprise[matches.pairs], now, seconds)
         doubtful = (matches.belief < self._p.doubt_odds) | (away > self._p.same_seconds)
         for place in np.flatnonzero(doubtful).tolist():
-            self._life.doubt(int(rows[place]), float(matches.belief[place]), float(away[place]))
+            self._life.question(int(rows[place]), float(matches.belief[place]), float(away[place]))
         for row in np.flatnonzero(table.misses == 1).tolist():
             self._life.lose(row)
         for row in table.vote(rows, found, matches.cols).tolist():

@@ -126,7 +126,7 @@ def of_pairs(table: TrackTable, found: Detections, rows: Ints, cols: Ints, now: 
     across = np.abs(shift[1, 0] * heading[1] - shift[1, 1] * heading[0]) / size
 
     costs = np.array([misfit / 4, -overlap[0], distances[1]])
-    family = table.family[rows]
+    family = np.where(table.strays[rows] < 0.5, table.family[rows], found.family[cols])  # a tie is no family yet
     plain = [
         cover,
         shared[0] / area,

@@ -130,7 +130,7 @@ class Identifier:
         return known and self.metric(space).contrast >= self._p.full_contrast
 
     def _learn(self, row: int, look: Tracklet) -> None:
-        """Learn how a view differs from its track and from the others, and question a track that it is unlike."""
+        """Learn how a view differs from its track, and from the others on screen."""
         table = self._table
         views = table.views[row]
         if views.recent is None or table.in_question(row, look.time) or abs(look.grey - views.recent.grey) > 0.5:
@@ -138,10 +138,7 @@ class Identifier:
         space = table.identity[row].space
         peers = (other for other in np.flatnonzero(table.visible).tolist() if other != row)
         others = [table.views[n].embedding for n in peers if table.views[n].recent and table.identity[n].space == space]
-        camera = self.metric(space).camera
-        unlike = camera.learn(look.mean, views.embedding, others[: self._p.cohort])
-        if unlike and look.clean and views.recent.clean:
-            self.life.question(row, self._p.doubt_odds, 0.0)
+        self.metric(space).camera.learn(look.mean, views.embedding, others[: self._p.cohort])
 
     def _review(self, space: Space, rows: list[int]) -> None:
         """Are these tracks still on their objects? They may have swapped, or slid onto a lost one or a stranger."""
@@ -229,7 +226,7 @@ class Identifier:
             return float(
                 table.stay[claimant.row] if claimant.query else max(table.stay[claimant.row], self._p.stay_odds)
             )
-        change = self._p.change_odds if table.identity[claimant.row].id else 0.0
+        change = 0.0 if claimant.origin == table.start[claimant.row] else self._p.change_odds
         if candidate.place is None:
             return self._prior.of_return(count) - change if claimant.query else DIFFERENT
         # A second box may take over from a track that was there before it. Two that began together are two objects.

@@ -67,20 +67,18 @@ class Lifecycle:
         identity.id = self._next_id() if self._gallery is None else self._gallery.next_id()
         self.changes.decisions.append(Decision("new", identity.id, before, self._table.views[row].compared))
 
-    def doubt(self, row: int, belief: float, away: float) -> None:
-        """The track got a box that may be another object's: in a contest, or after `away` seconds without one."""
-        id = self._table.identity[row].id
-        if id:
-            told = Decision("reunion", id, amount=away) if away else Decision("contest", id, amount=belief)
-            self.changes.decisions.append(told)
-            self.question(row, belief, away)
-
     def question(self, row: int, belief: float, away: float) -> None:
-        """The track may have changed objects on this frame."""
+        """The track got a box that may be another object's: in a contest, or after `away` seconds without one."""
         table = self._table
         identity = table.identity[row]
         views = table.views[row]
-        if not identity.id or identity.look is None:
+        if not identity.id:
+            return
+        told = Decision("reunion", identity.id, amount=away) if away else Decision("contest", identity.id, amount=belief)
+        self.changes.decisions.append(told)
+        table.origin[row] = table.place(row)
+        table.unbroken[row] = False
+        if identity.look is None:
             return
         stay = self._prior.of_staying(belief, away)
         if table.in_question(row, self.now) and table.stay[row] > 0 and not views.compared.own > 0:
@@ -92,10 +90,8 @@ class Lifecycle:
             views.settle(identity)
         views.checked = 0.0
         views.compared = Comparison()
-        table.origin[row] = table.place(row)
         table.asked[row] = self.now
         table.stay[row] = stay
-        table.unbroken[row] = False
 
     def see(self, row: int, view: View) -> None:
         views = self._table.views[row]
@@ -273,6 +269,7 @@ class Lifecycle:
         table.identity[row] = identity
         table.fresh[row] = not identity.id
         table.start[row] = table.origin[row]
+        table.unknown[row] = False
         if identity.id:
             self.changes.decisions.append(Decision("change", identity.id, before, views.compared))
         else:

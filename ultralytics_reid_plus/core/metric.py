@@ -25,6 +25,8 @@ from .tracklet import HERE, Tracklet
 FILE = Path(__file__).with_name("scorer.npz")
 _FLOOR = 0.02  # share of the strangers' distance that is added to each distance before its log is taken
 _POWERS = np.array([-1, 4, 16], np.float32)[:, None, None]  # of the means over a cohort: from all to the nearest few
+_NEAREST = 0.15  # share of that distance, under which a member of a cohort is more likely the same object
+_GREY_CHANGE = 19  # its place among the features
 _LONG_AGO = 60.0  # seconds
 _HEAVIEST = 30.0
 
@@ -96,7 +98,7 @@ class Metric:
         """For each pair of one that this camera has `seen`, and one that is `known` to any of `cohorts` or `more`."""
         features = self.features(seen, known, more)
         ratios: Floats = self.scorer.network(features.reshape(len(features), -1))[0].reshape(len(seen), len(known))
-        return ratios
+        return np.maximum(ratios, ratios * (1 - features[_GREY_CHANGE]))  # night vision explains any difference
 
     def features(self, seen: Sequence[Tracklet], known: Sequence[Tracklet], more: Mapping[str, Cohort] = {}) -> Floats:
         """`[feature, seen, known]`. To change them is to change the scorer: run `training/fit_scorer.py` again."""
@@ -120,7 +122,8 @@ class Metric:
         distances = self.camera.distances(everything, count)
 
         repeats, within, meetings, different, nearest = self.camera.spreads
-        trust = meetings / (meetings + 1)
+        pairs = min(meetings, len(here.ids) * (len(here.ids) - 1) / 2)  # many meetings may be of the same few
+        trust = pairs / (pairs + 1)
         different = trust * different + (1 - trust) * self._sample
         nearest = trust * nearest + (1 - trust) * self._sample
         within = (repeats * within + self._sample / 2) / (repeats + 1)
@@ -128,15 +131,20 @@ class Metric:
         distances += np.float32(floor)
 
         distance = distances[: len(a.ids), len(a.ids) : count]
-        to_here = distances[:, count : count + len(here.ids)]
-        to_there = distances[:, distances.shape[1] - len(there.ids) :]
-        a_there, others_there = _to_cohort(to_there[: len(a.ids)], a.ids, b.ids, there, different)
-        b_here, others_here = _to_cohort(to_here[len(a.ids) :], b.ids, a.ids, here, different)
-        deviations = _deviations(
-            distances[:, count:], np.concatenate([a.ids, b.ids]), [cohort.ids for cohort in cohorts]
-        )
-        deviation = np.sqrt(deviations[: len(a.ids), None] * deviations[len(a.ids) :])
-        between = _between(here, there, different) + floor
+        # A member of a cohort is no stranger to a tracklet if it has that one's id, or its very look.
+        members = np.concatenate([np.empty(0, np.int64), *(cohort.ids for cohort in cohorts)])
+        not_a = (a.ids[:, None] != members).astype(np.float32)
+        not_b = (b.ids[:, None] != members) * (distances[len(a.ids) :, count:] > _NEAREST * different).astype(np.float32)
+        of_here = slice(len(here.ids))
+        of_there = slice(len(members) - len(there.ids), None)
+        of_a, of_b = np.split(distances[:, count:], [len(a.ids)])
+        a_there, others_there = _to_cohort(of_a[:, of_there], not_a[:, of_there], not_b[:, of_there], different)
+        b_here, others_here = _to_cohort(of_b[:, of_here], not_b[:, of_here], not_a[:, of_here], different)
+        logs = np.log(np.maximum(distances[:, count:], _NEAREST * different))
+        deviation = _deviation(logs, not_a, not_b, [of_here] if same_camera else [of_here, of_there])
+        spread_here = np.where(others_here.T > 0, _between(here, here, different), different) + floor
+        spread_there = np.where(others_there > 0, _between(there, there, different), different) + floor
+        between = spread_here if same_camera else _between(here, there, different) + floor
         raw = np.maximum(2 - 2 * a.vectors @ b.vectors.T, 0) + floor
         with np.errstate(invalid="ignore"):
             gap = np.fmin(np.abs(a.time[:, None] - b.time), _LONG_AGO)
@@ -149,8 +157,8 @@ class Metric:
             nearest + floor,
             within + floor,
             between,
-            _between(there, there, different) + floor,
-            _between(here, here, different) + floor,
+            spread_there,
+            spread_here,
         ]
         plain: list[Floats | float] = [
             np.log1p(others_there),
@@ -159,7 +167,7 @@ class Metric:
             math.log1p(meetings),
             a.weight[:, None],
             b.weight,
-            np.abs(a.grey[:, None] - b.grey),
+            np.abs(a.grey[:, None] - b.grey),  # at `_GREY_CHANGE`
             np.minimum(a.grey[:, None], b.grey),
             np.log(gap + 0.1),
             same_camera,
@@ -178,33 +186,29 @@ class Metric:
         return features
 
 
-def _to_cohort(distances: Floats, ids: Ints, partners: Ints, cohort: Cohort, usual: float) -> tuple[Floats, Floats]:
-    """For each tracklet and partner: power means of its distances to the members that are neither, and their number.
+def _to_cohort(distances: Floats, own: Floats, partners: Floats, usual: float) -> tuple[Floats, Floats]:
+    """For each tracklet and partner: power means of its distances to the members that both count, and their number.
 
     A made-up member at the `usual` distance stands in where there are none.
     """
-    own = ids[:, None] != cohort.ids
-    others = (cohort.ids[:, None] != partners).astype(np.float64)
-    counts = own @ others
-    sums = (own * (distances.astype(np.float64) / usual) ** -_POWERS) @ others
+    counts = own @ partners.T
+    sums = (own * (distances.astype(np.float64) / usual) ** -_POWERS) @ partners.T
     return usual * ((sums + (counts == 0)) / np.maximum(counts, 1)) ** (-1 / _POWERS), counts
 
 
-def _deviations(distances: Floats, ids: Ints, cohorts: list[Ints]) -> Floats:
-    """Of each tracklet's log distances to the others of a cohort. Where they vary much, a small one says little."""
-    logs = np.log(distances)
-    squares = np.full(len(ids), 0.1)
-    freedom = np.full(len(ids), 2.0)
-    start = 0
+def _deviation(logs: Floats, not_a: Floats, not_b: Floats, cohorts: list[slice]) -> Floats:
+    """For each pair, that of both sides' log distances to a cohort's others. Where it is high, nearness says little."""
+    squares = np.full((len(not_a), len(not_b)), 0.2)
+    freedom = np.full(squares.shape, 4.0)
     for members in cohorts:
-        own = logs[:, start : start + len(members)]
-        other = ids[:, None] != members
-        counts = np.maximum(other.sum(axis=1), 1)
-        squares += (other * own**2).sum(axis=1) - (other * own).sum(axis=1) ** 2 / counts
-        freedom += counts - 1
-        start += len(members)
-    deviations: Floats = np.sqrt(squares / freedom)
-    return deviations
+        a, b = not_a[:, members], not_b[:, members].T
+        of_a = a * logs[: len(a), members]
+        of_b = b * logs[len(a) :, members].T
+        counts = np.maximum(a @ b, 1)
+        squares += of_a**2 @ b + a @ of_b**2 - ((of_a @ b) ** 2 + (a @ of_b) ** 2) / counts
+        freedom += 2 * (counts - 1)
+    deviation: Floats = np.sqrt(squares / freedom)
+    return deviation
 
 
 def _between(first: Cohort, second: Cohort, usual: float) -> float:
@@ -214,4 +218,4 @@ def _between(first: Cohort, second: Cohort, usual: float) -> float:
     if not pairs:
         return usual
     products = float(first.vectors.sum(axis=0) @ second.vectors.sum(axis=0)) - same
-    return max(2 - 2 * products / pairs, 0)
+    return max(2 - 2 * products / pairs, _NEAREST * usual)

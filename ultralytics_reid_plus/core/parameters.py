@@ -35,7 +35,7 @@ class Parameters:
     setting_odds: float = 2.0  # for each unit of change in the log of `track_buffer`, or the logit of a threshold
     gone_odds: float = 2.0  # from which a track ends once `track_buffer` is over; keeping it costs less than losing it
     showing_odds: float = 1.2  # of being real, from which a track gets an id
-    hiding_odds: float = -0.5  # under which a box is neither shown nor encoded
+    hiding_odds: float = -1.5  # under which a box is neither shown nor encoded
     doubt_odds: float = 5.0  # under which a match is contested; one crop adds or takes this much at most
     same_seconds: float = 0.3  # for which one object may have had two tracks, or none
 
@@ -53,8 +53,8 @@ class Parameters:
     memory: float = 20.0  # view weight: over which an identity's look fades
     young_seconds: float = 7.0  # in which a new track may turn out to be someone known
     question_seconds: float = 2.0  # for which an identity stays in question
-    stay_odds: float = 1.5  # for a track's own identity, over any other that was lost on the same spot
-    near_odds: float = 3.0  # for appearing just where and when an identity was lost
+    stay_odds: float = 5.0  # for a track's own identity, when it has missed no box
+    near_odds: float = 3.2  # for appearing just where and when an identity was lost
     near_seconds: float = 3.5  # over which that fades
     near_speed: float = 0.33  # sizes a second: how what is near widens
     top_speed: float = 3.0  # sizes a second: while out of sight

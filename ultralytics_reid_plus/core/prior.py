@@ -20,7 +20,8 @@ SAME, DIFFERENT = math.inf, -math.inf  # the odds of what someone has stated, or
 class Prior:
     def __init__(self, settings: Settings, params: Parameters, scorer: Scorer) -> None:
         self._p = params
-        self._for_ids = scorer.threshold(settings.wrong_id_rate) + offset(settings, "reid_thresh", params)
+        # A stranger has two ways to an old id, by its place and by its looks alone, and each gets half of the rate.
+        self._for_ids = scorer.threshold(settings.wrong_id_rate / 2) + offset(settings, "reid_thresh", params)
         self._for_names = scorer.threshold(settings.wrong_name_rate) + offset(settings, "name_thresh", params)
 
     def of_name(self, names: int) -> float:
@@ -35,8 +36,9 @@ class Prior:
     def of_staying(self, belief: float, away: float) -> float:
         """That a track is still on its object, by motion's `belief` in a box that came after `away` seconds."""
         p = self._p
-        fade = math.exp(-away / p.near_seconds)
-        return self.of_return(1, fade) + fade * (p.stay_odds + min(max(belief, 0), p.doubt_odds) / 2)
+        spot = Place(0, 0, 0, 1, 0)
+        nearness = self.nearness(spot, spot._replace(time=away))  # motion has explained how far it went
+        return nearness * (p.stay_odds + min(max(belief, 0), p.doubt_odds) / 2) - p.change_odds
 
     def nearness(self, there: Place, here: Place) -> float:
         """From 0 to 1: the density at `here` of a random walk from `there`. `DIFFERENT` if it is out of reach."""

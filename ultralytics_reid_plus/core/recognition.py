@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -56,10 +56,10 @@ class Recogniser:
             )
         given = {}
         claims = []
-        for row, odds in zip(visible, self._odds.values(), strict=True):
-            visit = table.views[row].visit
-            given[row] = Recognition(None, unknown=bool(visit and visit.weight >= self._p.enough_weight))
-            claims += [(row, name, gain) for name, gain in odds.items() if gain > 0]
+        odds_by_row = dict(zip(visible, self._odds.values(), strict=True))
+        for row, odds in odds_by_row.items():
+            given[row] = Recognition(None, unknown=table.unknown[row] or table.views[row].checked >= self._p.enough_weight)
+            claims += [(row, name, gain) for name, gain in self._defended(row, odds_by_row).items() if gain > 0]
         if claims:
             rows, ids, gains = map(np.array, zip(*((row, name.id, gain) for row, name, gain in claims), strict=True))
             for place in choose(rows, np.unique(ids, return_inverse=True)[1], gains).tolist():
@@ -84,6 +84,20 @@ class Recogniser:
             if held and name.id == held.id:
                 odds[name] = max(odds[name], 0 if settled else -np.inf) + self._p.change_odds
         return odds
+
+    def _defended(self, row: int, odds: Mapping[int, dict[Name, float]]) -> dict[Name, float]:
+        """A rival is in the cohort that a name's holder is judged against, but not the other way round.
+
+        So the holder has at least the odds of any rival that is no more like the name.
+        """
+        held = self._table.identity[row].name
+        own = next((name for name in odds[row] if held and name.id == held.id), None)
+        if own is None:
+            return odds[row]
+        claims = (claim for other, theirs in odds.items() if other != row for claim in theirs.items())
+        rivals = [gain for name, gain in claims if name.id == own.id and round(name.similarity - own.similarity, 2) <= 0]
+        best = max(rivals, default=0)
+        return odds[row] | {own: max(odds[row][own], best + self._p.change_odds)} if best > 0 else odds[row]
 
     def _fits_whole(self, row: int, name: Name, metric: Callable[[Space], Metric]) -> bool:
         identity = self._table.identity[row]

@@ -36,13 +36,16 @@ class Views:
         return pooled([self.claimed, *(view.look for view in self.pending)])
 
     def see(self, view: View, smoothing: float) -> None:
-        look = view.look
+        """A view that follows closely on the last says much the same, and weighs less."""
+        self.checked += view.look.weight
+        news = min((view.look.time - self.viewed) / self._p.same_seconds / 2, 1)
+        look = view.look._replace(weight=view.look.weight * news)
+        view = view._replace(look=look)
         past = self.recent and self.recent._replace(weight=smoothing * self.recent.weight)
         self._set_recent(remembered(past, look, math.inf))
         self.visit = self.visit.then(look, self._p.memory) if self.visit else look
         self.pending.append(view)
         self.viewed = look.time
-        self.checked += look.weight
 
     def settle(self, identity: Identity) -> None:
         """The pending views are of this identity."""

@@ -18,8 +18,7 @@ from .records import Visit
 class Trace(NamedTuple):
     """By this a sighting's object is found again in a pass with other settings. Seconds are those of its file."""
 
-    second: float
-    box: tuple[float, float, float, float]  # left, top, width and height, at that second
+    boxes: list[tuple[float, tuple[float, float, float, float]]]  # a second and its box, for each of its live ids
     spans: list[tuple[float, float]]  # in which it had boxes
 
     def text(self) -> str:

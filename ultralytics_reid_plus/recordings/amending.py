@@ -39,7 +39,7 @@ class Amender:
         self._footage = footage
         self._constraints: list[_Constraint] = []
         self._last_id = max((group.id for group in groups), default=0)
-        self.keepers: list[Spot] = []  # of the objects that others were merged into
+        self.keepers: list[Spot] = []  # of the objects that keep their id in a merge or a split
         joiner.allowed = self.allowed
 
     def apply(self, statement: Statement, source: str) -> None:
@@ -134,6 +134,7 @@ class Amender:
     def _split(self, a: Spot, b: Spot, source: str) -> None:
         """The object at `a` ends before `b`."""
         self._constraints.append(_Constraint(a, b, False, source))
+        self.keepers.append(a)
         group = self.group_at(a)
         if group is self.group_at(b):
             pieces = self._cut(group.pieces, b.reel, b.frame)

@@ -17,6 +17,7 @@ from ..gallery.store import Store
 from . import plan, statements
 from .outputs import Outputs
 from .plan import WORK, Outcome
+from .rows import NEAR_SECONDS
 from .second_pass import SecondPass
 from .spots import Footage
 from .statements import Anchor, Kind, Statement
@@ -54,7 +55,9 @@ class Corrector:
         own = np.concatenate([rows for _, n, rows in times if n == reel])
         later = own[(own["frame"] >= file.frames_before + frame) & (own["frame"] <= file.frames_before + file.frames)]
         turn = reels[reel].offset + later[0]["second"] if len(later) else -np.inf
-        earlier = [(time[time < turn][-1], n, rows[time < turn][-1]) for time, n, rows in times if time[0] < turn]
+        # Some way before, so that the two are still different boxes under a stride.
+        end = turn - NEAR_SECONDS if any(time[0] < turn - NEAR_SECONDS for time, _, _ in times) else turn
+        earlier = [(time[time < end][-1], n, rows[time < end][-1]) for time, n, rows in times if time[0] < end]
         if not earlier:
             first, last = (own["frame"][[0, -1]] - file.frames_before).clip(1, file.frames).tolist()
             raise ValueError(f"Id {id} is in frames {first} to {last} of {name}. Give a frame after the first of them.")

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
 
 from ..gallery import footage
 from ..gallery.footage import Stored, Trace
@@ -16,6 +19,12 @@ from .statements import Anchor, Statement
 from .visits import Stay
 
 SAME_TIME = 0.5  # IoU in time, by which a sighting with no trace is found
+
+
+class _Found(NamedTuple):
+    file: str
+    stored: Stored
+    spot: Spot
 
 
 class Earlier:
@@ -33,36 +42,33 @@ class Earlier:
                 (file, trace) for _, file in files for trace in footage.forgotten(database, keys[file.name])
             ]
             self._named = {entry.id for entry in store.names()}
-        spots = {(file.name, one): self._locate(n, file, one) for n, file in files for one in self.of_file[file.name]}
-        self._spots = {key: spot for key, spot in spots.items() if spot}
-        self._lost = [one for (_, one), spot in spots.items() if one.stated and not spot]
+        found = {(file.name, one): self._locate(n, file, one) for n, file in files for one in self.of_file[file.name]}
+        self._sightings = [_Found(name, one, spot) for (name, one), spots in found.items() for spot in spots]
+        self._lost = [one for (_, one), spots in found.items() if one.stated and not spots]
 
     def amend(self) -> list[str]:
         """Part the visits that were given to another id from their objects, and join them to that id's."""
         notes = [
             f"The correction of visit v{one.number} is not applied: nothing was tracked there." for one in self._lost
         ]
-        for file, trace in self._forgotten:
+        for anchor in (anchor for file, trace in self._forgotten for anchor in _anchors(file, trace)):
+            with suppress(ConflictError):  # nothing is there any more
+                self._amender.apply(Statement(kind="drop", a=anchor), "the gallery")
+        for step, found in itertools.product((self._part, self._join), self._sightings):
             try:
-                self._amender.apply(Statement(kind="drop", a=_anchor(file, trace)), "the gallery")
-            except ConflictError:  # nothing is there any more
-                continue
-        stated = [(name, one, spot) for (name, one), spot in self._spots.items() if one.stated]
-        for step in (self._part, self._join):
-            for name, one, spot in stated:
-                try:
-                    step(name, one, spot)
-                except ConflictError as error:
-                    notes.append(f"Visit v{one.number} can't be of id {one.id}, as the gallery says: {error}.")
-        return notes
+                if found.stored.stated:
+                    step(found, f"the gallery's visit v{found.stored.number}")
+            except ConflictError as error:
+                notes.append(f"Visit v{found.stored.number} can't be of id {found.stored.id}, as was said: {error}.")
+        return list(dict.fromkeys(notes))
 
     def ids_of(self, groups: Sequence[Group]) -> list[int]:
         """Each id goes to the group that has most of its visits, and a name to all that have one. The others get 0."""
         votes = Counter[tuple[Group, int]]()
         for group, own in self._found_in(groups).items():
-            for name, one in own:
-                kept = any(map(self._piece_at(self._spots[name, one], group), self._amender.keepers))
-                votes[group, one.id] += (one.last_frame - one.first_frame + 1) * (10**6 if one.stated or kept else 1)
+            for _, one, spot in own:
+                firm = one.stated or self._keeps_id(spot, group)
+                votes[group, one.id] += (one.last_frame - one.first_frame + 1) * (10**6 if firm else 1)
         ids: dict[Group, int] = {}
         taken: set[int] = set()
         for (group, id), _ in votes.most_common():
@@ -78,40 +84,42 @@ class Earlier:
             s for s in own if s.id == group.id and s.first_frame <= stay.last.frame and s.last_frame >= stay.first.frame
         ]
 
-    def _part(self, name: str, one: Stored, spot: Spot) -> None:
+    def _part(self, found: _Found, source: str) -> None:
+        name, one, spot = found
         group = self._amender.group_at(spot)
-        others = [key for key in self._found_in([group])[group] if key[1].id != one.id]
-        if others:
+        other = next((other for other in self._found_in([group])[group] if other.stored.id != one.id), None)
+        if other:
             before = self._files[name].frames_before
-            source = f"the gallery's visit v{one.number}"
-            self._amender.carve(spot, before + one.first_frame, before + one.last_frame, self._spots[others[0]], source)
+            self._amender.carve(spot, before + one.first_frame, before + one.last_frame, other.spot, source)
 
-    def _join(self, name: str, one: Stored, spot: Spot) -> None:
-        own = [(other.stated, place) for (_, other), place in self._spots.items() if other.id == one.id]
-        self._amender.merge(spot, min(own)[1], f"the gallery's visit v{one.number}")
+    def _join(self, found: _Found, source: str) -> None:
+        own = [(other.stored.stated, other.spot) for other in self._sightings if other.stored.id == found.stored.id]
+        self._amender.merge(found.spot, min(own)[1], source)
 
-    def _found_in(self, groups: Sequence[Group]) -> dict[Group, list[tuple[str, Stored]]]:
+    def _found_in(self, groups: Sequence[Group]) -> dict[Group, list[_Found]]:
         pieces = defaultdict(list)
         for group in groups:
             for piece in group.pieces:
                 for stretch in piece.stretches:
                     pieces[piece.reel, stretch].append((piece, group))
         found = defaultdict(list)
-        for key, spot in self._spots.items():
-            for piece, group in pieces.get((spot.reel, spot.stretch), ()):
-                if spot.is_in(piece):
-                    found[group].append(key)
+        for one in self._sightings:
+            for piece, group in pieces.get((one.spot.reel, one.spot.stretch), ()):
+                if one.spot.is_in(piece):
+                    found[group].append(one)
         return found
 
-    def _piece_at(self, spot: Spot, group: Group) -> Callable[[Spot], bool]:
-        """A test of whether another spot had the same live id."""
+    def _keeps_id(self, spot: Spot, group: Group) -> bool:
+        """Whether a correction says so of the live id that a spot has."""
+        if not self._amender.keepers:
+            return False
         piece = next(piece for piece in group.pieces if spot.is_in(piece))
         same = [one for one in group.pieces if (one.reel, one.live_id) == (piece.reel, piece.live_id)]
-        return lambda other: any(map(other.is_in, same))
+        return any(keeper.is_in(one) for keeper in self._amender.keepers for one in same)
 
-    def _locate(self, reel: int, file: File, one: Stored) -> Spot | None:
+    def _locate(self, reel: int, file: File, one: Stored) -> list[Spot]:
         if one.trace:
-            return self._footage.find(_anchor(file, Trace.read(one.trace)))
+            return list(filter(None, map(self._footage.find, _anchors(file, Trace.read(one.trace)))))
         first, last = file.frames_before + one.first_frame, file.frames_before + one.last_frame
         best = None
         most = SAME_TIME
@@ -128,9 +136,12 @@ class Earlier:
                 if share > most:
                     best = max(own, key=lambda piece: piece.seconds)
                     most = share
-        row = self._footage.middle(best) if best else None
-        return None if row is None else Spot(reel, int(row["stretch"]), int(row["frame"]))
+        if best is None:
+            return []
+        row = self._footage.middle(best)
+        return [Spot(reel, int(row["stretch"]), int(row["frame"]))]
 
 
-def _anchor(file: File, trace: Trace) -> Anchor:
-    return Anchor(file=file.name, second=trace.second, box=trace.box, fingerprint=file.recording.fingerprint)
+def _anchors(file: File, trace: Trace) -> list[Anchor]:
+    fingerprint = file.recording.fingerprint
+    return [Anchor(file=file.name, second=second, box=box, fingerprint=fingerprint) for second, box in trace.boxes]

@@ -132,7 +132,7 @@ class Filing:
         best = sorted(own, key=lambda piece: -piece.picture_weight)[:PICTURES]
         pictures = [piece.picture for piece in best if piece.picture]
         trace = self._trace(stay)
-        where = stay.file.recording.fingerprint, stay.first.frame, stay.last.frame, trace.box
+        where = stay.file.recording.fingerprint, stay.first.frame, stay.last.frame, trace.boxes
         now = time.time()
         visit = Visit(
             id=group.id,
@@ -156,8 +156,10 @@ class Filing:
         before = stay.file.seconds_before
         bounds = before + stay.first.second - 1e-6, before + stay.last.second + 1e-6
         spans = {slot: (max(slot.span.first, bounds[0]), min(slot.span.last, bounds[1])) for slot in stay.slots}
-        slot = max(spans, key=lambda slot: spans[slot][1] - spans[slot][0])
-        row = self._footage.middle(slot.piece, slot.span._replace(first=spans[slot][0], last=spans[slot][1]))
-        anchor = self._footage.anchor(slot.piece.reel, row)
+        longest = {slot.piece.live_id: slot for slot in sorted(spans, key=lambda slot: spans[slot][1] - spans[slot][0])}
+        boxes = []
+        for slot in reversed(longest.values()):
+            row = self._footage.middle(slot.piece, slot.span._replace(first=spans[slot][0], last=spans[slot][1]))
+            boxes.append((round(float(row["second"]) - before, 3), self._footage.anchor(slot.piece.reel, row).box))
         seconds = [(round(first - before, 3), round(last - before, 3)) for first, last in spans.values()]
-        return Trace(round(float(row["second"]) - before, 3), anchor.box, seconds)
+        return Trace(boxes, seconds)
