@@ -68,7 +68,9 @@ class _Day:
         self._backwards = random.random() < 0.5
         self._shuffled = self._photos and random.random() < 0.35
         steady = self._photos and not self._spoiled and random.random() < 0.3 + self._night
-        self._variety = spread(random, 0.01, 0.7) if steady else 1  # of an individual's views, as a parked car has little
+        self._variety = (
+            spread(random, 0.01, 0.7) if steady else 1
+        )  # of an individual's views, as a parked car has little
         self._firsts = np.searchsorted(source.owners, source.owners)
         self._unused: dict[int, list[int]] = {}
         self._mean = source.vectors[:: len(source.vectors) // 100 + 1].mean(axis=0)
@@ -83,7 +85,9 @@ class _Day:
         if steady and random.random() < 0.6:
             self._shrinking = spread(random, 1, 6)  # or they are nothing alike, as balls of different colours
         offset = source.vectors[random.integers(len(source.vectors), size=2)].mean(axis=0) - self._mean
-        self._infrared = random.normal(0, random.choice([0, spread(random, 0.3, 2), spread(random, 2, 20)]) / len(offset) ** 0.5, len(offset))
+        self._infrared = random.normal(
+            0, random.choice([0, spread(random, 0.3, 2), spread(random, 2, 20)]) / len(offset) ** 0.5, len(offset)
+        )
         self._infrared -= self._mean * min(np.linalg.norm(self._infrared), 1)  # what night vision adds to every view
         self._offset = offset * self._spoiled * self._elsewhere * random.uniform(0, 1.5)
 

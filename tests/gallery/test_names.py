@@ -95,9 +95,9 @@ def test_tracks_get_steady_names_and_enrolled_views_stay_as_they_are(address):
 
 def test_a_name_is_on_one_box_of_a_frame():
     enroll("home.db", Ada=0)
-    script = together(walk(0, 60, 120, 3), walk(0, 300, 360, 3))
+    script = together(walk(0, 60, 120, 3), walk(0, 200, 260, 3), walk(1, 340, 400, 3))  # or nothing would differ here
     results = scripted_model(script).track(write_video(script), tracker=config(gallery="home.db"))
-    assert in_order([result.reid.names for result in results[5:]]) in ([["Ada", None]], [[None, "Ada"]])
+    assert in_order([result.reid.names for result in results[5:]]) in ([["Ada", None, None]], [[None, "Ada", None]])
 
 
 def test_the_name_is_drawn_on_the_box_and_in_the_saved_video(monkeypatch):

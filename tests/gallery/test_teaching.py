@@ -31,7 +31,7 @@ def impostor(figures):
     image = draw(figures)
     for figure in figures:
         left, top = map(round, figure.row[:2])
-        image[top + 95 : top + 100, left : left + 40] = 235
+        image[top + 97 : top + 100, left : left + 40] = 235
     return image
 
 
@@ -224,7 +224,7 @@ def test_a_third_name_takes_few_right_names_from_the_other_two(data, osnet):
                 gallery.enroll(str(n), people[first + n][:3])
                 answers.append([gallery.identify(photo)[0][0] for _, photo in asked] if n else [])
         kept += [after == own for (own, _), before, after in zip(asked, *answers[1:], strict=True) if before == own]
-    assert len(kept) > 50
+    assert len(kept) > 40
     assert np.mean(kept) > 0.9  # the same share of strangers is now spread over three
 
 

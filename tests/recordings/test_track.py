@@ -50,7 +50,8 @@ def test_a_short_gap_is_filled_and_a_flicker_is_no_visitor():
 
 
 def test_twins_that_one_camera_shows_at_once_are_two():
-    assert track(door=together(walk(0, 60, 160, 3), walk(0, 400, 300, 3)), yard=walk(0, 60, 160, 3)).count == 2
+    door = together(walk(0, 40, 100, 3), walk(0, 440, 380, 3), walk(1, 200, 280, 3))
+    assert track(door=door, yard=walk(0, 60, 160, 3)).count == 3
 
 
 def test_a_visit_goes_on_into_its_cameras_next_file():

@@ -74,7 +74,9 @@ class Lifecycle:
         views = table.views[row]
         if not identity.id:
             return
-        told = Decision("reunion", identity.id, amount=away) if away else Decision("contest", identity.id, amount=belief)
+        told = (
+            Decision("reunion", identity.id, amount=away) if away else Decision("contest", identity.id, amount=belief)
+        )
         self.changes.decisions.append(told)
         table.origin[row] = table.place(row)
         table.unbroken[row] = False

@@ -134,7 +134,9 @@ class Metric:
         # A member of a cohort is no stranger to a tracklet if it has that one's id, or its very look.
         members = np.concatenate([np.empty(0, np.int64), *(cohort.ids for cohort in cohorts)])
         not_a = (a.ids[:, None] != members).astype(np.float32)
-        not_b = (b.ids[:, None] != members) * (distances[len(a.ids) :, count:] > _NEAREST * different).astype(np.float32)
+        not_b = (b.ids[:, None] != members) * (distances[len(a.ids) :, count:] > _NEAREST * different).astype(
+            np.float32
+        )
         of_here = slice(len(here.ids))
         of_there = slice(len(members) - len(there.ids), None)
         of_a, of_b = np.split(distances[:, count:], [len(a.ids)])

@@ -53,7 +53,7 @@ class Parameters:
     memory: float = 20.0  # view weight: over which an identity's look fades
     young_seconds: float = 7.0  # in which a new track may turn out to be someone known
     question_seconds: float = 2.0  # for which an identity stays in question
-    stay_odds: float = 5.0  # for a track's own identity, when it has missed no box
+    stay_odds: float = 6.0  # for a track's own identity, when it has missed no box
     near_odds: float = 3.2  # for appearing just where and when an identity was lost
     near_seconds: float = 3.5  # over which that fades
     near_speed: float = 0.33  # sizes a second: how what is near widens

@@ -58,7 +58,9 @@ class Recogniser:
         claims = []
         odds_by_row = dict(zip(visible, self._odds.values(), strict=True))
         for row, odds in odds_by_row.items():
-            given[row] = Recognition(None, unknown=table.unknown[row] or table.views[row].checked >= self._p.enough_weight)
+            given[row] = Recognition(
+                None, unknown=table.unknown[row] or table.views[row].checked >= self._p.enough_weight
+            )
             claims += [(row, name, gain) for name, gain in self._defended(row, odds_by_row).items() if gain > 0]
         if claims:
             rows, ids, gains = map(np.array, zip(*((row, name.id, gain) for row, name, gain in claims), strict=True))
@@ -95,7 +97,9 @@ class Recogniser:
         if own is None:
             return odds[row]
         claims = (claim for other, theirs in odds.items() if other != row for claim in theirs.items())
-        rivals = [gain for name, gain in claims if name.id == own.id and round(name.similarity - own.similarity, 2) <= 0]
+        rivals = [
+            gain for name, gain in claims if name.id == own.id and round(name.similarity - own.similarity, 2) <= 0
+        ]
         best = max(rivals, default=0)
         return odds[row] | {own: max(odds[row][own], best + self._p.change_odds)} if best > 0 else odds[row]
 
