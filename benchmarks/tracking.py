@@ -1,6 +1,6 @@
 """Accuracy and time of trackers on the benchmark clips, under three conditions.
 
-    python benchmarks/tracking.py DATA [TRACKER...] [--conditions full blackout lowfps] [--takes 3] [--networks FOLDER]
+    python benchmarks/tracking.py DATA [TRACKER...] [--conditions full blackout lowfps] [--takes 3] [--left-out FOLDER]
 
 A tracker is a YAML file, then any `,key=value`; `{clip}` in a value becomes the clip's name and condition.
 Without any, it compares botsort.yaml, tracktrack.yaml and this tracker. All get the same boxes, so TrackTrack does
@@ -11,7 +11,7 @@ without those that it would recover from the detector's NMS.
     lowfps    about 5 frames a second, and every second frame at most
 
 One early decision can move a clip by points, so `--takes` gives the mean over several starting frames, every second one
-mirrored. With `--networks`, this tracker runs each clip on the networks that `training/left_out.py` fitted without it.
+mirrored. With `--left-out`, this tracker runs each clip on the networks and scorer that were fitted without its kind.
 """
 
 import argparse
@@ -21,20 +21,21 @@ from pathlib import Path
 import numpy as np
 from footage import CONDITIONS, KINDS, Clip, build, play
 
+from ultralytics_reid_plus.core.metric import Scorer
 from ultralytics_reid_plus.core.network import Networks
 from ultralytics_reid_plus.tracker.pipeline import Pipeline
 
 TRACKERS = ["botsort.yaml", "tracktrack.yaml", "botsort_reidplus.yaml"]
 
 
-def measure(folder, specs, condition, take=0, networks=None):
+def measure(folder, specs, condition, take=0, left_out=None):
     clip = Clip(folder, condition, take)
     trackers = [build(spec.replace("{clip}", f"{clip.name}-{condition}-{take}"), clip.rate) for spec in specs]
     for tracker in trackers:
-        if networks and hasattr(tracker, "pipeline"):
-            tracker.pipeline = Pipeline(
-                tracker.pipeline.settings, networks=Networks.load(networks / f"{clip.name}.npz")
-            )
+        if left_out and hasattr(tracker, "pipeline"):
+            networks = Networks.load(left_out / f"{clip.name}.npz")
+            scorer = Scorer.load(left_out / f"{clip.name}.scorer.npz")
+            tracker.pipeline = Pipeline(tracker.pipeline.settings, networks=networks, scorer=scorer)
     return [clip.score(rows) | {"ms": ms.mean(), "p99": np.percentile(ms, 99)} for rows, ms in play(trackers, clip)]
 
 
@@ -62,14 +63,14 @@ if __name__ == "__main__":
     parser.add_argument("--conditions", nargs="+", choices=CONDITIONS, default=CONDITIONS)
     parser.add_argument("--clips", nargs="+", default=[name for names in KINDS.values() for name in names])
     parser.add_argument("--takes", type=int, default=1)
-    parser.add_argument("--networks", type=Path)
+    parser.add_argument("--left-out", type=Path)
     options = parser.parse_args()
     specs = options.trackers
     for condition, (kind, names) in itertools.product(options.conditions, KINDS.items()):
         table = []
         for name in (name for name in names if name in options.clips):
             folder = options.data / "sequences" / name
-            takes = [measure(folder, specs, condition, take, options.networks) for take in range(options.takes)]
+            takes = [measure(folder, specs, condition, take, options.left_out) for take in range(options.takes)]
             table.append(show(condition, name, specs, mean(takes)))
         if len(table) > 1:
             show(condition, kind, specs, mean(table))

@@ -3,7 +3,7 @@
     python training/fit_scorer.py DATA [--seed 0] [--cache runs/training] [--left-out]
 
 The cache keeps the encoders' vectors. With `--left-out`, it also gets a scorer under the name of each set and clip, in
-`left_out/`, for the `--left-out` option of the benchmarks.
+`left_out/`, for `households.py` and `benchmarks/tracking.py --left-out`.
 """
 
 from __future__ import annotations

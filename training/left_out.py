@@ -3,7 +3,7 @@
     python training/left_out.py DATA [--seed 0] [--cache runs/training]
 
 It uses the lessons that `fit.py` left in the cache. The networks go to `left_out/` there, under the name of each clip,
-for `benchmarks/tracking.py --networks`.
+for `benchmarks/tracking.py --left-out`.
 """
 
 from __future__ import annotations

@@ -48,7 +48,7 @@ def test_a_csv_as_a_spreadsheet_or_a_killed_run_leaves_it(said):
     [
         (["nowhere.avi"], "nowhere.avi"),
         (["junk.csv"], "no 'total_ms' column"),
-        (["junk.avi"], "no frame that OpenCV can read"),
+        (["junk.avi"], "no frame that can be read"),
         (["x", "--tracker", "nowhere.yaml"], "nowhere.yaml"),
         (["x", "--tracker", "botsort.yaml,trackbuffer=3"], "Did you mean 'track_buffer'"),
         (["x", "--frames", "many"], "--frames"),

@@ -43,7 +43,7 @@ def test_a_folder_per_identity():
             save(f"set/name {who}/{size}.png", who, size)
     row = scores("set")
     assert (row["mAP"], row["rank-1"]) == (100, 100)
-    assert 0.2 < row["threshold"] < 0.9
+    assert 0 < row["threshold"] < 0.1  # these figures share no colour
     assert Image.open("runs/reidplus/similarity.png").format == "PNG"
 
 

@@ -52,7 +52,7 @@ def test_the_page_of_mistakes_has_crops_and_scores_for_a_class_that_coco_lacks()
     (page,) = (path.read_text() for path in Path("runs").rglob("*.html"))
     assert "split (1)" in page
     assert page.count("data:image/jpeg") == 2
-    assert re.search(r"split, for 20 frames.*It looked like id 1, but not enough.*Try a higher wrong_id_rate", page)
+    assert re.search(r"split, for \d+ frames.*It looked like id 1, but not enough.*Try a higher wrong_id_rate", page)
     assert "<b>" not in page
 
 

@@ -13,7 +13,7 @@ from ultralytics.engine.results import Results
 from ultralytics_reid_plus import ReIDPlus
 from ultralytics_reid_plus.appearance import encoders
 from ultralytics_reid_plus.appearance.camera import CameraMotion
-from ultralytics_reid_plus.core import association
+from ultralytics_reid_plus.core import features
 from ultralytics_reid_plus.core.identify import Identifier
 from ultralytics_reid_plus.plugin.sources import source_names
 from ultralytics_reid_plus.profiling.meter import STAGES
@@ -38,7 +38,7 @@ def summaries(capsys):
         ("camera_motion", CameraMotion, "measure"),
         ("quality_filter", encoders, "sharpness"),
         ("extractor", ReIDPlus, "predict_batch"),
-        ("association", association, "motion_costs"),
+        ("association", features, "of_pairs"),
         ("matcher", Identifier, "identify"),
         ("rendering", Results, "plot"),
         ("other", Results, "__getitem__"),

@@ -126,7 +126,7 @@ def test_embeddings_are_unit_vectors_that_follow_their_rows():
 
 
 def test_a_held_box_is_hidden_and_weak_boxes_pass_through_as_with_stock():
-    script = [[], [Figure(0, 100, score=0.15)], *walk(0, 100, 120, 1), *empty(5), *walk(1, 300, 320, 1, score=0.5)]
+    script = [[], [Figure(0, 100, score=0.15)], *walk(0, 100, 120, 1), *empty(5), *walk(1, 300, 320, 1, score=0.35)]
     results = scripted_model(script).track(write_video(script), tracker=config())
     assert not results[1].boxes.is_track
     assert results[1].reid.embeddings == [None]

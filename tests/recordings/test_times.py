@@ -39,14 +39,14 @@ def test_numbered_files_follow_each_other_by_their_numbers_with_their_own_detect
     Path("card").mkdir()
     numbers = ["1", "2", "10"]
     for who, number in enumerate(numbers):
-        footage(f"card/{number}", walk(who, 60 + 100 * who, 100 + 100 * who, 2))
+        footage(f"card/{number}", walk(who, 60 + 180 * who, 80 + 180 * who, 2))
     order = sorted(numbers) if given == "sorted by a shell" else numbers
     videos = [f"card/{number}.avi" for number in order] if given != "folder" else "card"
     labels = [f"card/{number}.det" for number in order]
     summary = track_recordings(videos, "out", detections=labels, tracker=DOOR, start=START)
     assert seconds_in(summary) == pytest.approx({"1": 0, "2": 2, "10": 4})
     lefts = [float(Path(f"out/{number}.txt").read_text().split(",")[2]) for number in numbers]
-    assert lefts == pytest.approx([40, 140, 240], abs=0.1)
+    assert lefts == pytest.approx([40, 220, 400], abs=0.1)
 
 
 def test_an_order_of_the_users_own_is_kept():

@@ -16,11 +16,11 @@ def redacted(text: str) -> str:
 
 
 def info(message: str) -> None:
-    _LOGGER.info(redacted(f"reidplus: {message}"))
+    _LOGGER.info(_line(message))
 
 
 def warn(message: str) -> None:
-    _LOGGER.warning(redacted(f"reidplus: {message}"))
+    _LOGGER.warning(_line(message))
 
 
 def warn_once(message: str, topic: str | None = None) -> None:
@@ -29,3 +29,8 @@ def warn_once(message: str, topic: str | None = None) -> None:
     if topic not in _said:
         _said.add(topic)
         warn(message)
+
+
+def _line(message: str) -> str:
+    """A file's name need not be UTF-8."""
+    return redacted(f"reidplus: {message}").encode(errors="backslashreplace").decode()

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..common.arrays import Floats, Ints
+from ..common.arrays import Bools, Floats, Ints
 from ..common.classes import Space
 from ..common.settings import Settings
 from .association import Matches
@@ -56,10 +56,9 @@ class CropBudget:
         self._earn(max(costs.values(), default=1), objects, seconds * worth)
 
         eligible &= verdict.real > self._p.hiding_odds
-        unseen = np.zeros(len(eligible), bool)  # never, or not since an absence
+        unseen = np.zeros(len(eligible), bool)
         unseen[new] = True
-        unseen[matches.cols] = [views.recent is None for views in situation.table.views[matches.rows]]
-        unseen[matches.cols] |= situation.now - situation.table.seen[matches.rows] > self._p.same_seconds + seconds
+        unseen[matches.cols] = self._unseen(situation, matches, seconds)
         unseen &= eligible
         if self._waited < self._p.batch_seconds and not unseen.any():  # a crop costs half as much in a batch as alone
             return {}
@@ -67,6 +66,17 @@ class CropBudget:
         urgency[unseen] = urgency.max(initial=0) + self._p.unsure_urgency + quality.weights[unseen]
         chosen = self._spend(urgency, [costs.get(number, 1) for number in numbers])
         return {col: spaces[numbers[col]] for col in chosen}
+
+    def _unseen(self, situation: Situation, matches: Matches, seconds: float) -> Bools:
+        """The matched tracks with no view yet, or none since an absence or a doubtful reunion."""
+        table = situation.table
+        waited = situation.now - np.array(
+            [views.viewed if views.recent else -np.inf for views in table.views[matches.rows]]
+        )
+        absent = situation.now - table.seen[matches.rows] > self._p.same_seconds + seconds
+        doubtful = (table.misses[matches.rows] > 0) & (matches.belief < self._p.doubt_odds / 2)
+        unseen: Bools = np.isinf(waited) | absent | (doubtful & (waited > self._p.same_seconds))
+        return unseen
 
     def _earn(self, dearest: float, objects: int, seconds: float) -> None:
         rate = self._rate + objects

@@ -18,6 +18,7 @@ from .budget import CropBudget
 from .canvas import Canvas
 from .clock import Tick
 from .detections import Detections
+from .features import inset
 from .geometry import corners
 from .identify import Identifier
 from .judge import Judge, Situation, Verdict
@@ -171,7 +172,11 @@ class Engine:
     def _continue(self, found: Detections, pairs: Pairs, matches: Matches, now: float, seconds: float) -> None:
         table = self._table
         rows = matches.rows
-        away = np.where(table.misses[rows] > 0, now - table.seen[rows], 0)
+        unseen = now - table.seen[rows]
+        away = np.where((table.misses[rows] > 0) | (unseen > seconds + self._p.same_seconds), unseen, 0)
+        for row in rows[away > self._p.same_seconds].tolist():
+            if table.identity[row].id and inset(table.box[row : row + 1], self._canvas.size)[0] <= 0:
+                self._life.changes.retired.append(table.identity[row].id)  # it had left the picture
         table.cover[:] = 0
         np.maximum.at(table.cover, pairs.rows, pairs.features.cover)
         table.correct(rows, found, matches.cols, pairs.features.surprise[matches.pairs], now, seconds)

@@ -62,8 +62,8 @@ def of_tracks(table: TrackTable, shown: Bools, frame: tuple[int, int] | None, no
         table.strays,
         table.occlusion,
         table.cover,
-        _inset(table.box, frame),
-        _inset(motion.xywh, frame),
+        inset(table.box, frame),
+        inset(motion.xywh, frame),
     ]
     return np.concatenate([np.log(np.array(logs, np.float32)), np.array(plain, np.float32)])
 
@@ -74,7 +74,7 @@ def of_boxes(found: Detections, scene: Scene, frame: tuple[int, int] | None) -> 
     better = (found.score[other] > found.score[own]) | ((found.score[other] == found.score[own]) & (other < own))
     behind = np.zeros(len(found), np.float32)  # in score, weighed by the overlap
     np.maximum.at(behind, own, (score[other] - score[own]) * found.overlaps.shares[1])
-    plain = [score, found.occlusion, behind, _inset(found.xywh, frame), scene.relative_sizes(found).clip(-2, 2)]
+    plain = [score, found.occlusion, behind, inset(found.xywh, frame), scene.relative_sizes(found).clip(-2, 2)]
     return np.concatenate([np.array(plain, np.float32), overlaps_with(found, better)])
 
 
@@ -172,13 +172,13 @@ def _support(shift: Floats, size: Floats, unlike: Floats, rows: Ints) -> Floats:
     return np.array([np.log(votes + 0.05), np.log((votes + 0.05) / (votes.max(initial=0) + 0.05))])
 
 
-def _inset(xywh: Floats, frame: tuple[int, int] | None) -> Floats:
+def inset(xywh: Floats, frame: tuple[int, int] | None) -> Floats:
     """How far a box is inside the frame's nearest edge, from -1 to 1 of its own side."""
     if frame is None:
         return np.ones(len(xywh), np.float32)
     half = np.array(frame, np.float32) / 2
-    inset: Floats = ((half - np.abs(xywh[:, :2] - half)) / xywh[:, 2:] - 0.5).min(axis=1).clip(-1, 1)
-    return inset
+    inside: Floats = ((half - np.abs(xywh[:, :2] - half)) / xywh[:, 2:] - 0.5).min(axis=1).clip(-1, 1)
+    return inside
 
 
 def _log_time(seconds: float) -> float:

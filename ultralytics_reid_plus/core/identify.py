@@ -192,7 +192,7 @@ class Identifier:
         for row in dict.fromkeys(rows):
             in_view = not table.misses[row]
             candidates.append(
-                Candidate(table.identity[row], table.origin[row] if in_view else table.place(row), row, in_view)
+                Candidate(table.identity[row], table.sure_place(row) if in_view else table.place(row), row, in_view)
             )
         return candidates + [Candidate(identity, identity.place) for identity in absent.values()]
 

@@ -79,6 +79,7 @@ class Lifecycle:
         )
         self.changes.decisions.append(told)
         table.origin[row] = table.place(row)
+        table.away[row] = away
         table.unbroken[row] = False
         if identity.look is None:
             return
@@ -166,8 +167,15 @@ class Lifecycle:
             table.views[row].disagree = compared.own < 0
             if candidate is not None and candidate.identity is old:
                 continue
+            barely_seen = table.young(row, self.now) and (
+                old.look is None or old.look.weight < self._params.enough_weight
+            )
+            if candidate is not None and not candidate.in_view and barely_seen and old not in taken:
+                self.restore({row: Choice(candidate, prior, compared)})
+                table.views[row].claimed = None
+                continue
             if old not in taken:
-                self._release(old, table.origin[row])
+                self._release(old, table.sure_place(row))
             if candidate is None:
                 self._switch(row, Identity(old.space))
             else:
@@ -249,6 +257,7 @@ class Lifecycle:
             self.registry.take(candidate.identity.id)
         else:
             self._table.ended[candidate.holder] = True
+            self.changes.retired.append(candidate.identity.id)
         self.changes.restored += 1
 
     def _merge(self, row: int, identity: Identity) -> None:

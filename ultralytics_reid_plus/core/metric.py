@@ -146,7 +146,7 @@ class Metric:
         deviation = _deviation(logs, not_a, not_b, [of_here] if same_camera else [of_here, of_there])
         spread_here = np.where(others_here.T > 0, _between(here, here, different), different) + floor
         spread_there = np.where(others_there > 0, _between(there, there, different), different) + floor
-        between = spread_here if same_camera else _between(here, there, different) + floor
+        between = np.where(others_here.T > 0, _between(here, there, different), different) + floor
         raw = np.maximum(2 - 2 * a.vectors @ b.vectors.T, 0) + floor
         with np.errstate(invalid="ignore"):
             gap = np.fmin(np.abs(a.time[:, None] - b.time), _LONG_AGO)

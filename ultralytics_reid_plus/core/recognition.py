@@ -57,7 +57,7 @@ class Recogniser:
         given = {}
         claims = []
         odds_by_row = dict(zip(visible, self._odds.values(), strict=True))
-        for row, odds in odds_by_row.items():
+        for row in visible:
             given[row] = Recognition(
                 None, unknown=table.unknown[row] or table.views[row].checked >= self._p.enough_weight
             )

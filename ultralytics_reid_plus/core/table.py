@@ -20,7 +20,7 @@ _COLUMNS: dict[str, Any] = {
     **dict.fromkeys(("key", "stream", "hits", "misses", "cls", "family", "lead"), np.int64),
     **dict.fromkeys(("born", "seen", "asked"), np.float64),
     **dict.fromkeys(("score", "usual_score", "flicker", "surprise", "steadiness", "strays"), np.float32),
-    **dict.fromkeys(("occlusion", "cover", "stay"), np.float32),
+    **dict.fromkeys(("occlusion", "cover", "stay", "away"), np.float32),
     **dict.fromkeys(("step", "course", "bulk"), (np.float32, 2)),
     "box": (np.float32, 4),
     **dict.fromkeys(("fresh", "unbroken", "unknown", "ended"), bool),
@@ -63,6 +63,7 @@ class TrackTable:
     start: Objects  # the `Place` where its object came on it
     origin: Objects  # the `Place` where it last may have changed objects
     asked: Floats  # when its identity was last put in question
+    away: Floats  # seconds without a box before that
     stay: Floats  # the prior log odds that it is still that one
     fresh: Bools  # its identity began with it
     unbroken: Bools  # nothing has left a doubt that it follows one object
@@ -92,6 +93,11 @@ class TrackTable:
     def place(self, row: int) -> Place:
         x, y, width, height = self.box[row].tolist()
         return Place(float(self.seen[row]), x, y, max(width, height), self.travel)
+
+    def sure_place(self, row: int) -> Place:
+        """About where and when its identity was last seen beyond doubt."""
+        origin: Place = self.origin[row]
+        return origin._replace(time=origin.time - float(self.away[row]))
 
     def young(self, row: int, now: float) -> bool:
         """Whether it may still turn out to be someone known."""

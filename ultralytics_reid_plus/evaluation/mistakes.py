@@ -68,7 +68,7 @@ def find_switches(truth: Floats, tracks: Floats, benchmark: str, rate: float) ->
 def page(sequence: LabelledSequence, tracker: str, tracks: Floats, decisions: Mapping[int, Sequence[Decision]]) -> str:
     switches = find_switches(sequence.truth, tracks, sequence.benchmark, sequence.rate)
     wanted = defaultdict(list)
-    for row in (row for switch in switches for row in switch[2:] if row is not None):
+    for row in (row for switch in switches for row in switch[2:5] if row is not None):
         wanted[row[0]].append(row)
     crops = {
         (number, row[1]): jpeg(shrunk(crop))

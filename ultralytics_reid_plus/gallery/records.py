@@ -43,7 +43,14 @@ class Encoder:
     sample_cosine: float = UNKNOWN_COSINE
 
     @classmethod
-    def of(cls, signature: Floats, label: str, model: str, family: str, sample_cosine: float) -> Encoder:
+    def of(
+        cls,
+        signature: Floats,
+        label: str,
+        model: str | None = None,
+        family: str | None = None,
+        sample_cosine: float = UNKNOWN_COSINE,
+    ) -> Encoder:
         key = hashlib.sha256(signature.astype("<f2").tobytes()).hexdigest()[:16]
         return cls(key, label, signature, model, family, sample_cosine)
 

@@ -1,0 +1,54 @@
+"""Switches off each term of the identity model in turn, and checks that a test then fails.
+
+    python benchmarks/ablation.py [TERM...]
+
+It exits with an error if some term is missed by none. Such a term needs a test, or should go.
+"""
+
+import math
+import sys
+from pathlib import Path
+from unittest.mock import patch
+
+import pytest
+
+from ultralytics_reid_plus.core.prior import Prior
+
+TESTS = Path(__file__).parents[1] / "tests"
+NEARNESS = Prior.nearness
+METRIC, JOINING = "core/test_metric.py", "recordings/test_joining.py"
+
+# Each term: what is replaced, by what, and the tests that should miss it.
+TERMS = {
+    "whitening": ("core.camera.Scatter.discount", lambda *_: None, METRIC),
+    "cohort": ("core.camera.Camera.meet", lambda *_: None, METRIC),
+    "appearance in matches": (
+        "core.identify.Identifier.likelihood_ratios",
+        lambda _, p, *__: 0 * p.odds,
+        "core/test_identity.py",
+    ),
+    "questions": ("core.identify.Identifier._review", lambda *_: None, "core/test_identity.py"),
+    "returns": ("core.identify.Identifier._recall", lambda *_: None, "core/test_identity.py"),
+    "staying": ("core.prior.Prior.of_staying", lambda *_: -1.0, "core/test_identity.py"),
+    "place": ("core.prior.Prior.nearness", lambda *given: min(NEARNESS(*given), 0), JOINING),
+    "speed": ("core.prior.Prior.nearness", lambda *given: max(NEARNESS(*given), 0), JOINING),
+    "camera travel": (
+        "core.prior.Prior.nearness",
+        lambda prior, there, here: NEARNESS(prior, there._replace(travel=here.travel), here),
+        JOINING,
+    ),
+    "live ids in joining": ("recordings.joining.LIVE_ODDS", 0.0, JOINING),
+    "cutting by appearance": ("recordings.pieces.SURE_ODDS", -math.inf, JOINING),
+}
+
+
+def is_missed(target, replacement, tests):
+    with patch(f"ultralytics_reid_plus.{target}", replacement):
+        return pytest.main([str(TESTS / tests), "-xq", "-n0", "--tb=no", "--no-header"]) == pytest.ExitCode.TESTS_FAILED
+
+
+if __name__ == "__main__":
+    missed = {term: is_missed(*TERMS[term]) for term in sys.argv[1:] or TERMS}
+    for term, found in missed.items():
+        print(f"{term}: {'a test fails without it' if found else 'NO TEST MISSES IT'}")
+    sys.exit(not all(missed.values()))
