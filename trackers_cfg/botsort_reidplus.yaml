@@ -29,7 +29,7 @@ max_occlusion: 0.32 # share of the box that others may cover; raise to accept mo
 border_margin: 2 # a box within this many pixels of the frame's edge counts as cut; null accepts cut boxes
 
 # Identity
-wrong_id_rate: 0.02 # share of strangers that may get an old id; raise for more restored ids, and 0 restores none
+wrong_id_rate: 0.04 # share of strangers that may get an old id; raise for more restored ids, and 0 restores none
 reid_thresh: 0.39 # the same on a scale from 0 to 1, on top of that rate; raise for fewer wrong ids and fewer restored
 hold: 0.2 # seconds that a new box may stay hidden while its id is decided; 0 shows it at once
 max_tracks: 1000 # most identities remembered off screen; the one unseen for longest goes first

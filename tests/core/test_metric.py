@@ -64,7 +64,7 @@ def test_more_views_say_more():
 def test_an_encoder_that_tells_nothing_apart_says_little():
     same, different = Scene(identity=0).watch().ratios()
     assert abs(same.mean()) < 1.5
-    assert np.quantile(different, 0.99) < shipped().threshold(0.03)
+    assert np.quantile(different, 0.99) < shipped().threshold(0.02)
 
 
 def test_turning_counts_for_less_once_the_camera_has_seen_it():

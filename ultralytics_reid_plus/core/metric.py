@@ -98,7 +98,9 @@ class Metric:
         """For each pair of one that this camera has `seen`, and one that is `known` to any of `cohorts` or `more`."""
         features = self.features(seen, known, more)
         ratios: Floats = self.scorer.network(features.reshape(len(features), -1))[0].reshape(len(seen), len(known))
-        return np.maximum(ratios, ratios * (1 - features[_GREY_CHANGE]))  # night vision explains any difference
+        grey = features[_GREY_CHANGE]  # night vision explains most of any difference
+        np.maximum(ratios, (1 - grey) * ratios - grey, out=ratios)
+        return ratios
 
     def features(self, seen: Sequence[Tracklet], known: Sequence[Tracklet], more: Mapping[str, Cohort] = {}) -> Floats:
         """`[feature, seen, known]`. To change them is to change the scorer: run `training/fit_scorer.py` again."""

@@ -53,9 +53,9 @@ class Parameters:
     memory: float = 20.0  # view weight: over which an identity's look fades
     young_seconds: float = 7.0  # in which a new track may turn out to be someone known
     question_seconds: float = 2.0  # for which an identity stays in question
-    stay_odds: float = 6.0  # for a track's own identity, when it has missed no box
-    near_odds: float = 3.2  # for appearing just where and when an identity was lost
-    near_seconds: float = 3.5  # over which that fades
+    stay_odds: float = 3.0  # for a track's own identity, when it has missed no box
+    near_odds: float = 2.8  # for appearing just where and when an identity was lost
+    near_seconds: float = 4.0  # over which that fades
     near_speed: float = 0.33  # sizes a second: how what is near widens
     top_speed: float = 3.0  # sizes a second: while out of sight
-    change_odds: float = 0.7  # against changing an id or a name that was shown
+    change_odds: float = 0.5  # against changing an id or a name that was shown

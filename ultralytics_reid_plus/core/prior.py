@@ -38,7 +38,7 @@ class Prior:
         p = self._p
         spot = Place(0, 0, 0, 1, 0)
         nearness = self.nearness(spot, spot._replace(time=away))  # motion has explained how far it went
-        return nearness * (p.stay_odds + min(max(belief, 0), p.doubt_odds) / 2) - 2 * p.change_odds
+        return nearness * (p.stay_odds + min(max(belief, 0), p.doubt_odds) / 2)
 
     def nearness(self, there: Place, here: Place) -> float:
         """From 0 to 1: the density at `here` of a random walk from `there`. `DIFFERENT` if it is out of reach."""
