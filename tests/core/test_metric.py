@@ -116,3 +116,11 @@ def test_nearness_falls_with_time_distance_and_size_and_ends_at_the_top_speed():
 
     assert max(nearness(time=3), nearness(x=150), nearness(size=200)) < nearness() / 2
     assert nearness(x=500) == DIFFERENT != nearness(x=500, travel=400)
+
+
+def test_a_return_is_likelier_where_most_who_arrive_have_been_before():
+    room, street = prior(), prior()
+    for number in range(30):
+        room.arrive(returned=number > 5)
+        street.arrive(returned=number % 10 == 0)
+    assert room.of_return(5) - 1 > prior().of_return(5) == street.of_return(5)

@@ -65,6 +65,7 @@ class Lifecycle:
     def confirm(self, row: int, before: int = 0) -> None:
         identity = self._table.identity[row]
         identity.id = self._next_id() if self._gallery is None else self._gallery.next_id()
+        self._prior.arrive(returned=False)
         self.changes.decisions.append(Decision("new", identity.id, before, self._table.views[row].compared))
 
     def question(self, row: int, belief: float, away: float) -> None:
@@ -80,6 +81,8 @@ class Lifecycle:
         self.changes.decisions.append(told)
         table.origin[row] = table.place(row)
         table.away[row] = away
+        if away > self._params.course_seconds:
+            self._prior.arrive(returned=True)
         table.unbroken[row] = False
         if identity.look is None:
             return
@@ -259,6 +262,7 @@ class Lifecycle:
             self._table.ended[candidate.holder] = True
             self.changes.retired.append(candidate.identity.id)
         self.changes.restored += 1
+        self._prior.arrive(returned=True)
 
     def _merge(self, row: int, identity: Identity) -> None:
         """The track was `identity` all along."""

@@ -57,5 +57,6 @@ class Parameters:
     near_odds: float = 2.8  # for appearing just where and when an identity was lost
     near_seconds: float = 4.0  # over which that fades
     near_speed: float = 0.33  # sizes a second: how what is near widens
+    usual_returns: float = 0.25  # for each stranger, in the scenes that `wrong_id_rate` is meant for
     top_speed: float = 3.0  # sizes a second: while out of sight
     change_odds: float = 0.5  # against changing an id or a name that was shown

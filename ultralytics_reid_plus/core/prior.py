@@ -2,7 +2,7 @@
 
 A stranger is compared with every candidate, so each gets an equal share of the odds. One that was lost just here and
 now gets more, and one that can't have come here gets none. The odds are then lowered until only the share of strangers
-that the user allows would pass.
+that the user allows would pass. They rise again where returns are far more common than strangers.
 """
 
 from __future__ import annotations
@@ -20,9 +20,16 @@ SAME, DIFFERENT = math.inf, -math.inf  # the odds of what someone has stated, or
 class Prior:
     def __init__(self, settings: Settings, params: Parameters, scorer: Scorer) -> None:
         self._p = params
+        self._returns = self._strangers = 0.0  # among the latest arrivals
         # A stranger has two ways to an old id, by its place and by its looks alone, and each gets half of the rate.
         self._for_ids = scorer.threshold(settings.wrong_id_rate / 2) + offset(settings, "reid_thresh", params)
         self._for_names = scorer.threshold(settings.wrong_name_rate) + offset(settings, "name_thresh", params)
+
+    def arrive(self, returned: bool) -> None:
+        """Count an arrival, so that the share of returns is known: it is near 1 in a room, and low in a street."""
+        fade = 1 - 1 / self._p.cohort
+        self._returns = fade * self._returns + returned
+        self._strangers = fade * self._strangers + (not returned)
 
     def of_name(self, names: int) -> float:
         return -math.log(max(names, 1)) - self._for_names
@@ -31,7 +38,10 @@ class Prior:
         """That it is one of so many `candidates`, whose `nearness` is known."""
         if nearness == DIFFERENT:
             return DIFFERENT
-        return math.log(1 / max(candidates, 1) + math.exp(self._p.near_odds) * nearness) - self._for_ids
+        p = self._p
+        regulars = (self._returns + 1) / (p.usual_returns * self._strangers + 1)  # against a usual scene's
+        share = 1 / max(candidates, 1) + math.exp(p.near_odds) * nearness
+        return math.log(share) + min(math.log(max(regulars, 1)), p.doubt_odds / 2) - self._for_ids
 
     def of_staying(self, belief: float, away: float) -> float:
         """That a track is still on its object, by motion's `belief` in a box that came after `away` seconds."""
