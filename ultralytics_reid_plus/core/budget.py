@@ -60,7 +60,8 @@ class CropBudget:
         unseen[new] = True
         unseen[matches.cols] = self._unseen(situation, matches, seconds)
         unseen &= eligible
-        if self._waited < self._p.batch_seconds and not unseen.any():  # a crop costs half as much in a batch as alone
+        pressing = unseen & (quality.weights > self._p.poor_crop)
+        if self._waited < self._p.batch_seconds and not pressing.any():  # a crop costs half as much in a batch as alone
             return {}
         urgency = self._urgencies(situation, matches, quality) * eligible
         urgency[unseen] = urgency.max(initial=0) + self._p.unsure_urgency + quality.weights[unseen]
@@ -113,7 +114,7 @@ class CropBudget:
         views = table.views[matches.rows]
         waited = np.minimum([(situation.now - own.viewed) / p.refresh_seconds for own in views], 2)
         unsure = np.array([own.checked < p.enough_weight for own in views], bool)
-        contested = matches.belief < p.doubt_odds
+        contested = matches.belief < p.doubt_odds / 2
         need = np.where(unsure | contested, p.unsure_urgency * np.minimum(waited, 1 / 2), waited)
         urgency = np.zeros(len(quality.weights))
         urgency[matches.cols] = need * quality.weights[matches.cols]

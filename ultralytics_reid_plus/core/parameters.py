@@ -45,7 +45,7 @@ class Parameters:
     enough_weight: float = 2.2  # of views, under which it is unsure who is on a track
     refresh_seconds: float = 1.1  # after which a perfect crop has an urgency of 1
     unsure_urgency: float = 5.0  # factor: on that, while it is unsure
-    least_urgency: float = 0.35  # that gets a crop; 1 more once the savings have run out
+    least_urgency: float = 0.6  # that gets a crop; 1 more once the savings have run out
     batch_seconds: float = 0.19  # for which crops wait for each other after a forward pass
     full_contrast: float = 0.4  # from which an encoder gets the whole budget; with none it gets half
 
