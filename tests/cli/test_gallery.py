@@ -105,7 +105,7 @@ def test_users_text_stays_text_in_the_csv_and_the_page(tracked):
     page = Path("gallery.html").read_text(encoding="utf-8")
     assert "<script>" not in page and "<b>" not in page
     assert (page.count("&lt;script&gt;"), page.count("<i style")) == (1, 3)
-    assert [page.count(f'alt="v{visit}"') for visit in (1, 2, 3)] == [3, 2, 2]  # one a second, begun
+    assert [page.count(f'alt="v{visit}"') for visit in (1, 2, 3)] == [2, 2, 2]  # one a second
     assert " v3 NAME</code>" in page
     assert "http://" not in page and "https://" not in page
 

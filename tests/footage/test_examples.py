@@ -42,7 +42,7 @@ def video(name, start, stop, step):
 
 
 def test_count_visitors(example):
-    assert example("count_visitors.py", video("all.avi", 0, 210, 5)).endswith("3 visitors\n")
+    assert example("count_visitors.py", video("all.avi", 0, 210, 3)).endswith("3 visitors\n")
 
 
 def take_photos():

@@ -14,7 +14,7 @@ from processes import python
 from scenes import RETURN, clothes, empty, play, tracker, walk
 
 from ultralytics_reid_plus import Gallery, ReIDPlus
-from ultralytics_reid_plus.appearance import samples
+from ultralytics_reid_plus.appearance import loading, samples
 from ultralytics_reid_plus.common.limits import STORED_IDS
 from ultralytics_reid_plus.gallery import schema, sqlite, sync
 from ultralytics_reid_plus.gallery.records import Encoder
@@ -176,6 +176,7 @@ def test_a_gallery_of_format_1_opens_whole():
 
 
 def test_auto_never_falls_back_to_colour():
+    loading._load.cache_clear()  # an earlier test may have loaded the real weights
     ours, gallery = tracker(gallery="home.db", model="auto"), Gallery("home.db")
     for open_it in (lambda: play(RETURN, ours), lambda: gallery.enroll("Miso", clothes(0), "cat")):
         with pytest.raises(ValueError, match="doesn't fall back to the colour descriptor"):
