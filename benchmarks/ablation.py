@@ -29,7 +29,7 @@ TERMS = {
     ),
     "questions": ("core.identify.Identifier._review", lambda *_: None, "core/test_identity.py"),
     "returns": ("core.identify.Identifier._recall", lambda *_: None, "core/test_identity.py"),
-    "staying": ("core.prior.Prior.of_staying", lambda *_: -1.0, "core/test_identity.py"),
+    "staying": ("core.prior.Prior.of_staying", lambda *_: -10.0, "core/test_identity.py"),
     "share of returns": ("core.prior.Prior.arrive", lambda *_, **__: None, METRIC),
     "place": ("core.prior.Prior.nearness", lambda *given: min(NEARNESS(*given), 0), JOINING),
     "speed": ("core.prior.Prior.nearness", lambda *given: max(NEARNESS(*given), 0), JOINING),

@@ -13,7 +13,7 @@ def test_a_stranger_on_the_spot_of_someone_who_has_just_vanished_gets_a_new_id()
 
 def test_lookalikes_keep_their_ids_through_a_short_blackout():
     pair = together(walk(0, 100, 100, 3), walk(0, 350, 350, 3))
-    ours = tracker()
+    ours = tracker(wrong_id_rate=0)  # so that no return can mend it
     play(pair + empty(0.4) + pair, ours)
     assert sorted(track.id for track in ours.pipeline.last.shown) == [1, 2]
 
