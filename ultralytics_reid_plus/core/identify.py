@@ -70,7 +70,7 @@ class Identifier:
             near = (pairs.cols[:, None] == list(cols)).any(axis=1) & (pairs.odds > -self._p.doubt_odds)
             near &= pairs.features.overlap >= self._settings.proximity_thresh
             looks = {
-                row: table.views[row].recent._replace(id=table.identity[row].id)
+                row: self._as_of(row, table.views[row].recent)
                 for row in pairs.rows[near].tolist()
                 if table.views[row].recent and table.identity[row].space == space
             }
