@@ -27,7 +27,14 @@ def open_container(path: Path) -> InputContainer:
     import av
 
     # With sortdts an AVI is read by its index, so that the frames after a damaged one keep their times.
-    return av.open(address(path), container_options={"fflags": "+sortdts"}, metadata_errors="replace")
+    return av.open(address(path), "r", container_options={"fflags": "+sortdts"}, **lenient_tags())
+
+
+def lenient_tags() -> dict[str, Any]:
+    """What lets `av.open` read tags that are not UTF-8. PyAV 19 always does, and refuses the argument."""
+    import av
+
+    return {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 
 
 class Packets:
