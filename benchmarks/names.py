@@ -3,11 +3,13 @@
     python benchmarks/names.py PHOTOS [--model auto] [--class person] [--households 20]
 
 Each household enrols three individuals from their first three photos. They and six strangers then cross the frame once
-each, with their last two photos. A visit is judged by the last name that it was shown with.
+each, with their last two photos. A visit is judged by the last name that it was shown with. Before that, the last
+photo of each is given to `Gallery.identify`.
 """
 
 import argparse
 import tempfile
+from collections import defaultdict
 from pathlib import Path
 
 import cv2
@@ -35,7 +37,14 @@ def last_name(tracker, photos, size):
 def measure(folder, model, cls="person", households=20):
     everyone = [photos for own in sorted(folder.iterdir()) if len(photos := sorted(own.iterdir())) >= 5]
     random = np.random.default_rng(0)
-    right, strangers = [], []
+    shares = defaultdict(list)
+
+    def note(how, who, name):
+        if who < 3:
+            shares[f"{how} right"].append(name == f"name {who}")
+        else:
+            shares[f"strangers {how}"].append(name is not None)
+
     with tempfile.TemporaryDirectory() as scratch:
         for household in range(households):
             cast = [everyone[who] for who in random.permutation(len(everyone))[:9]]
@@ -43,11 +52,12 @@ def measure(folder, model, cls="person", households=20):
             with Gallery(address, model) as gallery:
                 for who in range(3):
                     gallery.enroll(f"name {who}", cast[who][:3], cls)
+                for who, (name, _) in enumerate(gallery.identify([photos[-1] for photos in cast], cls)):
+                    note("identified", who, name)
             with Tracker({"model": model, "gallery": address, "frame_rate": RATE}, [cls]) as tracker:
                 for who in random.permutation(9):
-                    name = last_name(tracker, cast[who][-2:], (64, 128) if cls == "person" else (176, 176))
-                    right.append(name == f"name {who}") if who < 3 else strangers.append(name is not None)
-    return {"named right": 100 * np.mean(right), "strangers named": 100 * np.mean(strangers)}
+                    note("named", who, last_name(tracker, cast[who][-2:], (64, 128) if cls == "person" else (176, 176)))
+    return {key: 100 * np.mean(own) for key, own in shares.items()}
 
 
 if __name__ == "__main__":

@@ -41,7 +41,7 @@ frame_rate: auto # auto (a file's rate, a stream's real time, else 30), live (re
 
 # Gallery: names, and ids that last across runs and cameras
 gallery: null # a SQLite file such as home.db, a postgresql:// URL, or memory to share ids between streams with no file
-wrong_name_rate: 0.05 # share of strangers that may get a name; raise for fewer unnamed friends
+wrong_name_rate: 0.06 # share of strangers that may get a name; raise for fewer unnamed friends
 name_thresh: 0.43 # the same on a scale from 0 to 1, on top of that rate; raise for fewer named strangers and friends
 always_name: false # true, or a list of classes, says that no strangers come: each track gets the nearest free name
 gallery_hours: 24 # for which an unnamed identity is matched; raise to know people for longer, with more wrong matches

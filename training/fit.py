@@ -8,7 +8,6 @@ keeps the detectors' boxes, the cameras' motion, and the lessons, from which `le
 
 from __future__ import annotations
 
-import argparse
 import pickle
 import time
 from collections.abc import Sequence
@@ -20,6 +19,7 @@ import learning
 import numpy as np
 import sources
 import teacher
+from arguments import parser_for
 from parallel import mapped
 from teacher import Lessons
 
@@ -47,10 +47,7 @@ def _lessons(footage: Sequence[sources.Source], networks: Networks | None, seed:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--cache", type=Path, default=Path("runs/training"))
+    parser = parser_for(__doc__)
     parser.add_argument("--output", type=Path, default=network.FILE)
     options = parser.parse_args()
 

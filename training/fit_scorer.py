@@ -8,7 +8,6 @@ The cache keeps the encoders' vectors. With `--left-out`, it also gets a scorer 
 
 from __future__ import annotations
 
-import argparse
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
@@ -18,6 +17,7 @@ import individuals
 import numpy as np
 import torch
 import visitors
+from arguments import parser_for
 from learning import descend
 from parallel import mapped
 from torch import Tensor
@@ -92,10 +92,7 @@ def _without(lessons: Sequence[Day], seed: int, kind: str | None) -> Scorer:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--cache", type=Path, default=Path("runs/training"))
+    parser = parser_for(__doc__)
     parser.add_argument("--output", type=Path, default=metric.FILE)
     parser.add_argument("--left-out", action="store_true")
     options = parser.parse_args()

@@ -1,6 +1,6 @@
 """Names on each set of photos, by the scorer that `fit_scorer.py --left-out` fitted without it.
 
-    python training/households.py DATA [--cache runs/training]
+    python training/households.py DATA [--seed 0] [--cache runs/training]
 
 In each of many households, three names are enrolled from their first three photos. They and six strangers then visit
 once each, with their last two photos: in a new gallery, and after twenty other strangers. It uses cached vectors.
@@ -8,13 +8,13 @@ once each, with their last two photos: in a new gallery, and after twenty other 
 
 from __future__ import annotations
 
-import argparse
 import itertools
 from functools import partial
 from pathlib import Path
 
 import individuals
 import numpy as np
+from arguments import parser_for
 from parallel import mapped
 
 from ultralytics_reid_plus.common.arrays import Floats
@@ -29,12 +29,12 @@ SETS = ("market1501", "people-cuhk03", "cats-petfinder", "dogs-mpdd", "cows-open
 HOUSEHOLDS, NAMES, STRANGERS, SEEN = 100, 3, 6, (0, 20)
 
 
-def shares(source: individuals.Individuals, scorer: Scorer, seen: int) -> tuple[float, float]:
+def shares(source: individuals.Individuals, scorer: Scorer, seen: int, seed: int = 0) -> tuple[float, float]:
     """In per cent: of the enrolled who are named right, and of the strangers who are named."""
     params = Parameters()
     prior = Prior(read_settings({}), params, scorer).of_name(NAMES)
     photos = [own for who in np.unique(source.owners) if len(own := source.vectors[source.owners == who]) >= 5]
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(seed)
     right = []
     named = []
     for _ in range(HOUSEHOLDS):
@@ -62,19 +62,21 @@ def _visit(metric: Metric, photos: Floats, id: int) -> Tracklet:
     return pooled(views)
 
 
-def _left_out(collections: list[individuals.Individuals], folder: Path, job: tuple[str, int]) -> tuple[float, float]:
+def _left_out(
+    collections: list[individuals.Individuals], folder: Path, seed: int, job: tuple[str, int]
+) -> tuple[float, float]:
     name, seen = job
     source = next(one for one in collections if one.name == name)
-    return shares(source, Scorer.load(folder / f"{name}.scorer.npz"), seen)
+    return shares(source, Scorer.load(folder / f"{name}.scorer.npz"), seen, seed)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--cache", type=Path, default=Path("runs/training"))
+    parser = parser_for(__doc__)
     options = parser.parse_args()
     jobs = list(itertools.product(SETS, SEEN))
-    measure = partial(_left_out, individuals.load(options.data, options.cache), options.cache / "left_out")
+    measure = partial(
+        _left_out, individuals.load(options.data, options.cache), options.cache / "left_out", options.seed
+    )
     for (name, seen), (right, named) in zip(jobs, mapped(measure, jobs), strict=True):
         print(f"{name:16} after {seen:2} visits: {right:.0f}% named right, {named:.1f}% of strangers named")
 

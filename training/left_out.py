@@ -8,7 +8,6 @@ for `benchmarks/tracking.py --left-out`.
 
 from __future__ import annotations
 
-import argparse
 import pickle
 from collections import defaultdict
 from functools import partial
@@ -18,6 +17,7 @@ import episodes
 import numpy as np
 import sources
 import teacher
+from arguments import parser_for
 from fit import LESSONS, STEPS
 from learning import fit
 from parallel import mapped
@@ -56,10 +56,7 @@ def _fit_without(lessons: list[teacher.Lessons], seed: int, job: tuple[str, str]
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--cache", type=Path, default=Path("runs/training"))
+    parser = parser_for(__doc__)
     options = parser.parse_args()
 
     lessons = pickle.loads((options.cache / LESSONS).read_bytes())

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ultralytics_reid_plus.common.settings import read_settings
+from ultralytics_reid_plus.core.cohorts import residuals
 from ultralytics_reid_plus.core.memory import Place
 from ultralytics_reid_plus.core.metric import Metric, shipped
 from ultralytics_reid_plus.core.parameters import Parameters
@@ -82,6 +83,24 @@ def test_a_likeness_says_less_where_others_share_it():
         return scene.metric.llr([scene.look(0)], [scene.look(1)])[0, 0]
 
     assert ratio(coats=8) < ratio(coats=0) - 1.5
+
+
+@pytest.mark.parametrize("size", [2, 3, 12])
+def test_a_member_that_is_left_out_counts_as_if_it_had_never_come(size):
+    vectors = np.random.default_rng(size).normal(size=(2 + size, 20))
+    distances = ((vectors[:, None] - vectors) ** 2).mean(axis=2)
+
+    def left(members, a_own, b_own):
+        blocks = (np.ix_(*sides) for sides in [([0], [1]), ([0], members), ([1], members), (members, members)])
+        masks = members[None] == a_own, members[None] == b_own, members[:, None] != members
+        return residuals(*(distances[block] for block in blocks), *masks)
+
+    members = np.arange(2, 2 + size)
+    for a_own, b_own in [(2, 3), (2, 2), (0, 3)]:
+        masked = left(members, a_own, b_own)
+        without = left(np.setdiff1d(members, [a_own, b_own]), 0, 0)
+        for field in ("correlation", "a_variance", "b_variance"):
+            np.testing.assert_allclose(getattr(masked, field), getattr(without, field), atol=1e-6)
 
 
 @given(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import heapq
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
@@ -20,9 +21,12 @@ def agglomerate(
     odds: Callable[[G, list[G]], Sequence[float]],
     joined: Callable[[G, G, float], G],
     floor: float = 0.0,
-    enough: Callable[[], bool] = lambda: False,
+    fewest: int = 1,
 ) -> list[G]:
-    """Join the likeliest of some `pairs` of places for as long as its odds are over `floor`. -inf forbids a join."""
+    """Join the likeliest of some `pairs` of places for as long as its odds are over `floor`, down to `fewest` groups.
+
+    Odds of -inf forbid a join.
+    """
     alive = dict(enumerate(groups))
     neighbours: dict[int, dict[int, float]] = {place: {} for place in alive}
     heap: list[tuple[float, int, int]] = []
@@ -34,14 +38,11 @@ def agglomerate(
             if own > floor:
                 heapq.heappush(heap, (-own, place, other))
 
-    later: dict[int, set[int]] = {place: set() for place in alive}
-    for pair in pairs:
-        later[min(pair)].add(max(pair))
-    for place, others in later.items():
-        weigh(place, sorted(others - {place}))
+    for place, others in later_partners(pairs).items():
+        weigh(place, others)
 
     newest = len(groups) - 1
-    while heap and not enough():
+    while heap and len(alive) > fewest:
         negative, a, b = heapq.heappop(heap)
         if a in alive and b in alive:
             newest += 1
@@ -50,6 +51,14 @@ def agglomerate(
             neighbours[newest] = {}
             weigh(newest, [*dict.fromkeys(other for other, _ in inherited if other in alive)][: 2 * NEIGHBOURS])
     return list(alive.values())
+
+
+def later_partners(pairs: Iterable[tuple[int, int]]) -> dict[int, list[int]]:
+    """Each pair once and in order, under its lower place."""
+    partners = defaultdict(list)
+    for lower, higher in sorted({(min(pair), max(pair)) for pair in pairs if pair[0] != pair[1]}):
+        partners[lower].append(higher)
+    return partners
 
 
 def nearest_pairs(vectors: Floats) -> set[tuple[int, int]]:

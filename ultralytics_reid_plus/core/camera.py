@@ -74,8 +74,6 @@ class Spreads(NamedTuple):
 
 
 class Camera:
-    """Its fields are replaced and never changed, so a shallow copy is independent."""
-
     def __init__(
         self,
         p: Parameters,

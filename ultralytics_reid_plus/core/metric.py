@@ -1,8 +1,8 @@
 """The one scorer: the log-likelihood ratio that two tracklets are of the same object, and not of two.
 
-A small network calibrates their distance against all that says how far apart strangers are here: the camera's spreads,
-and each side's distance to the other side's cohort (S-norm: Kenny, 2010). Its inputs are logs of ratios of squared
-distances, so one network serves every encoder. `training/fit_scorer.py` makes the file that holds it.
+A small network calibrates how alike the two are beyond their cameras' cohorts and, on one camera, their distance
+against that camera's spreads. No input depends on the scale of the distances, so one network serves every encoder.
+`training/fit_scorer.py` makes the file that holds it.
 """
 
 from __future__ import annotations
@@ -16,17 +16,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..common.arrays import Floats, Ints
-from .camera import Camera, Cohort
+from ..common.arrays import Bools, Floats, Ints
+from .camera import Camera, Cohort, Spreads
+from .cohorts import residuals
 from .network import Network
 from .parameters import Parameters
 from .tracklet import HERE, Tracklet
 
 FILE = Path(__file__).with_name("scorer.npz")
 _FLOOR = 0.02  # share of the strangers' distance that is added to each distance before its log is taken
-_POWERS = np.array([-1, 4, 16], np.float32)[:, None, None]  # of the means over a cohort: from all to the nearest few
 _NEAREST = 0.15  # share of that distance, under which a member of a cohort is more likely the same object
-_GREY_CHANGE = 19  # its place among the features
+_FEW = 3  # members, under which a cohort says less than the plain distance
+_FEATURES = 33
+_GREY_CHANGE = 0  # its place among them
 _LONG_AGO = 60.0  # seconds
 _HEAVIEST = 30.0
 
@@ -119,107 +121,74 @@ class Metric:
     def _features(self, a: _Side, b: _Side, there: Cohort, same_camera: bool) -> Floats:
         here = self.camera.cohort
         cohorts = [cohort for cohort in ([here] if same_camera else [here, there]) if len(cohort.ids)]
-        count = len(a.ids) + len(b.ids)
+        members = np.concatenate([np.empty(0, np.int64), *(cohort.ids for cohort in cohorts)])
         everything = np.concatenate([a.vectors, b.vectors, *(cohort.vectors for cohort in cohorts)])
-        distances = self.camera.distances(everything, count)
+        distances = self.camera.distances(everything, len(everything))
+        of_a = slice(len(a.ids))
+        of_b = slice(of_a.stop, of_a.stop + len(b.ids))
+        cohort = slice(of_b.stop, None)
 
+        spreads = self._spreads()
+        floor = _FLOOR * spreads.different
+        # A member of a cohort is no stranger to whatever has its id, or its very look.
+        ids = np.concatenate([a.ids, b.ids, members])
+        own = (ids[:, None] == members) | (distances[:, cohort] < _NEAREST * spreads.different)
+        a_own = own[of_a]
+        b_own = own[of_b]
+        strangers = ~own[cohort]
+        apart = distances[cohort, cohort][strangers]
+        usual = (float(apart.sum()) + 2 * spreads.different) / (len(apart) + 2) + floor
+        scaled = distances * (2 / usual)
+        blocks = scaled[of_a, of_b], scaled[of_a, cohort], scaled[of_b, cohort], scaled[cohort, cohort]
+        left = residuals(*blocks, a_own, b_own, strangers)
+        first_there = len(here.ids)
+        others_here = _others(a_own[:, :first_there], b_own[:, :first_there])
+        others_there = _others(a_own[:, first_there:], b_own[:, first_there:])
+        scarcity = _FEW / (_FEW + others_here + others_there)
+        distance = distances[of_a, of_b] + floor
+        with np.errstate(invalid="ignore"):
+            gap = np.fmin(np.abs(a.time[:, None] - b.time), _LONG_AGO)
+        values: list[Floats | float] = [
+            np.abs(a.grey[:, None] - b.grey),  # at `_GREY_CHANGE`
+            np.minimum(a.grey[:, None], b.grey),
+            np.log1p(others_here),
+            np.log1p(others_there),
+            a.weight[:, None],
+            b.weight,
+            np.log(gap + 0.1),
+            same_camera,
+            self._people,
+            scarcity * np.log(distance / usual),
+            scarcity * np.log(distance / spreads.different),
+            *np.log(1 + _FLOOR - left.correlation),
+            *np.arcsinh((left.correlation - left.by_chance) / left.deviation / 3),
+            *np.log(left.deviation),
+            *np.log(left.a_variance),
+            *np.log(left.b_variance),
+        ]
+        if same_camera:  # its spreads say nothing of how far another camera's views are
+            unwhitened = np.maximum(2 - 2 * a.vectors @ b.vectors.T, 0) + floor
+            scales = [unwhitened, spreads.different, spreads.nearest + floor, spreads.within + floor, usual]
+            values += [np.log(distance / scale) for scale in scales]
+            values += [math.log1p(spreads.repeats), math.log1p(spreads.meetings)]
+        features = np.zeros((_FEATURES, len(a.ids), len(b.ids)), np.float32)
+        for place, value in enumerate(values):
+            features[place] = value
+        return features
+
+    def _spreads(self) -> Spreads:
+        """The camera's, with the encoder's samples standing in while it has shown little."""
         repeats, within, meetings, different, nearest = self.camera.spreads
-        pairs = min(meetings, len(here.ids) * (len(here.ids) - 1) / 2)  # many meetings may be of the same few
+        met = len(self.camera.cohort.ids)
+        pairs = min(meetings, met * (met - 1) / 2)  # many meetings may be of the same few
         trust = pairs / (pairs + 1)
         different = trust * different + (1 - trust) * self._sample
         nearest = trust * nearest + (1 - trust) * self._sample
         within = (repeats * within + self._sample / 2) / (repeats + 1)
-        floor = _FLOOR * different
-        distances += np.float32(floor)
-
-        distance = distances[: len(a.ids), len(a.ids) : count]
-        # A member of a cohort is no stranger to a tracklet if it has that one's id, or its very look.
-        members = np.concatenate([np.empty(0, np.int64), *(cohort.ids for cohort in cohorts)])
-        not_a = (a.ids[:, None] != members).astype(np.float32)
-        not_b = (b.ids[:, None] != members) * (distances[len(a.ids) :, count:] > _NEAREST * different).astype(
-            np.float32
-        )
-        of_here = slice(len(here.ids))
-        of_there = slice(len(members) - len(there.ids), None)
-        of_a, of_b = np.split(distances[:, count:], [len(a.ids)])
-        a_there, others_there = _to_cohort(of_a[:, of_there], not_a[:, of_there], not_b[:, of_there], different)
-        b_here, others_here = _to_cohort(of_b[:, of_here], not_b[:, of_here], not_a[:, of_here], different)
-        logs = np.log(np.maximum(distances[:, count:], _NEAREST * different))
-        deviation = _deviation(logs, not_a, not_b, [of_here] if same_camera else [of_here, of_there])
-        spread_here = np.where(others_here.T > 0, _between(here, here, different), different) + floor
-        spread_there = np.where(others_there > 0, _between(there, there, different), different) + floor
-        between = np.where(others_here.T > 0, _between(here, there, different), different) + floor
-        raw = np.maximum(2 - 2 * a.vectors @ b.vectors.T, 0) + floor
-        with np.errstate(invalid="ignore"):
-            gap = np.fmin(np.abs(a.time[:, None] - b.time), _LONG_AGO)
-
-        scales: list[Floats | float] = [
-            *a_there,
-            *b_here.transpose(0, 2, 1),
-            raw,
-            different,
-            nearest + floor,
-            within + floor,
-            between,
-            spread_there,
-            spread_here,
-        ]
-        plain: list[Floats | float] = [
-            np.log1p(others_there),
-            np.log1p(others_here.T),
-            math.log1p(repeats),
-            math.log1p(meetings),
-            a.weight[:, None],
-            b.weight,
-            np.abs(a.grey[:, None] - b.grey),  # at `_GREY_CHANGE`
-            np.minimum(a.grey[:, None], b.grey),
-            np.log(gap + 0.1),
-            same_camera,
-            self._people,
-            np.log(deviation),
-            (a_there[0] - distance) / self._sample,
-            (b_here[0].T - distance) / self._sample,
-            (a_there[0] + b_here[0].T - between - distance) / self._sample,
-            np.log(distance / a_there[0]) / deviation,
-            np.log(distance / b_here[0].T) / deviation,
-        ]
-        features = np.empty((len(scales) + len(plain), *distance.shape), np.float32)
-        for place, values in enumerate([*scales, *plain]):
-            features[place] = values
-        features[: len(scales)] = np.log(distance / features[: len(scales)])
-        return features
+        return Spreads(repeats, within, meetings, different, nearest)
 
 
-def _to_cohort(distances: Floats, own: Floats, partners: Floats, usual: float) -> tuple[Floats, Floats]:
-    """For each tracklet and partner: power means of its distances to the members that both count, and their number.
-
-    A made-up member at the `usual` distance stands in where there are none.
-    """
-    counts = own @ partners.T
-    sums = (own * (distances.astype(np.float64) / usual) ** -_POWERS) @ partners.T
-    return usual * ((sums + (counts == 0)) / np.maximum(counts, 1)) ** (-1 / _POWERS), counts
-
-
-def _deviation(logs: Floats, not_a: Floats, not_b: Floats, cohorts: list[slice]) -> Floats:
-    """For each pair, that of both sides' log distances to a cohort's others. Where it is high, nearness says little."""
-    squares = np.full((len(not_a), len(not_b)), 0.2)
-    freedom = np.full(squares.shape, 4.0)
-    for members in cohorts:
-        a, b = not_a[:, members], not_b[:, members].T
-        of_a = a * logs[: len(a), members]
-        of_b = b * logs[len(a) :, members].T
-        counts = np.maximum(a @ b, 1)
-        squares += of_a**2 @ b + a @ of_b**2 - ((of_a @ b) ** 2 + (a @ of_b) ** 2) / counts
-        freedom += 2 * (counts - 1)
-    deviation: Floats = np.sqrt(squares / freedom)
-    return deviation
-
-
-def _between(first: Cohort, second: Cohort, usual: float) -> float:
-    """The mean distance between different members of two cohorts, before whitening."""
-    same = len(first.ids) if first is second else 0
-    pairs = len(first.ids) * len(second.ids) - same
-    if not pairs:
-        return usual
-    products = float(first.vectors.sum(axis=0) @ second.vectors.sum(axis=0)) - same
-    return max(2 - 2 * products / pairs, _NEAREST * usual)
+def _others(a_own: Bools, b_own: Bools) -> Floats:
+    """For each pair, how many members are neither side's own."""
+    counts: Floats = (~a_own).astype(np.float32) @ (~b_own).astype(np.float32).T
+    return counts

@@ -54,7 +54,7 @@ class Parameters:
     young_seconds: float = 7.0  # in which a new track may turn out to be someone known
     question_seconds: float = 2.0  # for which an identity stays in question
     stay_odds: float = 3.0  # for a track's own identity, when it has missed no box
-    near_odds: float = 2.8  # for appearing just where and when an identity was lost
+    near_odds: float = 2.0  # for appearing just where and when an identity was lost
     near_seconds: float = 4.0  # over which that fades
     near_speed: float = 0.33  # sizes a second: how what is near widens
     usual_returns: float = 0.25  # for each stranger, in the scenes that `wrong_id_rate` is meant for

@@ -70,7 +70,8 @@ class LabelledSequence:
 
 
 def find_sequences(folder: Path, rate: float | None) -> list[LabelledSequence]:
-    labels = [*folder.glob("gt/gt.txt")] or sorted(folder.glob("*/gt/gt.txt"))
+    own = folder / "gt/gt.txt"
+    labels = [own] if own.exists() else sorted(folder.glob("*/gt/gt.txt"))
     if not labels:
         raise FileNotFoundError(f"{folder} has no gt/gt.txt, nor folders that have. Give a MOTChallenge folder.")
     return [LabelledSequence(path.parent.parent, rate) for path in labels]

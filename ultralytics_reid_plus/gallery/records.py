@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -63,6 +63,15 @@ class Statistics(NamedTuple):
 
     scatter: Scatter
     spreads: Spreads
+
+    @classmethod
+    def from_json(cls, parts: list[list[Any]]) -> Statistics:
+        scatter, spreads = parts
+        return cls(Scatter(*scatter), Spreads(*spreads))
+
+    def or_fuller(self, other: Statistics | None) -> Statistics:
+        """The one that is of more views."""
+        return other if other and other.spreads > self.spreads else self
 
 
 @dataclass

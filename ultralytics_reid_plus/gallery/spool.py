@@ -14,7 +14,6 @@ from platformdirs import user_state_dir
 
 from ..common import json_files, log
 from ..common.recording import Position, Recording
-from ..core.camera import Scatter, Spreads
 from ..core.tracklet import Tracklet
 from .records import Encoder, Merge, Statistics, Visit
 from .store import Store
@@ -95,6 +94,6 @@ def _visit(keys: Any) -> Visit:
         views = [Tracklet(vector, weight, views["clean"], camera=keys["camera"]) for vector, weight in pairs]
     else:
         views = [Tracklet(*look) for look in views]
-        learned = keys["learned"] and Statistics(Scatter(*keys["learned"][0]), Spreads(*keys["learned"][1]))
+        learned = keys["learned"] and Statistics.from_json(keys["learned"])
     span = keys["span"] and tuple(Position(Recording(*recording), *place) for recording, *place in keys["span"])
     return Visit(**keys | {"encoder": Encoder(**keys["encoder"]), "views": views, "span": span, "learned": learned})

@@ -13,7 +13,7 @@ import numpy as np
 from ..common.classes import Space
 from ..common.settings import Settings
 from ..core import metric
-from ..core.agglomeration import NEIGHBOURS, agglomerate, nearest_pairs
+from ..core.agglomeration import NEIGHBOURS, agglomerate, later_partners, nearest_pairs
 from ..core.camera import Cohort
 from ..core.metric import Metric, Scorer
 from ..core.parameters import Parameters
@@ -75,20 +75,14 @@ class Joiner:
 
     def reduce(self, groups: Sequence[Group], count: int) -> list[Group]:
         """At most `count` groups. No piece is of a stranger then, so each goes where it fits best, if anywhere."""
-        left = len(groups)
 
         def odds(group: Group, others: list[Group]) -> list[float]:
             return self.odds(group, others, closed=True)
 
-        def joined(a: Group, b: Group, odds: float) -> Group:
-            nonlocal left
-            left -= 1
-            return self._joined(a, b, odds)
-
-        while left > count:
-            before = left
-            groups = agglomerate(groups, self._pairs(groups), odds, joined, -math.inf, lambda: left <= count)
-            if left == before:
+        while len(groups) > count:
+            before = len(groups)
+            groups = agglomerate(groups, self._pairs(groups), odds, self._joined, -math.inf, count)
+            if len(groups) == before:
                 break
         groups = sorted(groups, key=lambda group: -group.seconds)
         kept = groups[:count]
@@ -102,13 +96,10 @@ class Joiner:
 
     def missed(self, groups: Sequence[Group]) -> list[Join]:
         """The joins that could have been made, and were not."""
-        partners = defaultdict(set)
-        for pair in self._pairs(groups):
-            partners[min(pair)].add(max(pair))
         joins = []
-        for place, own in sorted(partners.items()):
+        for place, partners in later_partners(self._pairs(groups)).items():
             group = groups[place]
-            others = [groups[other] for other in sorted(own - {place})]
+            others = [groups[other] for other in partners]
             for other, odds in zip(others, self.odds(group, others), strict=True):
                 if odds > DIFFERENT:
                     joins.append(Join(group.longest, other.longest, odds, min(group.seconds, other.seconds)))

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 from ..appearance.encoders import Encoders
 from ..common import json_files, log
 from ..common.classes import Space
-from ..core.camera import Scatter, Spreads
 from ..core.memory import Place
 from ..core.tracklet import Tracklet
 from ..gallery import recorded
@@ -74,8 +73,7 @@ def load(path: Path, rows: Path) -> Pass | None:
 
 def _parsed(keys: Any) -> Pass:
     spaces = [
-        (Space(*space), Encoder(**encoder), Statistics(Scatter(*scatter), Spreads(*spreads)))
-        for space, encoder, (scatter, spreads) in keys["spaces"]
+        (Space(*space), Encoder(**encoder), Statistics.from_json(learned)) for space, encoder, learned in keys["spaces"]
     ]
     parts = [Part(*part) for part in keys["parts"]]
     return Pass(**keys | {"pieces": list(map(_piece, keys["pieces"])), "spaces": spaces, "parts": parts})

@@ -41,11 +41,9 @@ def questions_of(
     """An object that has been asked about counts less each time, since one answer often settles the next."""
     holders = {piece: group for group in groups for piece in group.pieces}
     joins = [join for group in groups for join in group.joins] + list(missed)
-    worths = {
-        join: join.seconds * _doubt(join, holders[join.a] is holders[join.b])
-        for join in joins
-        if join.a in holders and join.b in holders and _doubt(join, holders[join.a] is holders[join.b]) > SUREST
-    }
+    held = [join for join in joins if join.a in holders and join.b in holders]
+    doubts = {join: _doubt(join, holders[join.a] is holders[join.b]) for join in held}
+    worths = {join: join.seconds * doubt for join, doubt in doubts.items() if doubt > SUREST}
     likeliest = sorted(worths, key=lambda join: -worths[join])[: 10 * MOST]
     likeliest = [join for join in likeliest if not stated(join.a, join.b)]
     asked = Counter[Group]()

@@ -61,9 +61,7 @@ class Recogniser:
         for look in sorted(looks.values(), key=lambda look: look.weight):
             stored.cohorts[look.camera] = stored.cohorts.get(look.camera, Cohort()).joined(look, self._p.cohort)
         for camera, learned in seen.cameras.statistics.items():
-            stored.statistics[camera] = max(
-                learned, stored.statistics.get(camera, learned), key=lambda one: one.spreads
-            )
+            stored.statistics[camera] = learned.or_fuller(stored.statistics.get(camera))
         metrics = {camera: stored.metric(camera, seen.encoder) for camera in {look.camera for look in looks.values()}}
         return lambda group: (metrics[looks[group].camera], looks[group])
 
