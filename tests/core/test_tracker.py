@@ -244,7 +244,8 @@ def test_ids_are_unique_and_stay_in_their_family_on_random_scenes(paths, max_tra
     ours, classes = tracker(max_tracks=max_tracks, track_buffer=15), {}
     for everyone in script:
         seen = [f for f in everyone if random.random() > 0.15]
-        seen = [Figure(f.who, f.x, score=f.score, cls=CAR if f.who == 3 else PERSON) for f in seen]
+        # The car has its own lane: on the very spot of a person, it would be that one's flickering class.
+        seen = [Figure(0, f.x, 215, CAR, f.score, 100, 40) if f.who == 3 else f for f in seen]
         rows = ours.update(boxes(seen), draw(seen))
         assert len(set(rows[:, 4])) == len(set(rows[:, 7])) == len(rows)
         assert all(classes.setdefault(id, cls) == cls for id, cls in rows[:, [4, 6]].tolist())
