@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import copy
 import json
+import os
+import tempfile
 from pathlib import Path
 
 import onnx
@@ -55,12 +57,7 @@ def cpu_graph(module: torch.nn.Module, preprocessing: Preprocessing, quantise: b
 
 def export(choice: ModelChoice, output: Path, batch: int | None, half: bool) -> tuple[Preprocessing, float]:
     """Write a checkpoint as ONNX, if its output checks out. Returns the input that it wants, and the lowest cosine."""
-    if output.suffix.lower() != ".onnx":
-        raise ValueError(f"The output {output} must end in .onnx.")
-    if output.exists():
-        raise FileExistsError(f"{output} exists already. Delete it, or choose another with --output.")
-    if not onnx_runtime.available():
-        raise ModelError(f"Checking the export needs ONNX Runtime. {onnx_runtime.INSTALL}")
+    check_output(output)
     with naming_failures(choice.model):
         source = sources.resolve(choice.model)
         if not isinstance(source, sources.Buildable):
@@ -68,6 +65,27 @@ def export(choice: ModelChoice, output: Path, batch: int | None, half: bool) -> 
         module, preprocessing = source.build(choice.input_size)
         preprocessing = preprocessing.updated(choice.overrides)
         graph, cosine = checked_graph(module, preprocessing, batch, half)
-    output.parent.mkdir(parents=True, exist_ok=True)
-    output.write_bytes(graph)
+    write(graph, output)
     return preprocessing, cosine
+
+
+def check_output(output: Path) -> None:
+    """Before the work is done."""
+    if output.suffix.lower() != ".onnx":
+        raise ValueError(f"The output {output} must end in .onnx.")
+    if output.exists():
+        raise FileExistsError(f"{output} exists already. Delete it, or choose another with --output.")
+    folder = next(parent for parent in output.absolute().parents if parent.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise PermissionError(f"{output} can't be written, as {folder} is no folder for that. Give another --output.")
+    if not onnx_runtime.available():
+        raise ModelError(f"Checking the export needs ONNX Runtime. {onnx_runtime.INSTALL}")
+
+
+def write(graph: bytes, output: Path) -> None:
+    """Whole, or not at all."""
+    output.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=output.parent) as folder:
+        partial = Path(folder, "graph")
+        partial.write_bytes(graph)
+        partial.replace(output)

@@ -140,7 +140,9 @@ def _from_onnx(path: Path, choice: ModelChoice, device: torch.device) -> Model:
     onnx_graph.zero_small_weights(graph)
     found, reason = onnx_graph.preprocessing_of(graph, path.name)
     preprocessing = _overridden(found, reason, choice, onnx_graph.input_shape(graph)[2:])
-    model = Model(OnnxRuntime(graph.SerializeToString(), device), preprocessing)
+    runtime = OnnxRuntime(graph.SerializeToString(), device)
+    model = Model(runtime, preprocessing)
+    model.stranger_cosine = float(runtime.metadata.get(onnx_graph.SAMPLE_COSINE, model.stranger_cosine))
     if model.runtime.on_cpu:
         model.cost = _cost(onnx_flops.count(graph, preprocessing.input_size))
     if model.runtime.fixed_batch and model.runtime.on_cpu:  # where padding costs as much as real crops do

@@ -20,6 +20,7 @@ from .preprocessing import PLAIN, Preprocessing
 from .runtime import ModelError
 
 SMALLEST_WEIGHT = 1e-12
+SAMPLE_COSINE = "sample_cosine"  # in the metadata of an encoder of which sample people say nothing
 _NAMES: dict[str, Any] = {"input_names": ["images"], "output_names": ["embeddings"]}
 _MOVES_DATA = {"Cast", "Identity", "Transpose"}
 _SHIFTS = {"Sub", "Add", "BatchNormalization"}

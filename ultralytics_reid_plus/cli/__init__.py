@@ -13,10 +13,19 @@ import typer
 
 from ..common import paths
 from ..common.log import redacted
-from . import correct, demo, doctor, evaluate, export, gallery, profile, track, tune
+from . import correct, demo, doctor, evaluate, export, gallery, learn, profile, track, tune
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (correct.correct, demo.demo, doctor.doctor, export.export, profile.profile, track.track, tune.tune):
+for command in (
+    correct.correct,
+    demo.demo,
+    doctor.doctor,
+    export.export,
+    learn.learn,
+    profile.profile,
+    track.track,
+    tune.tune,
+):
     app.command()(command)
 app.add_typer(evaluate.app, name="eval")
 app.add_typer(gallery.app, name="gallery")

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 app = typer.Typer(no_args_is_help=True, help="Look at and change a gallery.\n\nExample: reidplus gallery list home.db")
 
+LISTED = 50  # items that a note names
+
 Address = Annotated[str, typer.Argument(metavar="GALLERY", help="A SQLite file or a postgresql:// URL.")]
 Visit = Annotated[str, typer.Argument(help="An id, a name, or a visit such as v12.")]
 Who = Annotated[str, typer.Argument(help="An id or a name.")]
@@ -199,10 +201,48 @@ def backup(address: Address, output: Annotated[Path, typer.Argument(help="A new 
     typer.echo(f"Wrote {output}")
 
 
+@app.command()
+def reencode(
+    address: Address,
+    output: Annotated[Path, typer.Argument(help="A new SQLite file.")],
+    model: Annotated[str, typer.Option(help="The new ReID model, or the tracker's YAML file.")],
+    cls: Annotated[
+        list[str] | None, typer.Option("--class", help="A class whose kind gets the new model. [default: all]")
+    ] = None,
+    device: Device = None,
+) -> None:
+    """Make a gallery for another encoder from the stored pictures, with the names, visits and corrections.
+
+    Example: reidplus gallery reencode pets.db new.db --model cats.onnx
+    """
+    from ..common.settings import read_settings
+    from ..gallery import reencoding
+    from ..plugin.specs import gallery_keys
+
+    keys = gallery_keys(model) if _is_yaml(model) else {"model": model}
+    settings = read_settings(keys | {"gallery": address, "device": device})
+    done = reencoding.reencode(address, output.expanduser(), settings, cls or [])
+    typer.echo(f"Wrote {output}, with {done.identities} identities and {done.visits} visits encoded anew.")
+    notes = {
+        "These visits had no picture. They are kept, but teach nothing": [f"v{n}" for n in done.unpictured_visits],
+        "These ids had no picture. They are kept, but won't be recognised": list(map(str, done.unpictured_ids)),
+        "These names had no picture, and won't be recognised until you teach them again": done.unpictured_names,
+        "Just one enrolled photo of these names had a picture, so enrol the others again": done.thinned_names,
+    }
+    for note, items in notes.items():
+        if items:
+            more = f", and {len(items) - LISTED} more" if len(items) > LISTED else ""
+            typer.echo(f"{note}: {', '.join(items[:LISTED])}{more}.")
+
+
+def _is_yaml(model: str) -> bool:
+    return model.lower().endswith((".yaml", ".yml"))
+
+
 def _opened(address: str, model: str = "auto", create: bool = False, **options: Any) -> "Gallery":
     from ..gallery.api import Gallery
 
-    if not model.lower().endswith((".yaml", ".yml")):
+    if not _is_yaml(model):
         return Gallery(address, model, create=create, **options)
     from ..plugin.specs import gallery_keys
 

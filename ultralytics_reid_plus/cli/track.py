@@ -1,20 +1,20 @@
 """`reidplus track`."""
 
-import signal
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from .options import Device, OneTracker
+from .options import Detections, Device, ImageSize, OneTracker, Stride
+from .signals import sigterm_as_ctrl_c
 
 
 def track(
     videos: Annotated[list[Path], typer.Argument(help="Video files, or folders of them.")],
     output: Annotated[Path, typer.Option(help="The folder for the results.")] = Path("runs/reidplus/track"),
     model: Annotated[str | None, typer.Option(help="The detector. [default: yolo11n.pt]")] = None,
-    detections: Annotated[list[Path] | None, typer.Option(help="A MOT det.txt, once for each video.")] = None,
+    detections: Detections = None,
     tracker: OneTracker = "botsort_reidplus.yaml",
     cls: Annotated[
         list[str] | None, typer.Option("--class", help="A class to track. [default: all; person for a det.txt]")
@@ -36,8 +36,8 @@ def track(
     video: Annotated[bool, typer.Option("--video", help="Also draw the footage with the final ids.")] = False,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace an earlier run's results.")] = False,
     jobs: Annotated[int, typer.Option(min=1, max=61, help="Processes that each track some of the footage.")] = 1,
-    imgsz: Annotated[int | None, typer.Option(min=32, help="The detector's input size. [default: its own]")] = None,
-    stride: Annotated[int, typer.Option(min=1, help="Track every so many frames.")] = 1,
+    imgsz: ImageSize = None,
+    stride: Stride = 1,
     device: Device = None,
 ) -> None:
     """Track recordings to their end, and write final ids, tables and report.html.
@@ -50,33 +50,23 @@ def track(
 
     keys = {"gallery": gallery, "camera": camera or None, "visit_gap": gap, "device": device}
     settings = read_tracker_spec(tracker, {key: value for key, value in keys.items() if value is not None})
-    before = signal.signal(signal.SIGTERM, _interrupt_once)
-    try:
-        with processes(jobs) if jobs > 1 else nullcontext() as executor:
-            summary = track_recordings(
-                videos,
-                output,
-                model=model,
-                detections=detections,
-                tracker=settings,
-                classes=cls,
-                start=start,
-                timezone=timezone,
-                count=count,
-                places=places,
-                video=video,
-                overwrite=overwrite,
-                imgsz=imgsz,
-                stride=stride,
-                executor=executor,
-            )
-    finally:
-        signal.signal(signal.SIGTERM, before)
+    with sigterm_as_ctrl_c(), processes(jobs) if jobs > 1 else nullcontext() as executor:
+        summary = track_recordings(
+            videos,
+            output,
+            model=model,
+            detections=detections,
+            tracker=settings,
+            classes=cls,
+            start=start,
+            timezone=timezone,
+            count=count,
+            places=places,
+            video=video,
+            overwrite=overwrite,
+            imgsz=imgsz,
+            stride=stride,
+            executor=executor,
+        )
     skipped = f" Files skipped: {len(summary.skipped)}." if summary.skipped else ""
     typer.echo(f"Counted {summary.count}, in {len(summary.visits)} visits.{skipped} See {output / 'report.html'}")
-
-
-def _interrupt_once(*_: object) -> None:
-    """`timeout` signals a process and then its group, and the second signal must not stop the writing."""
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    raise KeyboardInterrupt

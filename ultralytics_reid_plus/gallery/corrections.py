@@ -54,7 +54,7 @@ def merge(store: Store, who: str, into: str) -> tuple[int, int]:
         if old.id == new.id:
             raise GalleryError(f"'{who}' and '{into}' are the same identity already.")
         _check_comparable(store, old, new)
-        _check_apart(store, who, _visits(store, old.id), new)
+        _check_apart(store, who, visits_of(store, old.id), new)
         lesson = _subject(store, str((old if new.name else new).id)) if bool(old.name) != bool(new.name) else None
         store.merge(old.id, new.id, revision)
         if lesson is not None and lesson.look is not None:
@@ -100,10 +100,10 @@ def undo(store: Store, number: int | None) -> Correction:
             _unchristen(store, holder, views if weight is None else 0)
         for row in filter(None, (holder, store.read(denied or 0))):
             store.write(row, revision)
-        visits = [visit for visit in _visits(store, holder.id) if visit in done.visits]
+        visits = [visit for visit in visits_of(store, holder.id) if visit in done.visits]
         if origin != holder.id and visits:  # an id that was merged away is never used again
             target = store.read(origin) or new_row(store, holder.cls)
-            _move(store, _Subject(holder, visits, _look_of(store, visits), False), target, revision)
+            _move(store, _Subject(holder, visits, look_of(store, visits), False), target, revision)
     return done
 
 
@@ -185,7 +185,7 @@ def _move(store: Store, subject: _Subject, target: Row, revision: int) -> None:
     store.write(target, revision)
     for visit in subject.visits:
         database.run("UPDATE reidplus_sightings SET id = ? WHERE number = ?", target.id, visit)
-    source.learned = _look_of(store, _visits(store, source.id)[-50:])
+    source.learned = look_of(store, visits_of(store, source.id)[-50:])
     for row in (source, target):
         times = "SELECT MIN(first_seen), MAX(last_seen) FROM reidplus_sightings WHERE id = ?"
         row.first_seen, row.last_seen = database.one(times, row.id)
@@ -211,23 +211,22 @@ def _subject(store: Store, who: str) -> _Subject:
         rows = list(database.run(f"{columns} WHERE first_id = ? ORDER BY number", int(who))) if merged else []
     row = find(store, str(rows[-1][0]) if rows else who)
     chosen = [number for id, number in rows if id == row.id]
-    visits = _visits(store, row.id)
+    visits = visits_of(store, row.id)
     if chosen and (row.name is not None or len(chosen) < len(visits)):
-        return _Subject(row, chosen, _look_of(store, chosen), False)
+        return _Subject(row, chosen, look_of(store, chosen), False)
     if row.name is None and row.learned is None:
         raise GalleryError(f"The gallery has no view of '{who}' to learn from. Give another visit.")
     return _Subject(row, visits, row.learned, True)
 
 
-def _visits(store: Store, id: int) -> list[int]:
+def visits_of(store: Store, id: int) -> list[int]:
     return [n for (n,) in store.database.run("SELECT number FROM reidplus_sightings WHERE id = ? ORDER BY number", id)]
 
 
-def _look_of(store: Store, visits: list[int]) -> Tracklet | None:
+def look_of(store: Store, visits: list[int]) -> Tracklet | None:
     """None where an earlier release stored them without a vector. They can be filed, but teach nothing."""
-    rows = [
-        store.database.one("SELECT vector, weight, camera FROM reidplus_sightings WHERE number = ?", n) for n in visits
-    ]
+    statement = "SELECT vector, weight, camera FROM reidplus_sightings WHERE number = ?"
+    rows = [row for number in visits for row in store.database.run(statement, number)]
     looks = [Tracklet(unpack(blob, 1)[0], weight, camera=camera) for blob, weight, camera in rows if blob]
     return pooled(look for look in looks if look.mean.shape == looks[-1].mean.shape)
 

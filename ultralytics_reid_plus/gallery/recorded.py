@@ -22,7 +22,7 @@ def follow(
     if "animal" in models and models["animal"].model == AUTO == settings.models[OTHER_CLASSES].model:
         log.warn_once(
             "this gallery's animals were stored with the model for people, so 'auto' goes on with that. "
-            f"'{DINOV2}' tells animals apart better: to move to it, start a new gallery and teach it the names again."
+            f"'{DINOV2}' tells animals apart better: to move to it, use 'reidplus gallery reencode'."
         )
     return classes
 

@@ -254,5 +254,6 @@ def check_encoder(cls: str, stored: Encoder | None, used: Encoder) -> None:
     if stored is not None and not stored.same_as(used):
         raise GalleryError(
             f"The gallery's vectors of class '{cls}' were made by another encoder, '{stored.label}', and can't be "
-            f"compared with those of '{used.label}'. Use that model and its preprocessing, or a new gallery."
+            f"compared with those of '{used.label}'. Use that model and its preprocessing, or make a "
+            "new gallery from this one's pictures with 'reidplus gallery reencode'."
         )

@@ -20,6 +20,8 @@ from .pieces import Piece
 from .spots import Footage, Spot
 from .statements import Anchor, Statement
 
+BREAK_SECONDS = 0.5  # without a box
+
 
 class ConflictError(ValueError):
     """A statement can't hold. The message says why."""
@@ -92,6 +94,32 @@ class Amender:
 
     def is_stated(self, a: Piece, b: Piece) -> bool:
         return any((x.is_in(a) and y.is_in(b)) or (x.is_in(b) and y.is_in(a)) for x, y, _, _ in self._constraints)
+
+    def sure_groups(self) -> list[Group]:
+        """The objects that count, in parts that motion followed without a break, or that someone has joined."""
+        units: list[Group] = []
+        for group in (group for group in self.groups if group.id):
+            latest: dict[tuple[int, int], int] = {}  # a place among the units, by reel and live id
+            for single in sorted(map(self._joiner.single, group.pieces), key=lambda one: one.period):
+                track = single.longest.reel, single.longest.live_id
+                place = latest.get(track)
+                if place is not None and single.period[0] - units[place].period[1] <= BREAK_SECONDS:
+                    units[place] = units[place].joined(single, SAME)
+                else:
+                    latest[track] = len(units)
+                    units.append(single)
+        for x, y, same, _ in self._constraints:
+            pair = [unit for unit in units if _has(unit, x) or _has(unit, y)]
+            if same and len(pair) == 2:
+                units = [unit for unit in units if unit not in pair] + [pair[0].joined(pair[1], SAME)]
+        return units
+
+    def stated_apart(self, groups: Sequence[Group]) -> Iterator[tuple[int, ...]]:
+        """The places of each two groups that were said to be different objects."""
+        for x, y, same, _ in self._constraints:
+            pair = tuple(place for place, group in enumerate(groups) if _has(group, x) or _has(group, y))
+            if not same and len(pair) == 2:
+                yield pair
 
     def limit(self, count: int) -> None:
         counted = [group for group in self.groups if group.id]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -31,7 +31,7 @@ def pooled(passes: Sequence[Pass], lines: Sequence[Line]) -> tuple[list[Piece], 
             if shared[space] not in spaces and any(one.family == space.family for one in spaces) and reel:
                 log.warn_once(f"objects of the kind '{space.family}' got several encoders, and are joined within each.")
             statistics = spaces.setdefault(shared[space], Seen(encoder, cameras.none())).cameras.statistics
-            statistics[line.camera] = max(learned, statistics.get(line.camera, learned), key=lambda one: one.spreads)
+            statistics[line.camera] = learned.or_fuller(statistics.get(line.camera))
         for piece in done.pieces:
             piece.reel = reel
             piece.space = shared.get(piece.space, piece.space)
@@ -70,11 +70,10 @@ def _judged(groups: Sequence[Group]) -> list[Group]:
     return kept
 
 
-def labels_of(groups: Iterable[Group], stretches: Sequence[int]) -> list[Labels]:
+def labels_of(ids: Mapping[Piece, int], stretches: Sequence[int]) -> list[Labels]:
     """For each reel, which has so many `stretches`."""
     labels = [Labels(np.zeros(count, np.int64), []) for count in stretches]
-    pieces = ((piece, group.id) for group in groups for piece in group.pieces)
-    for piece, id in sorted(pieces, key=lambda one: one[0].since):
+    for piece, id in sorted(ids.items(), key=lambda one: one[0].since):
         if piece.since:
             labels[piece.reel].cuts.append((piece.stretches, piece.since, id))
         else:

@@ -36,5 +36,5 @@ class Hindsight:
         lines = [Line("frames", 0.0)]
         pieces, spaces = final.pooled([done], lines)
         groups = final.visitors(pieces, Joiner(lines, spaces, pipeline.settings, pipeline.scorer), count)
-        (labels,) = final.labels_of(groups, [done.stretches])
+        (labels,) = final.labels_of({piece: group.id for group in groups for piece in group.pieces}, [done.stretches])
         return np.concatenate([np.empty((0, 9)), *final_boxes(Rows(self._path), labels)])[:, :FILLED]

@@ -37,6 +37,12 @@ class File(NamedTuple):
     seconds: float
     whole: bool
 
+    def is_unchanged(self) -> bool:
+        """Whether it was tracked to its end, and is still there as it was."""
+        video = Path(self.video)
+        fingerprint = self.recording.fingerprint.partition("-")[0]
+        return self.whole and video.is_file() and Recording.of(video, 0).fingerprint == fingerprint
+
 
 class Reel(NamedTuple):
     key: str  # of its first pass

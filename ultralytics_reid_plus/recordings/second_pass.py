@@ -14,10 +14,12 @@ from . import drawing, final, passes, plan, report
 from .amending import Amender, ConflictError
 from .boxes import final_boxes
 from .filing import Filing
+from .groups import Group
 from .joining import Joiner
 from .outputs import Outputs
 from .plan import WORK, Outcome, Plan
 from .questions import questions_of, write_questions
+from .rows import Labels
 from .spots import Footage
 from .statements import Statement
 from .tables import write_boxes, write_passages
@@ -37,8 +39,8 @@ class SecondPass:
         lines = [reel.line for reel in plan.reels]
         pieces, spaces = final.pooled(done, lines)
         self._joiner = Joiner(lines, spaces, plan.settings)
-        self._amender = Amender(final.visitors(pieces, self._joiner, plan.count), self._joiner, self._footage)
-        self._filing = store and Filing(store, plan.settings, spaces, self._footage, self._joiner, self._amender)
+        self.amender = Amender(final.visitors(pieces, self._joiner, plan.count), self._joiner, self._footage)
+        self._filing = store and Filing(store, plan.settings, spaces, self._footage, self._joiner, self.amender)
         self.count = 0
         self.visits: list[Visit] = []
 
@@ -49,13 +51,13 @@ class SecondPass:
             if statement.taught and self._filing:
                 continue
             try:
-                self._amender.apply(statement, f"correction {number}")
+                self.amender.apply(statement, f"correction {number}")
             except ConflictError as error:
                 if number > len(earlier):
                     raise ValueError(f"'{statement}' can't hold: {error}. Nothing was changed.") from None
                 notes.append(f"Correction {number}, {statement}, is kept but not applied: {error}.")
         if self._plan.count:
-            self._amender.limit(self._plan.count)
+            self.amender.limit(self._plan.count)
         for note in notes:
             log.warn(note)
         self._notes += notes
@@ -64,14 +66,13 @@ class SecondPass:
         """The drawn videos are left out unless the run is `whole`."""
         settings = self._plan.settings
         reels = self._plan.reels
-        groups = sorted((group for group in self._amender.groups if group.id), key=lambda group: group.id)
+        groups = sorted((group for group in self.amender.groups if group.id), key=lambda group: group.id)
         if self._filing:
             groups = self._filing.file(groups, self._classes.chosen(settings.always_name, "always_name"))
-        fragments = [group for group in self._amender.groups if not group.id]
-        labels = final.labels_of([*fragments, *groups], self._stretches)
+        labels = self.labels_of(groups)
         numbers = self._filing.numbers if self._filing else None
         visits = visits_of(groups, reels, settings.visit_gap, self._plan.zone, numbers)
-        questions = questions_of(groups, self._joiner.missed(groups), self._footage, self._amender.is_stated)
+        questions = questions_of(groups, self._joiner.missed(groups), self._footage, self.amender.is_stated)
         self.count = len(groups)
         self.visits = [visit for _, visit in visits]
 
@@ -99,6 +100,12 @@ class SecondPass:
         if whole:
             outputs.finish()
         return outcome
+
+    def labels_of(self, groups: Sequence[Group]) -> list[Labels]:
+        """For each reel. The pieces of no such group get 0."""
+        ids = {piece: 0 for group in self.amender.groups for piece in group.pieces}
+        ids |= {piece: group.id for group in groups for piece in group.pieces}
+        return final.labels_of(ids, self._stretches)
 
     def _draw(self, outputs: Outputs, outcome: Outcome, texts: dict[int, str]) -> None:
         for reel, rows, labels in zip(self._plan.reels, self._footage.rows, outcome.labels, strict=True):

@@ -1,0 +1,143 @@
+"""From what the user gave to a checked encoder in one file."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+import onnx
+import torch
+from numpy.random import Generator
+
+from ..appearance import export, loading
+from ..appearance.crops import DETAIL, shrunk
+from ..appearance.encoders import Encoders
+from ..appearance.onnx_graph import SAMPLE_COSINE
+from ..common import log, paths
+from ..common.arrays import Bools, Floats, Pixels
+from ..common.classes import Classes
+from ..common.progress import progress
+from ..common.settings import AUTO, Settings, read_settings
+from ..common.video import find_videos
+from ..recordings.api import track_recordings
+from ..recordings.files import find_sources
+from . import labelled, tracked
+from .check import Check, Verdict
+from .lessons import Lessons
+from .picks import Picks
+from .rounds import train
+from .shape import Shape, shape_of
+from .student import Student, built
+
+OSNET = "OSNet x0.25 (kaiyangzhou/osnet, trained on MSMT17), whose weights are for research only"
+
+
+class Effort(NamedTuple):
+    base: str
+    minutes: float
+    seed: int
+    threads: int
+
+
+def learn(
+    inputs: Sequence[Path],
+    output: Path,
+    tracker: Mapping[str, Any],
+    classes: Sequence[str],
+    effort: Effort,
+    tracking: Mapping[str, Any],
+) -> Verdict:
+    """Write `output`, unless the verdict has a refusal. `tracking` has more arguments of `track_recordings`."""
+    settings = read_settings({**tracker, "gallery": None, "always_name": False, "with_reid": True})
+    for path in (*inputs, output):
+        paths.check(path, "A path")
+    export.check_output(output)
+    device = loading.choose_device(settings.device)
+    device = device if device.type == "cuda" else torch.device("cpu")
+    random = np.random.default_rng(effort.seed)
+    base = built(effort.base)  # a wrong name is an error before the footage is tracked
+
+    with tempfile.TemporaryDirectory() as scratch:
+        picks, cls = _picks(inputs, settings, classes, tracking, Path(scratch), random)
+    check = Check(picks, random)
+    shape = shape_of(picks.sizes)
+    crops, read, originals = _cut(picks, shape, check)
+    lessons = Lessons(picks.owners, read & ~picks.held_back, picks.apart, random)
+    before = check.mistakes(_by_default(originals, settings, cls))
+
+    torch.manual_seed(effort.seed)
+    torch.set_num_threads(effort.threads)  # only now, since a detector resets it
+    student = Student(base, shape, device)
+    size = "x".join(map(str, student.preprocessing.input_size))
+    turning = "which turn" if shape.turns else "which stay upright"
+    log.info(f"learning from {int(read.sum())} crops at {size} of objects {turning}, on {device}.")
+    best = train(student, crops, lessons, check, 60 * effort.minutes, joining=not picks.labelled)
+    verdict = check.verdict(before, best.mistakes)
+    if verdict.refusal is None:
+        facts = {"base": described(effort.base), "class": cls, "seed": effort.seed, "steps": best.steps}
+        # Sample people count as twice as far apart as a scene's strangers.
+        facts[SAMPLE_COSINE] = 2 * check.strangers_cosine(best.vectors) - 1
+        graph = onnx.load_from_string(export.checked_graph(best.network.cpu(), student.preprocessing)[0])
+        metadata = student.preprocessing.as_metadata() | {key: str(value) for key, value in facts.items()}
+        onnx.helper.set_model_props(graph, metadata)
+        export.write(graph.SerializeToString(), output)
+    return verdict
+
+
+def described(base: str) -> str:
+    return OSNET if base == AUTO else Path(base).name if Path(base).exists() else base
+
+
+def _picks(
+    inputs: Sequence[Path],
+    settings: Settings,
+    classes: Sequence[str],
+    tracking: Mapping[str, Any],
+    scratch: Path,
+    random: Generator,
+) -> tuple[Picks, str]:
+    """With the class that they are of."""
+    cls = classes[0] if classes else "person"
+    if len(inputs) == 1 and tracked.is_run(inputs[0]):
+        return tracked.of_run(inputs[0], classes, random)
+    detected = tracking.get("model") or tracking.get("detections")
+    if not detected and all(map(labelled.is_sequences, inputs)):
+        return labelled.of_sequences(inputs, random), cls
+    individuals = [labelled.individuals_in(folder) for folder in inputs]
+    if not detected and all(individuals) and not any(find_videos(folder)[0] for folder in inputs):
+        return labelled.of_folders([own for folder in individuals for own in folder], random), cls
+
+    videos = [source.video for source in find_sources(inputs, (), (), ())[0]]
+    run = tracked.run_of(videos)
+    if run is not None:
+        log.info(f"the tracks and corrections in {run} are used.")
+        return tracked.of_run(run, classes, random)
+    keys = settings.model_dump() | {"thumbnails": False}
+    track_recordings(inputs, scratch / "run", tracker=keys, classes=classes, **tracking)
+    return tracked.of_run(scratch / "run", (), random)
+
+
+def _cut(picks: Picks, shape: Shape, check: Check) -> tuple[Pixels, Bools, list[Pixels]]:
+    """All crops at the input's size, which of them could be read, and the check's as a tracker would get them."""
+    crops = np.zeros((len(picks.owners), shape.height, shape.width, 3), np.uint8)
+    read = np.zeros(len(crops), bool)
+    originals = {place: crops[place] for place in check.places.tolist()}
+    for place, crop in progress(picks.read(), "Cutting crops", len(crops)):
+        crops[place] = cv2.resize(crop, (shape.width, shape.height))
+        read[place] = True
+        if place in originals:
+            originals[place] = shrunk(crop, DETAIL)
+    return crops, read, list(originals.values())
+
+
+def _by_default(crops: Sequence[Pixels], settings: Settings, cls: str) -> Floats:
+    """The vectors of the encoder that the tracker gives this class now."""
+    named = [key for key in settings.models if isinstance(key, str)]
+    encoders = Encoders(settings.model_copy(update={"reid_classes": None}))
+    encoders.use(Classes(dict(enumerate([*named, cls], -len(named))), settings.kinds))
+    encoders.prepare([0])
+    return encoders.encoder(encoders.kind_of(0)[0].encoder).predict_batch(crops)
