@@ -24,7 +24,7 @@ TERMS = {
     "cohort": ("core.camera.Camera.meet", lambda *_: None, METRIC),
     "appearance in matches": (
         "core.identify.Identifier.likelihood_ratios",
-        lambda _, p, *__: 0 * p.odds,
+        lambda _, pairs, *__: 0 * pairs["odds"],
         "core/test_identity.py",
     ),
     "questions": ("core.identify.Identifier._review", lambda *_: None, "core/test_identity.py"),

@@ -11,6 +11,7 @@ os.environ.update(OMP_NUM_THREADS="1")  # two test workers with spinning threads
 os.environ.update(CI="true")  # turns off OpenVINO's telemetry
 os.environ.update(REIDPLUS_CACHE=f"{_HOME.name}/cache", HF_HOME=f"{_HOME.name}/hub", YOLO_CONFIG_DIR=_HOME.name)
 os.environ.pop("HF_HUB_CACHE", None)
+os.environ.setdefault("NUMBA_CACHE_DIR", f"{_HOME.name}/compiled")  # for the tests' processes to share
 
 import pytest  # noqa: E402
 from hypothesis import settings  # noqa: E402

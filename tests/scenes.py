@@ -142,6 +142,21 @@ def scripted_model(script, architecture=TINY):
     return model
 
 
+def figure_finder():
+    """The same, whose detections are the patches of colour in each picture. The ground is grey."""
+
+    def find(predictor):
+        for result in predictor.results:
+            coloured = (np.ptp(result.orig_img, axis=2) > 60).astype(np.uint8)
+            patches = cv2.connectedComponentsWithStats(cv2.morphologyEx(coloured, cv2.MORPH_CLOSE, np.ones((9, 9))))[2]
+            rows = [[x, y, x + w, y + h, 0.9, PERSON] for x, y, w, h, area in patches[1:].tolist() if area > 500]
+            result.boxes = Boxes(torch.tensor(rows, dtype=torch.float32).reshape(-1, 6), result.orig_shape)
+
+    model = scripted_model([])
+    model.add_callback("on_predict_postprocess_end", find)
+    return model
+
+
 def ids_of(results, script):
     """The ids that each figure was shown with, in order, in the results of `model.track`."""
     ids = defaultdict(list)

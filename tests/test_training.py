@@ -22,7 +22,7 @@ def test_a_fitted_network_finds_the_right_pairs_and_has_the_shape_of_the_shipped
     for ours, shipped in zip(fitted, network.shipped(), strict=True):
         assert [layer.shape for layer in ours.layers] == [layer.shape for layer in shipped.layers]
     frames = [frame for own in lessons for frame in own.pairs]
-    odds = fitted.pair(np.concatenate([frame.inputs for frame in frames]).T.astype(np.float32))[0]
+    odds = fitted.pair(np.concatenate([frame.inputs for frame in frames]).astype(np.float32))[:, 0]
     same = np.concatenate([frame.same for frame in frames]) > 0
     assert np.median(odds[same]) > 0 > np.median(odds[~same])
 
@@ -36,7 +36,7 @@ def test_a_fitted_scorer_tells_individuals_apart_and_has_the_shape_of_the_shippe
     days = list(filter(None, (visitors.drawn([made], random, Parameters()) for _ in range(60))))
     scorer = fit_scorer.fitted(days, 0, steps=100)
     assert [layer.shape for layer in scorer.network.layers] == [one.shape for one in metric.shipped().network.layers]
-    odds = scorer.network(np.concatenate([day.features for day in days]).T.astype(np.float32))[0]
+    odds = scorer.network(np.concatenate([day.features for day in days]).astype(np.float32))[:, 0]
     same = np.concatenate([day.same for day in days])
     assert np.median(odds[same]) > 0 > np.median(odds[~same])
 

@@ -82,7 +82,7 @@ def _loss(outputs: Tensor, same: Tensor, weight: Tensor) -> Tensor:
 
 def _strangers_best(network: Network, day: Day) -> Floats:
     """For each stranger's visit: its best ratio, less the log of the number of its candidates."""
-    ratios = network(day.features[day.stranger].T.astype(np.float32))[0]
+    ratios = network(day.features[day.stranger].astype(np.float32))[:, 0]
     visits = day.visits[day.stranger]
     return np.array([ratios[visits == visit].max() - np.log((visits == visit).sum()) for visit in np.unique(visits)])
 

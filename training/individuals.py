@@ -112,13 +112,13 @@ def _of_clip(data: Path, cache_folder: Path, folder: Path) -> Iterator[Individua
         table = np.column_stack([left_top + sides / 2, sides, boxes[:, SCORE], np.zeros(len(boxes))])
         found = read_detections(table, image.shape, Classes({0: family}), settings, params)
         weights = judge_boxes(found, image.shape, settings, params).weights
-        owners = boxes[found.index, OWNER]
-        owned = (owners >= 0) & (found.xywh[:, 2:].min(axis=1) > 2)
+        owners = boxes[found["index"], OWNER]
+        owned = (owners >= 0) & (found["xywh"][:, 2:].min(axis=1) > 2)
         facts += [
             (owner, number / source.rate, weight) for owner, weight in zip(owners[owned], weights[owned], strict=True)
         ]
         for name in names:
-            vectors[name] += _encoder(data, name)(image, found.xywh[owned])
+            vectors[name] += _encoder(data, name)(image, found["xywh"][owned])
     owners, seconds, weights = np.array(facts).T
     order = np.lexsort((seconds, owners))
     for name in names:

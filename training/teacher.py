@@ -16,18 +16,16 @@ from episodes import CLASSES, Episode
 from numpy.random import Generator
 from sources import BOX, FIT, LABEL, OWNER, SCORE, SECOND
 
-from ultralytics_reid_plus.common.arrays import Floats, Ints
-from ultralytics_reid_plus.common.classes import Space
+from ultralytics_reid_plus.common.arrays import Floats, Ints, Records
 from ultralytics_reid_plus.common.settings import Settings
 from ultralytics_reid_plus.core import metric
-from ultralytics_reid_plus.core.association import Matches
 from ultralytics_reid_plus.core.clock import Tick
 from ultralytics_reid_plus.core.detections import read_detections
 from ultralytics_reid_plus.core.engine import Engine, Frame, finish
-from ultralytics_reid_plus.core.geometry import corners, paired_iou
-from ultralytics_reid_plus.core.judge import Judge, Situation, Verdict
+from ultralytics_reid_plus.core.judge import Judge, Situation
 from ultralytics_reid_plus.core.network import Networks
 from ultralytics_reid_plus.core.parameters import Parameters
+from ultralytics_reid_plus.core.rehearsal import NoEncoders
 from ultralytics_reid_plus.core.result import Result
 from ultralytics_reid_plus.core.solver import choose
 
@@ -68,23 +66,15 @@ class Lessons(NamedTuple):
     gone: list[GoneCases]
 
 
-class _NoEncoders:
-    def kind_of(self, cls: int) -> tuple[Space, str]:
-        return Space("", CLASSES.family(cls)), CLASSES.name(cls)
-
-    def smallest_chunk(self) -> int:
-        return 1
-
-
 def played(episode: Episode, judge: Judge, settings: Settings, params: Parameters) -> Iterator[Result]:
     """Track an episode by motion alone."""
-    engine = Engine(settings, params, judge, metric.shipped(), _NoEncoders())
+    engine = Engine(settings, params, judge, metric.shipped(), NoEncoders(CLASSES))
     shape = episode.size and episode.size[::-1]
     before = -episode.seconds[1] if len(episode.seconds) > 1 else -1.0
     for second, boxes, table, movement in episode.frames():
         found = read_detections(table, shape, CLASSES, settings, params)
         if isinstance(judge, Teacher):
-            judge.begin(boxes[found.index])
+            judge.begin(boxes[found["index"]])
         step = engine.step(Frame(found, Tick(second, second - before), movement))
         next(step)
         yield finish(step, {})
@@ -145,8 +135,10 @@ class Teacher(Judge):
             self.lessons.gone.append(GoneCases(_packed(inputs), np.array(gone, np.float32)))
         return super()._gone(inputs, situation, rows) if self._networks else np.zeros(len(rows))
 
-    def _same(self, inputs: Floats, situation: Situation, rows: Ints, cols: Ints) -> Floats:
-        overlap = paired_iou(corners(situation.table.motion.xywh[rows]), situation.found.xyxy[cols])
+    def _same(self, inputs: Floats, situation: Situation, pairs: Records) -> Floats:
+        rows = pairs["row"].copy()
+        cols = pairs["col"].copy()
+        overlap = pairs["overlap"]
         if self._recording and len(rows):
             objects = self._followed[rows]
             own = (objects == self._owners[cols]) & (objects >= 0)
@@ -157,42 +149,39 @@ class Teacher(Judge):
             places = np.flatnonzero(free & (unlabelled | (objects < 0)))
             same[places[choose(rows[places], cols[places], overlap[places])]] = True
             self.lessons.pairs.append(PairCases(_packed(inputs), rows, cols, same.astype(np.float32)))
-        return (
-            super()._same(inputs, situation, rows, cols) if self._networks else 8 * overlap - 1 + situation.shown[rows]
-        )
+        return super()._same(inputs, situation, pairs) if self._networks else 8 * overlap - 1 + situation.shown[rows]
 
-    def _box(self, inputs: Floats, situation: Situation, matches: Matches) -> Floats:
+    def _box(self, inputs: Floats, situation: Situation, matches: Records) -> Floats:
         self._inputs = inputs
         table = situation.table
         shown = np.zeros(len(self._boxes), bool)
-        shown[matches.cols] = situation.shown[matches.rows]
+        shown[matches["col"]] = situation.shown[matches["row"]]
         early = ~shown
-        early[matches.cols] &= situation.now - table.born[matches.rows] < PATIENCE_SECONDS
+        early[matches["col"]] &= situation.now - table.born[matches["row"]] < PATIENCE_SECONDS
         claimed = _among(self._owners, self._followed[situation.shown & ~table.ended])
         self._real = np.minimum(self._boxes[:, FIT] / 0.7, 1) * ~(early & claimed)
         unlabelled = (self._owners < 0) & (self._boxes[:, SECOND] == 0) & (self._boxes[:, SCORE] > UNLABELLED_SCORE)
         self._weight = np.where(shown, 1, 3) * ~unlabelled
         if self._networks:
             return super()._box(inputs, situation, matches)
-        outputs = np.zeros((10, len(self._boxes)))
-        outputs[0] = 6 * situation.found.standing - 4
-        outputs[0, matches.cols] += 3
-        outputs[1] = -1
+        outputs = np.zeros((len(self._boxes), 10), np.float32)
+        outputs[:, 0] = 6 * situation.found["standing"] - 4
+        outputs[matches["col"], 0] += 3
+        outputs[:, 1] = -1
         return outputs
 
-    def estimate(self, verdict: Verdict, cols: Ints, given: Floats, predicted: Floats, filtered: Floats) -> Floats:
+    def estimate(self, situation: Situation, verdict: Floats, rows: Ints, cols: Ints) -> Floats:
         if self._recording and len(cols):
             label = self._boxes[cols, LABEL]
             labelled = np.column_stack([label[:, :2] + label[:, 2:] / 2, label[:, 2:]])
             labelled[self._owners[cols] < 0] = np.nan
-            boxes = np.stack([given, predicted, filtered, labelled], axis=1)
+            given = situation.found["xywh"][cols]
+            boxes = np.stack([given, situation.table.predicted[rows], situation.table.estimate[rows], labelled], axis=1)
             boxes[:, :, :2] -= given[:, None, :2]
             boxes /= np.tile(given[:, None, 2:], 2)
             answers = (self._real[cols], self._boxes[cols, SECOND], self._weight[cols], boxes)
-            self.lessons.boxes.append(
-                BoxCases(_packed(self._inputs[:, cols]), *(a.astype(np.float32) for a in answers))
-            )
-        return super().estimate(verdict, cols, given, predicted, filtered)
+            self.lessons.boxes.append(BoxCases(_packed(self._inputs[cols]), *(a.astype(np.float32) for a in answers)))
+        return super().estimate(situation, verdict, rows, cols)
 
     def _returns(self, id: int, now: float) -> bool:
         seconds, boxes = self._sightings[id]
@@ -216,4 +205,4 @@ def _among(values: Ints, others: Ints | list[int]) -> np.ndarray:
 
 
 def _packed(inputs: Floats) -> Floats:
-    return np.ascontiguousarray(inputs.T, np.float16)
+    return inputs.astype(np.float16)

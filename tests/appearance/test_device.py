@@ -30,11 +30,17 @@ UPRIGHT = [[150, 650, 196, 504], [10, 700, 100, 320], [400.3, 300.6, 31, 17], [8
     ],
     ids=str,
 )
-def test_crops_on_the_device_are_those_on_the_host(wanted, device):
-    image, regions = samples.photo("bus.jpg"), [*UPRIGHT, [280, 630, 450, 120, 1.2]]
+@pytest.mark.parametrize("crowd", [0, 9])
+def test_crops_on_the_device_are_those_on_the_host(wanted, crowd, device):
+    image, regions = samples.photo("bus.jpg"), [*UPRIGHT, *UPRIGHT[:1] * crowd, [280, 630, 450, 120, 1.2]]
     image.flags.writeable = False
-    host = wanted.apply([cut(image, region) for region in regions])
-    made = device_crops.sample(image, [window(r, image.shape) for r in regions], wanted, torch.device(device))
+    crops = [cut(image, region) for region in regions]
+    patches = device_crops.patches(image, [window(r, image.shape) for r in regions], crops)
+    assert len(patches) == (1 if crowd else len(crops))  # whichever is less
+    other = samples.people()[4]  # of another stream
+    patches = [*device_crops.patches(image, [], [other]), *patches]
+    host = wanted.apply([other, *crops])
+    made = device_crops.sample(patches, wanted, torch.device(device))
     errors = np.abs(made.cpu().numpy() - host).mean(axis=(1, 2, 3)) * 255 * wanted.std[0]
     assert errors[:-1].max() < 1
     assert errors[-1] < 8  # the host resamples an oriented crop twice

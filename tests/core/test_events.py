@@ -1,12 +1,20 @@
+import re
+from types import SimpleNamespace
+
 import pytest
 from galleries import enroll, listed
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scenes import RATE, config, empty, scripted_model, step, together, walk, write_video
 
 from ultralytics_reid_plus import Gallery, Tracker
+from ultralytics_reid_plus.core.events import Visits
+from ultralytics_reid_plus.core.memory import Name
+from ultralytics_reid_plus.core.result import Changes, Track
 
 
-def events_of(script, **settings):
-    tracker = Tracker({"model": "colour", "frame_rate": RATE, "camera": "door"} | settings)
+def events_of(script, **keys):
+    tracker = Tracker({"model": "colour", "frame_rate": RATE, "camera": "door"} | keys)
     events = [event for n, figures in enumerate(script) for event in step(tracker, figures, 1e9 + n / RATE).events]
     return events + tracker.close()
 
@@ -37,6 +45,41 @@ def test_a_corrected_id_makes_no_new_visit():
         events, merged = events + result.events, merged | result.merged
     assert merged == {2: 1}
     assert [(event.kind, event.id) for event in events + tracker.close()] == [("arrived", 1), ("left", 1)]
+
+
+def test_an_id_that_has_arrived_leaves_when_it_turns_out_to_be_another():
+    tracker, events = Tracker({"model": "colour", "frame_rate": RATE, "hold": 0}), []
+    for number, figures in enumerate(walk(0, 60, 200, 3) + empty(12) + walk(0, 400, 300, 5)):
+        rows = [figure.row[:4] for figure in figures]
+        events += (tracker.step(rows, [0.9] * len(rows)) if 150 <= number < 175 else step(tracker, figures)).events
+    told = [(event.kind, event.id) for event in events + tracker.close()]
+    assert told[2:] == [("arrived", 2), ("left", 2), ("arrived", 1), ("left", 1)]
+
+
+ids = st.integers(1, 5)
+frames = st.tuples(
+    st.sampled_from([0.1, 0.6, 2, 15]),  # seconds since the last, up to an outage
+    st.dictionaries(ids, st.tuples(st.integers(0, 3), st.booleans(), st.booleans()), max_size=3),
+    st.dictionaries(ids, ids, max_size=1),
+)
+
+
+@settings(max_examples=300)
+@given(st.lists(frames, max_size=25))
+def test_every_arrival_has_one_departure_whatever_the_merges_swaps_and_outages(script):
+    visits, events, now = Visits(10), [], 0.0
+    for seconds, shown, merged in script:
+        now += seconds
+        tracks = [
+            Track(key, id, Name(id, "Ada", 1, 1) if named else None, "cat", 0, *[None] * 4, whole, *[None] * 4)
+            for id, (key, whole, named) in shown.items()
+        ]
+        changes = Changes({gone: into for gone, into in merged.items() if gone != into})
+        events += visits.update(SimpleNamespace(now=now, shown=tracks, changes=changes), now, "door")
+    events += visits.close()
+    for id in {event.id for event in events}:
+        kinds = "".join(event.kind[0] for event in events if event.id == id)
+        assert re.fullmatch("(an?l)+", kinds), kinds
 
 
 def test_a_flicker_is_no_visit():

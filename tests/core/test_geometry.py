@@ -1,22 +1,41 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.optimize import linear_sum_assignment
 
-from ultralytics_reid_plus.core import geometry, solver
+from ultralytics_reid_plus.common.classes import Classes
+from ultralytics_reid_plus.common.settings import read_settings
+from ultralytics_reid_plus.core import association, geometry, solver
+from ultralytics_reid_plus.core.assignment import iou
+from ultralytics_reid_plus.core.detections import read_detections
+from ultralytics_reid_plus.core.parameters import Parameters
 
 
 @pytest.mark.parametrize("count", [0, 7, 400])
-def test_neighbours_are_those_that_comparing_all_pairs_finds(count):
+def test_overlaps_are_those_that_comparing_all_pairs_finds(count):
     random = np.random.default_rng(count)
-    xywh = np.hstack([random.uniform(-50, 900, (count, 2)), random.lognormal(3, 1, (count, 2))]).astype(np.float32)
-    xyxy, points = geometry.corners(xywh), xywh[:, :2]
-    inside = ((xyxy[:, None, :2] <= points) & (points <= xyxy[:, None, 2:])).all(axis=2)
-    assert sorted(zip(*geometry.within(xyxy, points), strict=True)) == list(zip(*inside.nonzero(), strict=True))
-    overlap = ((xyxy[:, None, :2] < xyxy[:, 2:]) & (xyxy[:, :2] < xyxy[:, None, 2:])).all(axis=2)
-    np.fill_diagonal(overlap, False)
-    found = list(zip(*geometry.touching(xywh), strict=True))
-    assert len(found) == len(set(found))
-    assert set(zip(*overlap.nonzero(), strict=True)) <= set(found)
+    xywh = np.hstack([random.uniform(-50, 900, (count, 2)), random.lognormal(3, 1, (count, 2))])
+    table = np.column_stack([xywh, np.ones(count), np.zeros(count)])
+    own, other, shares = (
+        read_detections(table, None, Classes({}), read_settings({}), Parameters()).overlaps[field]
+        for field in ("own", "other", "shares")
+    )
+    expected = iou(geometry.corners(xywh), geometry.corners(xywh)) * (1 - np.eye(count))
+    assert sorted(zip(own, other, strict=True)) == list(zip(*expected.nonzero(), strict=True))
+    assert shares[:, 0] == pytest.approx(expected[own, other])
+
+
+@given(st.lists(st.integers(-3, 9), min_size=20, max_size=20))
+def test_the_pairs_that_are_settled_without_the_solver_are_in_the_best_assignment(odds):
+    pairs = np.zeros(20, association.PAIR)
+    pairs["place"] = range(20)
+    pairs["row"], pairs["col"] = np.divmod(range(20), 5)
+    pairs["odds"] = odds
+    matches = association.assign(pairs, 4, 5)
+    gains = np.maximum(odds, 0).reshape(4, 5)
+    assert len(set(matches["row"])) == len(set(matches["col"])) == len(matches)
+    assert matches["odds"].sum() == gains[linear_sum_assignment(gains, maximize=True)].sum()
 
 
 @pytest.mark.parametrize(("size", "density"), [(5, 0.5), (300, 0.004), (300, 0.02)])

@@ -1,10 +1,8 @@
 """Each example as a user runs it, with `model: auto` finding its weights in the hub's cache."""
 
-import json
 import re
 import runpy
 from collections import defaultdict
-from http.server import BaseHTTPRequestHandler
 from itertools import islice
 from pathlib import Path
 
@@ -12,10 +10,9 @@ import cv2
 import numpy as np
 import pytest
 from commands import reidplus
-from processes import run, serving
+from processes import run
 from scenes import CAT, scripted_model, write_video
 
-from ultralytics_reid_plus import Gallery
 from ultralytics_reid_plus.appearance.download import DEFAULT_FILE, DEFAULT_REVISION
 from ultralytics_reid_plus.demo import clip
 
@@ -57,33 +54,12 @@ def test_name_from_photos(example):
     assert "Seen: Beige, Black\n" in example("name_from_photos.py", "photos", video("late.avi", 190, 210, 2), "person")
 
 
-def test_notify(example, data, osnet):
-    class Webhook(BaseHTTPRequestHandler):
-        def do_POST(self):
-            texts.append(json.loads(self.rfile.read(int(self.headers["Content-Length"])))["text"])
-            self.send_response(204)
-            self.end_headers()
-
-    take_photos()
-    with Gallery("home.db", osnet, detector="yolo11n.pt") as gallery:
-        gallery.enroll("Beige", "photos/Beige")
-    texts = []
-    with serving(Webhook) as url:
-        example("notify.py", video("door.avi", 0, 45, 2), url, "person")
-    assert sorted(texts) == ["An unknown person is at door", "Beige is at door"]
-
-
 def test_dwell_time(example):
     output = example("dwell_time.py", video("all.avi", 0, 210, 5))
     stays = [float(seconds) for seconds in re.findall(r"Id \d+: ([\d.]+) s", output)]
     assert "Visitors so far: 3" in output
     assert len(stays) == 3
     assert all(2 < seconds <= clip.SECONDS for seconds in stays)
-
-
-def test_two_cameras(example):
-    output = example("two_cameras.py", video("a.avi", 0, 20, 2), video("b.avi", 190, 210, 2))
-    assert re.search(r"On both cameras: \[\d+, \d+\]", output)
 
 
 def test_opencv_loop(example):

@@ -24,7 +24,9 @@ def test_start_up_imports_only_two_small_modules():
 
 
 def test_no_import_is_needed_and_nothing_heavy_comes_along():
-    heavy = "{'onnxruntime', 'onnx', 'reid', 'timm', 'faiss', 'huggingface_hub', 'typer', 'psycopg', 'trackeval'}"
+    heavy = (
+        "{'onnxruntime', 'onnx', 'reid', 'timm', 'faiss', 'huggingface_hub', 'typer', 'psycopg', 'trackeval', 'numba'}"
+    )
     output = python(f"{IS_ACTIVE}; import sys; print('heavy:', {heavy} & set(sys.modules))")
     assert "active: True" in output
     assert "heavy: set()" in output

@@ -6,22 +6,15 @@ import hashlib
 import os
 import uuid
 from collections.abc import Callable
-from pathlib import Path
 
-from platformdirs import user_cache_dir
-
-from ..common import log
+from ..common import log, paths
 
 _RECIPE = b"2"  # raise it when the conversion changes
 
 
-def folder() -> Path:
-    return Path(os.environ.get("REIDPLUS_CACHE") or user_cache_dir("ultralytics-reid-plus", False)).expanduser()
-
-
 def cached(source: bytes, convert: Callable[[], bytes]) -> bytes:
     """The graph that `convert` makes from `source`, made only once. A file starts with its graph's checksum."""
-    path = folder() / f"{hashlib.sha256(_RECIPE + source).hexdigest()[:32]}.graph"
+    path = paths.cache_folder() / f"{hashlib.sha256(_RECIPE + source).hexdigest()[:32]}.graph"
     if os.access(path, os.R_OK):
         stored = path.read_bytes()
         if hashlib.sha256(stored[32:]).digest() == stored[:32]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -16,10 +16,15 @@ from ..common.arrays import Floats, Pixels
 from ..common.images import as_bgr, checked
 from ..common.measurements import same_vectors
 from ..common.settings import defaults, read_choice
-from . import loading
+from . import device_crops, loading
 from .crops import DETAIL, cut, window
 from .runtime import Model, ModelError, Runtime, padded_size, run_padded, unit_rows
 from .torch_runtime import TorchRuntime
+
+
+class Encoded(NamedTuple):
+    vector: Floats
+    crop: Pixels
 
 
 class ReIDPlus(ReID):
@@ -76,7 +81,8 @@ class ReIDPlus(ReID):
             return []
         if table.ndim != 2 or table.shape[1] < 4:
             raise ValueError(f"The boxes have shape {table.shape}, but must be rows of x, y, width and height.")
-        return self._embed_regions([(checked(img), table[:, : 5 if table.shape[1] == 6 else 4].tolist())])
+        regions = table[:, : 5 if table.shape[1] == 6 else 4].tolist()
+        return [found and found.vector for found in self._embed_regions([(checked(img), regions)])]
 
     def predict_batch(self, crops: Sequence[Pixels | Image.Image]) -> Floats:
         """BGR arrays or PIL images to float32 unit vectors `[N, D]`. A crop that the model fails on gets zeros."""
@@ -92,24 +98,23 @@ class ReIDPlus(ReID):
         """The model's outputs to float32 unit vectors `[N, D]`. A row that is zero or not finite becomes zeros."""
         return unit_rows(outputs)
 
-    def _embed_regions(self, requests: Sequence[tuple[Pixels, list[list[float]]]]) -> list[Floats | None]:
-        """A vector or None for each xywh or xywhr region of each frame, from one batch."""
-        windows = [[window(region, image.shape) for region in regions] for image, regions in requests]
+    def _embed_regions(self, requests: Sequence[tuple[Pixels, list[list[float]]]]) -> list[Encoded | None]:
+        """For each xywh or xywhr region of each frame, from one batch. None is for one that has no pixels."""
+        detail = max(*self.imgsz, DETAIL)
+        cuts = [[cut(image, region, detail) for region in regions] for image, regions in requests]
+        crops = [crop for own in cuts for crop in own if crop is not None]
         sampled = self._loaded.preprocessing.interpolation != "area"  # which a device's sampler doesn't offer
-        if isinstance(self.model, TorchRuntime) and self.model.fixed_sizes and sampled and any(map(any, windows)):
-            frames = [
-                (as_bgr(image), [w for w in own if w])
-                for (image, _), own in zip(requests, windows, strict=True)
-                if any(own)
-            ]
-            vectors = self.postprocess_batch(
-                self.model.run_windows(frames, self._loaded.preprocessing, self.batch_size)
-            )
+        if crops and sampled and isinstance(self.model, TorchRuntime) and self.model.fixed_sizes:
+            patches = []
+            for (image, regions), own in zip(requests, cuts, strict=True):
+                windows = [found for region in regions if (found := window(region, image.shape))]
+                patches += device_crops.patches(image, windows, [crop for crop in own if crop is not None])
+            outputs = self.model.run_patches(patches, self._loaded.preprocessing, self.batch_size)
+            vectors = self.postprocess_batch(outputs)
         else:
-            crops = (cut(image, region, max(*self.imgsz, DETAIL)) for image, regions in requests for region in regions)
-            vectors = self.predict_batch([crop for crop in crops if crop is not None])
+            vectors = self.predict_batch(crops)
         rows = iter(vectors)
-        return [next(rows) if found else None for own in windows for found in own]
+        return [None if crop is None else Encoded(next(rows), crop) for own in cuts for crop in own]
 
     def _forward(self, batch: Floats) -> Floats:
         return self.postprocess_batch(run_padded(self.model, batch))
@@ -118,7 +123,7 @@ class ReIDPlus(ReID):
 class RegionEncoder(ReIDPlus):
     """What the tracker needs beyond the public interface."""
 
-    def embed_regions(self, requests: Sequence[tuple[Pixels, list[list[float]]]]) -> list[Floats | None]:
+    def embed_regions(self, requests: Sequence[tuple[Pixels, list[list[float]]]]) -> list[Encoded | None]:
         return self._embed_regions(requests)
 
     @property

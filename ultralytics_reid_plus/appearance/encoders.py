@@ -17,6 +17,7 @@ from ..profiling.meter import Meter
 from . import detector_features
 from .choice import Models
 from .crops import cut, is_grey, jpeg, sharpness, shrunk
+from .encoder import Encoded
 from .runtime import unit_rows
 
 
@@ -56,29 +57,35 @@ class Encoders(Models):
             jobs = [(r, [column for column, space in r.wanted.items() if space.encoder == name]) for r in requests]
             try:
                 with meter.profile("extractor"):
-                    vectors = self._features(jobs) if name == DETECTOR else self._embed(name, jobs, meter)
+                    encoded = self._features(jobs) if name == DETECTOR else self._embed(name, jobs, meter)
             except Exception as error:
                 log.warn_once(f"the ReID model failed, so motion alone decides such frames: {error!r}", topic="encode")
                 continue
             places = ((request, column) for request, columns in jobs for column in columns)
             with meter.profile("quality_filter"):
-                for (request, column), vector in zip(places, vectors, strict=True):
-                    self._measure(request, column, vector)
+                for (request, column), found in zip(places, encoded, strict=True):
+                    if found is not None:
+                        self._measure(request, column, *found)
 
-    def _embed(self, name: str, jobs: list[tuple[Request, list[int]]], meter: Meter) -> Sequence[Floats | None]:
-        frames = [(r.image, r.regions[columns].tolist()) for r, columns in jobs if r.image is not None]
+    def _embed(self, name: str, jobs: list[tuple[Request, list[int]]], meter: Meter) -> Sequence[Encoded | None]:
+        frames = [(r.image, r.regions[columns].tolist()) for r, columns in jobs if columns and r.image is not None]
         meter.count("padding", self.encoder(name).padding(sum(len(regions) for _, regions in frames)))
         return self.encoder(name).embed_regions(frames)
 
-    def _features(self, jobs: list[tuple[Request, list[int]]]) -> Sequence[Floats | None]:
+    def _features(self, jobs: list[tuple[Request, list[int]]]) -> Sequence[Encoded | None]:
         if any(request.features is None for request, _ in jobs):
             raise ValueError("'model: detector' needs model.track(), or a vector per box in update(feats=...)")
-        return [vector for r, columns in jobs for vector in unit_rows(np.asarray(r.features)[r.index[columns]])]
+        encoded = []
+        for request, columns in jobs:
+            vectors = unit_rows(np.asarray(request.features)[request.index[columns]])
+            for vector, region in zip(vectors, request.regions[columns].tolist(), strict=True):
+                crop = None if request.image is None else cut(request.image, region)
+                encoded.append(None if crop is None else Encoded(vector, crop))
+        return encoded
 
-    def _measure(self, request: Request, column: int, vector: Floats | None) -> None:
-        crop = None if request.image is None else cut(request.image, request.regions[column].tolist())
-        if vector is not None and not vector.any():
+    def _measure(self, request: Request, column: int, vector: Floats, crop: Pixels) -> None:
+        if not vector.any():
             log.warn_once("the ReID model gave a vector that is zero or not finite. Such crops are ignored.")
-        elif vector is not None and crop is not None:
-            picture = partial(jpeg, shrunk(crop)) if self.with_pictures else None
-            request.embedded[column] = Embedded(vector.copy(), sharpness(crop), is_grey(crop), picture)
+            return
+        picture = partial(jpeg, shrunk(crop)) if self.with_pictures else None
+        request.embedded[column] = Embedded(vector.copy(), sharpness(crop), is_grey(crop), picture)

@@ -10,9 +10,8 @@ from functools import partial
 import torch
 
 from ..common import log
-from ..common.arrays import Floats, Pixels
+from ..common.arrays import Floats
 from . import device_crops
-from .crops import Window
 from .preprocessing import Preprocessing
 from .runtime import padded_size
 
@@ -38,10 +37,10 @@ class TorchRuntime:
             return self._forward(torch.as_tensor(batch)).cpu().numpy()
 
     @torch.inference_mode()
-    def run_windows(self, frames: Sequence[tuple[Pixels, list[Window]]], wanted: Preprocessing, chunk: int) -> Floats:
-        """The outputs for windows of frames, with one upload per frame and one copy back."""
+    def run_patches(self, patches: Sequence[device_crops.Patch], wanted: Preprocessing, chunk: int) -> Floats:
+        """The outputs for all their windows, with one upload and one copy back."""
         with self._lock:
-            batch = torch.cat([device_crops.sample(*frame, wanted, self._device) for frame in frames])
+            batch = device_crops.sample(patches, wanted, self._device)
             return torch.cat([self._forward(part) for part in batch.split(chunk)]).cpu().numpy()
 
     def _forward(self, batch: torch.Tensor) -> torch.Tensor:

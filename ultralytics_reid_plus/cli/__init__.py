@@ -13,7 +13,7 @@ import typer
 
 from ..common import paths
 from ..common.log import redacted
-from . import correct, demo, doctor, evaluate, export, gallery, learn, profile, track, tune
+from . import correct, demo, doctor, evaluate, export, gallery, learn, profile, track, tune, watch
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
@@ -25,6 +25,7 @@ for command in (
     profile.profile,
     track.track,
     tune.tune,
+    watch.watch,
 ):
     app.command()(command)
 app.add_typer(evaluate.app, name="eval")

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from .options import Detections, Device, ImageSize, OneTracker, Stride
+from .options import Detections, Device, ImageSize, OneTracker, PlacesFile, Stride
 from .signals import sigterm_as_ctrl_c
 
 
@@ -32,7 +32,7 @@ def track(
     ] = None,
     gap: Annotated[float | None, typer.Option(help="Seconds out of sight that end a visit. [default: 10]")] = None,
     count: Annotated[int | None, typer.Option(min=1, help="How many objects there are, as in a tank.")] = None,
-    places: Annotated[Path | None, typer.Option(help="A YAML file of lines and zones for each camera.")] = None,
+    places: PlacesFile = None,
     video: Annotated[bool, typer.Option("--video", help="Also draw the footage with the final ids.")] = False,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace an earlier run's results.")] = False,
     jobs: Annotated[int, typer.Option(min=1, max=61, help="Processes that each track some of the footage.")] = 1,

@@ -11,3 +11,4 @@ Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Bools: TypeAlias = NDArray[np.bool_]
 Pixels: TypeAlias = NDArray[Any]
+Records: TypeAlias = Any  # a structured array, or one of its records, whose fields compiled code reads as attributes

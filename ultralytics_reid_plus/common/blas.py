@@ -1,38 +1,37 @@
-"""Keeps small matrix products on the calling thread.
+"""Matrix products that stay on the calling thread, with no setting of the process changed.
 
-Once woken, OpenBLAS's own threads spin for about a tenth of a second. On a laptop they then take a core from the
-encoder and the detector for as long as the stream runs.
+OpenBLAS shares a large product among its threads, which then spin for about a tenth of a second. On a laptop they would
+take a core from the encoder and the detector for as long as the stream runs. So a large product is made of small ones.
 """
 
 from __future__ import annotations
 
-import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from functools import cache
+import numpy as np
 
-from threadpoolctl import ThreadpoolController
+from .arrays import Floats
 
-_lock, _limit, _users = threading.Lock(), ExitStack(), 0
+MOST_TERMS = 4 * 65536  # of a product that OpenBLAS leaves to the caller
+_LEAST_ROWS = 8  # of a part, so that it uses the processor well
 
 
-@cache
-def _pools() -> ThreadpoolController:
-    return ThreadpoolController().select(threading_layer="pthreads")  # OpenMP's setting is PyTorch's too
+def product(a: Floats, b: Floats) -> Floats:
+    """`a @ b` of two matrices."""
+    if len(a) * b.size <= MOST_TERMS:
+        whole: Floats = a.dot(b)
+        return whole
+    columns = min(max(MOST_TERMS // (_LEAST_ROWS * len(b)), 1), b.shape[1])
+    rows = max(MOST_TERMS // (columns * len(b)), 1)
+    stacked = len(a) // rows * rows
+    result = np.empty((len(a), b.shape[1]), np.result_type(a, b))
+    for first in range(0, b.shape[1], columns):
+        own = slice(first, first + columns)
+        part = b[:, own]
+        result[:stacked, own] = (a[:stacked].reshape(-1, rows, len(b)) @ part).reshape(stacked, part.shape[1])
+        result[stacked:, own] = a[stacked:] @ part
+    return result
 
 
-@contextmanager
-def one_thread() -> Iterator[None]:
-    """The limit holds for the whole process, so the last thread to leave lifts it."""
-    global _users
-    with _lock:
-        if not _users:
-            _limit.enter_context(_pools().limit(limits=1))
-        _users += 1
-    try:
-        yield
-    finally:
-        with _lock:
-            _users -= 1
-            if not _users:
-                _limit.close()
+def each_with(vectors: Floats, vector: Floats) -> Floats:
+    """`vectors @ vector`."""
+    products: Floats = np.einsum("ij,j->i", vectors, vector)
+    return products

@@ -5,9 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import NamedTuple
 
-import numpy as np
-
-from .arrays import Bools, Ints
+from .arrays import Ints
 from .settings import suggestion
 
 # Embeddings are compared only within a family. There, detectors often waver, as between car and truck.
@@ -17,6 +15,7 @@ _FAMILIES = {
     "animal": "cat, dog, bird, horse, sheep, cow, elephant, bear, zebra, giraffe, "
     "fish, pig, goat, cattle, chicken, deer, rabbit, rat, fox",
 }
+VEHICLE = -1 - list(_FAMILIES).index("vehicle")  # its code
 _FAMILY_OF = {name: family for family, names in _FAMILIES.items() for name in names.split(", ")}
 
 
@@ -59,13 +58,6 @@ class Classes:
         listed = keys if isinstance(keys, tuple) else self.names if keys else ()
         return {self.name(self.number(key, setting)) for key in listed}
 
-    def codes(self, numbers: Ints) -> Ints:
+    def codes(self, numbers: Ints) -> list[int]:
         """A number per class that is equal within a family, and negative for the known families."""
-        return np.array([self._codes.get(number, number) for number in numbers.tolist()], dtype=np.int64)
-
-
-def vehicle_and_living(codes: Ints, others: Ints) -> Bools:
-    """For each pair, whether one is a vehicle and the other a person or an animal, who may be riding it."""
-    vehicle = -1 - list(_FAMILIES).index("vehicle")
-    apart: Bools = ((codes == vehicle) != (others == vehicle)) & (codes < 0) & (others < 0)
-    return apart
+        return [self._codes.get(number, number) for number in numbers.tolist()]

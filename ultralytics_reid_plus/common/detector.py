@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
@@ -35,8 +36,13 @@ def load_detector(name: str) -> Any:
 
 def detect(detector: Any, image: Pixels, conf: float = 0.1, **options: Any) -> Any:
     """One image's `Boxes` or `OBB`, in NumPy. The default `conf` is that of `model.track`."""
-    (result,) = detector.predict(image, conf=conf, save=False, verbose=False, **options)
-    boxes = result.boxes if result.obb is None else result.obb
-    if boxes is None:
+    return detect_all(detector, [image], conf, **options)[0]
+
+
+def detect_all(detector: Any, images: Sequence[Pixels], conf: float = 0.1, **options: Any) -> list[Any]:
+    """The same for a batch."""
+    results = detector.predict(list(images), conf=conf, save=False, verbose=False, **options)
+    found = [result.boxes if result.obb is None else result.obb for result in results]
+    if found[0] is None:
         raise ValueError(f"The model's task is '{detector.task}', which gives no boxes. Give a detector.")
-    return boxes.cpu().numpy()
+    return [boxes.cpu().numpy() for boxes in found]

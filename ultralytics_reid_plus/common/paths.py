@@ -10,6 +10,12 @@ from pathlib import Path
 LONGEST_NAME = 255  # of a file or folder, on the usual file systems
 
 
+def cache_folder() -> Path:
+    from platformdirs import user_cache_dir
+
+    return Path(os.environ.get("REIDPLUS_CACHE") or user_cache_dir("ultralytics-reid-plus", False)).expanduser()
+
+
 def too_long(subject: str, path: object) -> str:
     text = str(path)
     return (

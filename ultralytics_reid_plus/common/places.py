@@ -114,9 +114,34 @@ class Watcher:
                 state.time = time
                 state.point = point
                 state.depth = depth
-            for id in [id for id, state in states.items() if times[-1] - state.time > self._gap]:
+        return passages + self.expire(float(times[-1])) if len(ids) else []
+
+    def expire(self, now: float) -> list[Passage]:
+        """End what has been out of sight for too long."""
+        passages = []
+        for place in self._places:
+            for id in [id for id, state in self._states[place.name].items() if now - state.time > self._gap]:
                 passages += self._end(place, id)
         return passages
+
+    def merge(self, gone: int, into: int) -> list[Passage]:
+        """One id turned out to be another. Its stays end, and a crossing that it has begun goes on."""
+        passages = []
+        for place in self._places:
+            states = self._states[place.name]
+            if gone in states and place.kind == "line":
+                states[into] = states.pop(gone)
+            elif gone in states:
+                passages += self._end(place, gone)
+        return passages
+
+    def stays(self) -> list[tuple[str, int, float]]:
+        """The zone, the id and the start of each that goes on."""
+        zones = ((place.name, self._states[place.name]) for place in self._places if place.kind == "zone")
+        return [(name, id, one.since) for name, states in zones for id, one in states.items() if one.since is not None]
+
+    def ids(self) -> set[int]:
+        return {id for states in self._states.values() for id in states}
 
     def close(self) -> list[Passage]:
         return [one for place in self._places for id in list(self._states[place.name]) for one in self._end(place, id)]

@@ -204,6 +204,11 @@ class Settings(_Overrides):
         return self.camera
 
     @property
+    def first_camera(self) -> str:
+        """The name of a stream that no predictor has named."""
+        return self.camera if isinstance(self.camera, str) else (self.camera or ["frames"])[0]
+
+    @property
     def kinds(self) -> dict[str, str]:
         return {cls.lower(): kind for cls, kind in (self.class_kinds or {}).items()}
 

@@ -40,6 +40,31 @@ class Frame(NamedTuple):
     image: Pixels  # BGR and upright
 
 
+class Converter:
+    """From the decoded frames of one stream to upright BGR."""
+
+    def __init__(self) -> None:
+        from av.video.reformatter import VideoReformatter
+
+        self._reformatter = VideoReformatter()
+        self._quarter_turns: int | None = None
+
+    def __call__(self, frame: VideoFrame) -> Pixels:
+        from av.video.reformatter import Colorspace
+
+        if self._quarter_turns is None:
+            self._quarter_turns = round(frame.rotation / 90)
+        # Older PyAV heeds the frame's colour space and range only when it is asked to convert them.
+        image = self._reformatter.reformat(
+            frame,
+            format="bgr24",
+            interpolation="BICUBIC",
+            dst_colorspace=Colorspace.ITU601,
+            src_color_range=frame.color_range,
+        ).to_ndarray()
+        return np.ascontiguousarray(np.rot90(image, self._quarter_turns), np.uint8)
+
+
 class Video:
     """A video file. It is open only while it is read."""
 
@@ -67,25 +92,12 @@ class Video:
 
     def frames(self) -> Iterator[Frame]:
         """Every frame that can be decoded, to the end of the file."""
-        from av.video.reformatter import Colorspace, VideoReformatter
-
-        reformatter = VideoReformatter()
-        quarter_turns = None
+        converter = Converter()
         with self._packets() as packets:
             packets.stream.thread_type = "AUTO"
             decoding = _Decoding(packets, self.rate, self._in_fields)
             for number, second, frame in decoding:
-                if quarter_turns is None:
-                    quarter_turns = round(frame.rotation / 90)
-                # Older PyAV heeds the frame's colour space and range only when it is asked to convert them.
-                image = reformatter.reformat(
-                    frame,
-                    format="bgr24",
-                    interpolation="BICUBIC",
-                    dst_colorspace=Colorspace.ITU601,
-                    src_color_range=frame.color_range,
-                ).to_ndarray()
-                yield Frame(number, second, np.ascontiguousarray(np.rot90(image, quarter_turns), np.uint8))
+                yield Frame(number, second, converter(frame))
             self.seconds = decoding.seconds
             self.lost = decoding.lost
 

@@ -64,7 +64,14 @@ def read_as_text(path: Path) -> Any:
         _warn_of_doubled_keys(yaml.compose(text, yaml.BaseLoader), str(path))
         return yaml.load(text, yaml.BaseLoader)
     except yaml.YAMLError as error:
-        raise ValueError(f"{path} is not valid YAML: {error}") from None
+        raise _invalid(path, error) from None
+
+
+def _invalid(path: Path, error: yaml.YAMLError) -> ValueError:
+    """PyYAML's own message quotes a part of the line, which may be that of a password."""
+    if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
+        return ValueError(f"{path} is not valid YAML: on line {error.problem_mark.line + 1}, {error.problem}.")
+    return ValueError(f"{path} is not valid YAML: {error}")
 
 
 def read(path: Path) -> Any:
@@ -73,7 +80,7 @@ def read(path: Path) -> Any:
         keys = parse(path.read_text("utf-8-sig", errors="replace"), str(path))
     except yaml.YAMLError as error:
         read_text(path)
-        raise ValueError(f"{path} is not valid YAML: {error}") from None
+        raise _invalid(path, error) from None
     if "\ufffd" in str(keys):
         read_text(path)
     return keys

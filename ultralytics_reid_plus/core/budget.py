@@ -6,11 +6,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..common.arrays import Bools, Floats, Ints
+from ..common.arrays import Bools, Floats, Ints, Records
 from ..common.classes import Space
 from ..common.settings import Settings
-from .association import Matches
-from .judge import Situation, Verdict
+from .judge import REAL, Situation
 from .metric import Metric
 from .parameters import Parameters
 from .protocols import Spaces
@@ -34,9 +33,9 @@ class CropBudget:
     def choose(
         self,
         situation: Situation,
-        matches: Matches,
+        matches: Records,
         new: Ints,
-        verdict: Verdict,
+        verdict: Floats,
         quality: Quality | None,
         metric: Callable[[Space], Metric],
         seconds: float,
@@ -44,21 +43,21 @@ class CropBudget:
         """The boxes to encode, each in the space of its track."""
         if quality is None:
             return {}
-        cls = situation.found.cls.copy()
-        cls[matches.cols] = situation.table.cls[matches.rows]
+        cls = situation.found["cls"].copy()
+        cls[matches["col"]] = situation.table.cls[matches["row"]]
         numbers = cls.tolist()
         spaces = {number: self._spaces.kind_of(number)[0] for number in set(numbers)}
         costs = {number: self._spaces.crop_cost(space) for number, space in spaces.items() if space.encoder}
         eligible = np.array([number in costs for number in numbers], dtype=bool)
         contrast = max((metric(spaces[number]).contrast for number in costs), default=1)
         worth = (1 + min(contrast / self._p.full_contrast, 1)) / 2
-        objects = int((eligible[matches.cols] & situation.shown[matches.rows]).sum())
+        objects = int((eligible[matches["col"]] & situation.shown[matches["row"]]).sum())
         self._earn(max(costs.values(), default=1), objects, seconds * worth)
 
-        eligible &= verdict.real > self._p.hiding_odds
+        eligible &= verdict[:, REAL] > self._p.hiding_odds
         unseen = np.zeros(len(eligible), bool)
         unseen[new] = True
-        unseen[matches.cols] = self._unseen(situation, matches, seconds)
+        unseen[matches["col"]] = self._unseen(situation, matches, seconds)
         unseen &= eligible
         pressing = unseen & (quality.weights > self._p.poor_crop)
         if self._waited < self._p.batch_seconds and not pressing.any():  # a crop costs half as much in a batch as alone
@@ -68,14 +67,14 @@ class CropBudget:
         chosen = self._spend(urgency, [costs.get(number, 1) for number in numbers])
         return {col: spaces[numbers[col]] for col in chosen}
 
-    def _unseen(self, situation: Situation, matches: Matches, seconds: float) -> Bools:
+    def _unseen(self, situation: Situation, matches: Records, seconds: float) -> Bools:
         """The matched tracks with no view yet, or none since an absence or a doubtful reunion."""
         table = situation.table
         waited = situation.now - np.array(
-            [views.viewed if views.recent else -np.inf for views in table.views[matches.rows]]
+            [views.viewed if views.recent else -np.inf for views in table.views[matches["row"]]]
         )
-        absent = situation.now - table.seen[matches.rows] > self._p.same_seconds + seconds
-        doubtful = (table.misses[matches.rows] > 0) & (matches.belief < self._p.doubt_odds / 2)
+        absent = situation.now - table.seen[matches["row"]] > self._p.same_seconds + seconds
+        doubtful = (table.misses[matches["row"]] > 0) & (matches["belief"] < self._p.doubt_odds / 2)
         unseen: Bools = np.isinf(waited) | absent | (doubtful & (waited > self._p.same_seconds))
         return unseen
 
@@ -107,15 +106,15 @@ class CropBudget:
         self._savings -= self._chunk
         return cols
 
-    def _urgencies(self, situation: Situation, matches: Matches, quality: Quality) -> Floats:
+    def _urgencies(self, situation: Situation, matches: Records, quality: Quality) -> Floats:
         """How long each matched box's track has gone without a view, times the weight that its crop would have."""
         table = situation.table
         p = self._p
-        views = table.views[matches.rows]
+        views = table.views[matches["row"]]
         waited = np.minimum([(situation.now - own.viewed) / p.refresh_seconds for own in views], 2)
         unsure = np.array([own.checked < p.enough_weight for own in views], bool)
-        contested = matches.belief < p.doubt_odds / 2
+        contested = matches["belief"] < p.doubt_odds / 2
         need = np.where(unsure | contested, p.unsure_urgency * np.minimum(waited, 1 / 2), waited)
         urgency = np.zeros(len(quality.weights))
-        urgency[matches.cols] = need * quality.weights[matches.cols]
+        urgency[matches["col"]] = need * quality.weights[matches["col"]]
         return urgency

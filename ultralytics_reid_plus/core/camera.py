@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..common import blas
 from ..common.arrays import Floats, Ints
 from .parameters import Parameters
 from .tracklet import Tracklet
@@ -51,7 +52,7 @@ class Scatter(NamedTuple):
     def learned(self, changes: Floats, p: Parameters) -> Scatter:
         kept = max(1 - len(changes) / p.window, 0)
         rows = np.concatenate([self.rows * np.float32(kept**0.5), changes]) if len(self.rows) else changes
-        main = np.linalg.eigh(rows @ rows.T)[1][:, -p.directions :].T @ rows
+        main = blas.product(np.linalg.eigh(blas.product(rows, rows.T))[1][:, -p.directions :].T, rows)
         return Scatter(kept * self.changes + len(changes), kept * self.total + float((changes**2).sum()), main)
 
     def discount(self, p: Parameters) -> Floats | None:
@@ -110,11 +111,11 @@ class Camera:
 
     def distances(self, vectors: Floats, count: int) -> Floats:
         """From the first `count` of some unit vectors to them all, once they are whitened and of length 1 again."""
-        products = vectors[:count] @ vectors.T
+        products = blas.product(vectors[:count], vectors.T)
         if self._discount is not None:
-            along = vectors @ self._discount
+            along = blas.product(vectors, self._discount)
             lengths = np.sqrt(1 - np.minimum((along**2).sum(axis=1), 0.999))
-            products -= along[:count] @ along.T
+            products -= blas.product(along[:count], along.T)
             products /= lengths[:count, None] * lengths
         distances: Floats = np.maximum(2 - 2 * products, 0)
         return distances

@@ -13,19 +13,22 @@ from .detections import Detections
 
 class Canvas:
     def __init__(self) -> None:
-        self.size: tuple[int, int] | None = None  # width and height
+        self.size = (0, 0)  # width and height, once there has been an image
         self._scale: Floats | None = None  # the present frame's pixels to one of these, by x, y, x, y
 
     def take(self, found: Detections, movement: Movement) -> tuple[Detections, Movement]:
         if found.frame is not None:
-            self.size = self.size or found.frame
+            self.size = self.size if any(self.size) else found.frame
             self._scale = None if found.frame == self.size else np.tile(np.divide(found.frame, self.size), 2)
         if self._scale is None:
             return found, movement
-        scale = self._scale.astype(np.float32)
+        scale = self._scale
         if movement.warp is not None:
             movement = movement._replace(warp=movement.warp * [scale[0], scale[1], 1] / scale[:2, None])
-        return replace(found, xywh=found.xywh / scale, xyxy=found.xyxy / scale), movement
+        boxes = found.boxes.copy()
+        boxes["xywh"] /= scale
+        boxes["xyxy"] /= scale
+        return replace(found, boxes=boxes), movement
 
     def give(self, xyxy: Floats) -> Floats:
         """Boxes in the present frame's pixels."""

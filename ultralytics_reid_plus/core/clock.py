@@ -48,7 +48,7 @@ class Clock:
         fixed = 1 / rate if isinstance(rate, (int, float)) else None
         usual = statistics.median_low(self._steps) if self._steps else fixed
         if timestamp is not None:
-            step, refuted = self._follow(_seconds(timestamp), usual or 1 / ASSUMED_RATE)
+            step, refuted = self._follow(in_seconds(timestamp), usual or 1 / ASSUMED_RATE)
         elif rate == "live":
             step, refuted = self._follow(time.perf_counter(), usual or 1 / ASSUMED_RATE)
         else:
@@ -100,7 +100,7 @@ class Clock:
         return usual, refuted
 
 
-def _seconds(timestamp: float | datetime) -> float:
+def in_seconds(timestamp: float | datetime) -> float:
     try:
         return timestamp.timestamp() if isinstance(timestamp, datetime) else float(timestamp)
     except (TypeError, ValueError):

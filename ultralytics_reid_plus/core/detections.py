@@ -1,62 +1,59 @@
-"""One frame's usable detections, as arrays."""
+"""One frame's usable detections, as records."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from ..common import limits, log
-from ..common.arrays import Floats, Ints
+from ..common.arrays import Floats, Records
 from ..common.classes import Classes
 from ..common.settings import Settings
-from .geometry import areas, corners, shared_areas, touching
+from .compiled import compiled
 from .parameters import Parameters
 
 _FARTHEST = 1e6  # pixels
 FITTED_THRESHOLD = 0.25  # the `new_track_thresh` that the networks were fitted with
 
-
-class Overlaps(NamedTuple):
-    """Pairs of boxes of one family that overlap, each in both orders."""
-
-    own: Ints
-    other: Ints
-    shares: Floats  # [3, pair]: the IoU, the share of the own box that is inside the other, and the reverse
+BOX = np.dtype(
+    [
+        ("index", "i8"),  # its row in the detector's output
+        ("xywh", "f8", 4),  # upright; for an oriented box, its envelope
+        ("xyxy", "f8", 4),
+        ("score", "f8"),
+        ("standing", "f8"),  # the score on the networks' scale, on which `new_track_thresh` is `FITTED_THRESHOLD`
+        ("cls", "i8"),
+        ("family", "i8"),
+        ("occlusion", "f8"),
+        ("noise", "f8"),  # how far its centre may be off, in sizes
+    ],
+    align=True,
+)
+# Two boxes of one family that overlap, in either order: their IoU, and the share of each that is inside the other.
+OVERLAP = np.dtype([("own", "i8"), ("other", "i8"), ("shares", "f8", 3)], align=True)
 
 
 @dataclass
 class Detections:
-    index: Ints  # rows of the detector's output
-    xywh: Floats  # upright boxes; for oriented ones, their envelopes
-    xyxy: Floats
+    boxes: Records
+    overlaps: Records
     rotated: Floats | None  # xywhr
-    score: Floats
-    standing: Floats  # the score on the networks' scale, on which `new_track_thresh` is `FITTED_THRESHOLD`
-    cls: Ints
-    family: Ints
-    overlaps: Overlaps
-    occlusion: Floats
-    noise: Floats  # how far its centre may be off, in sizes
     frame: tuple[int, int] | None  # width and height
 
     def __len__(self) -> int:
-        return len(self.index)
+        return len(self.boxes)
 
-    @cached_property
-    def variance(self) -> Floats:
-        """Of each of xywh, where boxes are of the usual quality. A side is twice as far off as the centre."""
-        deviation = self.noise * np.maximum(self.xywh[:, 2], self.xywh[:, 3])
-        variance: Floats = deviation[:, None] ** 2 * np.array([1, 1, 4, 4], np.float32)
-        return variance
+    def __getitem__(self, field: str) -> Floats:
+        column: Floats = self.boxes[field]
+        return column
 
     @property
     def regions(self) -> Floats:
         """What to crop: xywh, or xywhr."""
-        return self.xywh if self.rotated is None else self.rotated
+        return self["xywh"] if self.rotated is None else self.rotated
 
 
 def read_detections(
@@ -68,52 +65,98 @@ def read_detections(
     rotated_iou: Callable[[Floats, Floats], Floats] | None = None,
 ) -> Detections:
     """Rows of `[xywh or xywhr, score, class]`, without those that are too weak or can't be real."""
-    oriented = table.shape[1] == 7
-    with np.errstate(invalid="ignore", over="ignore"):
-        table = table.astype(np.float32)
-        sound = (np.abs(table) < _FARTHEST).all(axis=1) & (table[:, 2:4] > 1e-3).all(axis=1)
-        xywh = _envelopes(table) if oriented else table[:, :4]
-        xyxy = corners(xywh)
-        sound &= (xyxy[:, 2:] > xyxy[:, :2]).all(axis=1)
-    if shape is not None:
-        sound &= (xyxy[:, 2] > 0) & (xyxy[:, 3] > 0) & (xyxy[:, 0] < shape[1]) & (xyxy[:, 1] < shape[0])
-    if not sound.all():
-        log.warn_once("boxes that have no area, are not finite or lie outside the frame are ignored.")
-    index = np.flatnonzero(sound & (table[:, -2] >= settings.track_low_thresh))
-    if len(index) > limits.BOXES:
-        log.warn_once(f"a frame has over {limits.BOXES} boxes. Only the most confident {limits.BOXES} are tracked.")
-        index = np.sort(index[np.argsort(-table[index, -2], kind="stable")[: limits.BOXES]])
-    table = table[index]
-    xywh = xywh[index]
-    xyxy = xyxy[index]
-    score = table[:, -2]
-    cls = table[:, -1].astype(np.int64)
-    rotated = table[:, :5] if oriented else None
-    family = classes.codes(cls)
-
-    own, other = touching(xywh)
-    related = family[own] == family[other]  # a sofa's box hides no cat on it
-    own = own[related]
-    other = other[related]
-    if rotated is not None and rotated_iou is not None:
-        shares = np.tile(rotated_iou(rotated[own], rotated[other]), (3, 1))
-    else:
-        shared = shared_areas(xyxy[own], xyxy[other])
-        area = areas(xyxy)
-        shares = shared / np.array([area[own] + area[other] - shared, area[own], area[other]])
-    occlusion = np.zeros_like(score)
-    in_front = np.where(xyxy[other, 3] > xyxy[own, 3], np.float32(1), np.float32(0.5))
-    np.maximum.at(occlusion, own, shares[1] * in_front)
-
-    threshold = min(max(settings.new_track_thresh, 0.01), 0.99)
-    standing = np.interp(score, [0, threshold, 1], [0, FITTED_THRESHOLD, 1]).astype(np.float32)
-    noise = p.box_noise * (1 + p.poor_noise * (1 - standing + occlusion))
     frame = None if shape is None else (shape[1], shape[0])
-    overlaps = Overlaps(own, other, shares)
-    return Detections(index, xywh, xyxy, rotated, score, standing, cls, family, overlaps, occlusion, noise, frame)
+    boxes = np.empty(len(table), BOX)
+    count, unsound = _read(np.array(table, np.float64, order="C"), *(frame or (0, 0)), settings.track_low_thresh, boxes)
+    boxes = boxes[:count]
+    if unsound:
+        log.warn_once("boxes that have no area, are not finite or lie outside the frame are ignored.")
+    if count > limits.BOXES:
+        log.warn_once(f"a frame has over {limits.BOXES} boxes. Only the most confident {limits.BOXES} are tracked.")
+        boxes = boxes[np.sort(np.argsort(-boxes["score"], kind="stable")[: limits.BOXES])]
+    boxes["family"] = classes.codes(boxes["cls"])
+
+    overlaps = _overlaps(boxes)
+    rotated = table[boxes["index"], :5].astype(np.float32) if table.shape[1] == 7 else None
+    if rotated is not None and rotated_iou is not None:
+        overlaps["shares"] = rotated_iou(rotated[overlaps["own"]], rotated[overlaps["other"]])[:, None]
+    _judge(boxes, overlaps, min(max(settings.new_track_thresh, 0.01), 0.99), p.box_noise, p.poor_noise)
+    return Detections(boxes, overlaps, rotated, frame)
 
 
-def _envelopes(xywhr: Floats) -> Floats:
-    x, y, width, height, angle = xywhr[:, :5].T
-    cos, sin = np.abs(np.cos(angle)), np.abs(np.sin(angle))
-    return np.column_stack([x, y, width * cos + height * sin, width * sin + height * cos])
+@compiled
+def variance(box: Records, axis: int) -> float:
+    """Of one of a box's xywh, where boxes are of the usual quality. A side is twice as far off as the centre."""
+    deviation: float = box.noise * max(box.xywh[2], box.xywh[3])
+    return deviation**2 * (1 if axis < 2 else 4)
+
+
+@compiled
+def _read(table: Floats, frame_width: int, frame_height: int, least_score: float, boxes: Records) -> tuple[int, int]:
+    """Fill `boxes`. Returns how many there are, and how many rows can't be real."""
+    count = unsound = 0
+    for index in range(len(table)):
+        x, y, width, height = table[index, 0], table[index, 1], table[index, 2], table[index, 3]
+        sound = width > 1e-3 and height > 1e-3
+        for column in range(table.shape[1]):
+            sound &= abs(table[index, column]) < _FARTHEST
+        if sound and table.shape[1] == 7:
+            cos, sin = abs(math.cos(table[index, 4])), abs(math.sin(table[index, 4]))
+            width, height = width * cos + height * sin, width * sin + height * cos
+        left, top, right, bottom = x - width / 2, y - height / 2, x + width / 2, y + height / 2
+        if frame_width:
+            sound &= right > 0 and bottom > 0 and left < frame_width and top < frame_height
+        unsound += not sound
+        if sound and np.float32(table[index, -2]) >= np.float32(least_score):
+            box = boxes[count]
+            box.index = index
+            for axis, (middle, corner) in enumerate(((x, left), (y, top), (width, right), (height, bottom))):
+                box.xywh[axis] = middle
+                box.xyxy[axis] = corner
+            box.score = table[index, -2]
+            box.cls = int(table[index, -1])
+            count += 1
+    return count, unsound
+
+
+@compiled
+def _overlaps(boxes: Records) -> Records:
+    """A sofa's box hides no cat on it, so only boxes of one family count."""
+    pairs = []
+    for first in range(len(boxes)):
+        for second in range(first):
+            a, b = boxes[first], boxes[second]
+            if a.xyxy[0] < b.xyxy[2] and b.xyxy[0] < a.xyxy[2] and a.family == b.family:
+                height = min(a.xyxy[3], b.xyxy[3]) - max(a.xyxy[1], b.xyxy[1])
+                if height > 0:
+                    shared = height * (min(a.xyxy[2], b.xyxy[2]) - max(a.xyxy[0], b.xyxy[0]))
+                    pairs.append((first, second, shared))
+                    pairs.append((second, first, shared))
+    overlaps = np.empty(len(pairs), OVERLAP)
+    for place, (own, other, shared) in enumerate(pairs):
+        own_area = boxes[own].xywh[2] * boxes[own].xywh[3]
+        other_area = boxes[other].xywh[2] * boxes[other].xywh[3]
+        overlap = overlaps[place]
+        overlap.own = own
+        overlap.other = other
+        overlap.shares[0] = shared / (own_area + other_area - shared)
+        overlap.shares[1] = shared / own_area
+        overlap.shares[2] = shared / other_area
+    return overlaps
+
+
+@compiled
+def _judge(boxes: Records, overlaps: Records, threshold: float, box_noise: float, poor_noise: float) -> None:
+    """Give each box its occlusion, standing and noise. The lower of two boxes is more likely in front."""
+    for box in boxes:
+        box.occlusion = 0
+    for overlap in overlaps:
+        own = boxes[overlap.own]
+        in_front = 1 if boxes[overlap.other].xyxy[3] > own.xyxy[3] else 0.5
+        own.occlusion = max(own.occlusion, overlap.shares[1] * in_front)
+    for box in boxes:
+        if box.score < threshold:
+            box.standing = FITTED_THRESHOLD * box.score / threshold
+        else:
+            box.standing = min(FITTED_THRESHOLD + (1 - FITTED_THRESHOLD) * (box.score - threshold) / (1 - threshold), 1)
+        box.noise = box_noise * (1 + poor_noise * (1 - box.standing + box.occlusion))

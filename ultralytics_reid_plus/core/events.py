@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from ..common import limits
-from .result import Track
+from .result import Result, Track
 
 SETTLE_SECONDS = 1.5  # for which an id must have been shown, so that a flicker or an early correction makes no visit
 STRAYS = 0.25  # share of its boxes of another family, over which its class takes twice as long to settle
@@ -29,81 +29,94 @@ class _Visit:
     first: float  # in the stream's time
     last: float
     began: float  # in real time
-    track: int  # its key
-    latest: tuple[int, str | None, str, str, float]  # id, name, class, camera and real time
+    ended: float
+    track: Track  # as it was last shown
+    camera: str
     shown: float = 0.0  # seconds
-    arrived: bool = False
+    arrival: Event | None = None
     named: bool = False
 
     def event(self, kind: Literal["arrived", "named", "left"]) -> Event:
-        id, name, cls, camera, time = self.latest
-        return Event(kind, id, name, cls, camera, self.began if kind == "arrived" else time, self.last - self.first)
+        name = self.track.name and self.track.name.text
+        time = self.began if kind == "arrived" else self.ended
+        return Event(kind, self.track.id, name, self.track.cls, self.camera, time, self.last - self.first)
+
+    def departure(self) -> Event:
+        """With the id and the camera that its arrival was told with."""
+        assert self.arrival is not None
+        return replace(self.event("left"), id=self.arrival.id, camera=self.arrival.camera)
 
 
 class Visits:
+    """Every `arrived` is followed by one `left` of the same id and camera, and by no other `arrived` before that."""
+
     def __init__(self, gap: float) -> None:
-        self._gap, self._open = gap, dict[int, _Visit]()
+        self._gap = gap
+        self._open: dict[int, _Visit] = {}
         self._now = 0.0
 
-    def update(
-        self, shown: Sequence[Track], merged: Mapping[int, int], now: float, time: float, camera: str
-    ) -> list[Event]:
-        events = [
-            event for id, own in list(self._open.items()) if now - own.last > self._gap for event in self._end(id)
-        ]
-        for gone, into in merged.items():
+    def update(self, result: Result, time: float, camera: str) -> list[Event]:
+        now = result.now
+        events = []
+        for id in [id for id, visit in self._open.items() if now - visit.last > self._gap]:
+            events += self._end(id)
+        for gone, into in result.changes.merged.items():
             events += self._join(gone, into)
-        ids = {track.id for track in shown}
-        holders = {own.track: id for id, own in self._open.items()}
-        for track in shown:
-            id = track.id
-            name = track.name
-            before = holders.get(track.key, id)
-            if before not in ids and track.whole:
-                events += self._join(before, id)  # its name was corrected
-            latest = id, name.text if name else None, track.cls, camera, time
-            visit = self._open.get(id) or self._open.setdefault(id, _Visit(now, now, time, track.key, latest))
-            visit.shown += min(now - visit.last, now - self._now)
+        step = now - self._now
+        for track in result.shown:
+            visit = self._open.get(track.id)
+            if visit is None or visit.track.key != track.key:
+                events += self._follow_correction(track, result.shown)
+                visit = self._open.setdefault(track.id, _Visit(now, now, time, time, track, camera))
+            if visit.arrival is None:
+                visit.shown += min(now - visit.last, step)
             visit.last = now
-            visit.track = track.key
-            visit.latest = latest
-            wait = SETTLE_SECONDS if track.strays <= STRAYS else 2 * SETTLE_SECONDS
-            if not visit.arrived and visit.shown >= wait - 1e-6:
-                visit.arrived = True
-                events.append(visit.event("arrived"))
-            if visit.arrived and name and not visit.named:
-                visit.named = True
-                events.append(visit.event("named"))
+            visit.ended = time
+            visit.track = track
+            visit.camera = camera
+            if visit.arrival is None or (track.name and not visit.named):
+                events += self._announce(visit, SETTLE_SECONDS if track.strays <= STRAYS else 2 * SETTLE_SECONDS)
         self._now = now
         return events
 
     def close(self) -> list[Event]:
         return [event for id in list(self._open) for event in self._end(id)]
 
+    def _announce(self, visit: _Visit, wait: float) -> list[Event]:
+        events = []
+        if visit.arrival is None and visit.shown >= wait - 1e-6:
+            visit.arrival = visit.event("arrived")
+            events.append(visit.arrival)
+        if visit.arrival and visit.track.name and not visit.named:
+            visit.named = True
+            events.append(visit.event("named"))
+        return events
+
     def _end(self, id: int) -> list[Event]:
         visit = self._open.pop(id)
-        if visit.arrived:
-            return [visit.event("left")]
-        if visit.shown < limits.VISIT_SECONDS - 1e-6:
+        events = self._announce(visit, limits.VISIT_SECONDS)
+        return [*events, visit.departure()] if visit.arrival else []
+
+    def _follow_correction(self, track: Track, shown: Sequence[Track]) -> list[Event]:
+        """A track that was one object all along takes its visit to its new id, as when its name is corrected."""
+        before = next((id for id, visit in self._open.items() if visit.track.key == track.key), None)
+        if before is None or not track.whole or any(other.id == before for other in shown):
             return []
-        named = visit.event("named")
-        return [visit.event("arrived"), *[named] * bool(named.name), visit.event("left")]
+        return self._join(before, track.id)
 
     def _join(self, gone: int, into: int) -> list[Event]:
-        """Two ids are one visit. Where both were announced, the one that ends gets a `left` of no length."""
-        if (old := self._open.pop(gone, None)) is None:
+        """Two ids are one visit. The one that ends gets a `left` of no length, and the other arrives in its place."""
+        old = self._open.pop(gone, None)
+        if old is None:
             return []
-        kept = self._open.setdefault(into, old)
-        if kept is not old and kept.arrived and old.arrived:
-            return [replace(old.event("left"), seconds=0.0)]
-        kept.first, kept.last, kept.began = (
-            min(kept.first, old.first),
-            max(kept.last, old.last),
-            min(kept.began, old.began),
-        )
-        kept.arrived, kept.named, kept.latest = (
-            kept.arrived or old.arrived,
-            kept.named or old.named,
-            (into, *kept.latest[1:]),
-        )
-        return []
+        events = [replace(old.departure(), seconds=0.0)] if old.arrival else []
+        kept = self._open.get(into)
+        if kept is None:
+            self._open[into] = replace(old, track=old.track._replace(id=into), arrival=None, named=False)
+            return events
+        kept.first = min(kept.first, old.first)
+        kept.last = max(kept.last, old.last)
+        kept.began = min(kept.began, old.began)
+        kept.ended = max(kept.ended, old.ended)
+        kept.shown = max(kept.shown, old.shown)
+        return events

@@ -1,4 +1,4 @@
-"""What the networks are told. Each function gives `[feature, case]`.
+"""What the networks are told of the scene, the tracks and the boxes. Each function gives `[case, feature]`.
 
 A length is in box sizes and a time in seconds, so nothing depends on the resolution or the frame rate. Nothing depends
 on left and right either. To change a feature is to change the networks: run `training/fit.py` again.
@@ -7,179 +7,139 @@ on left and right either. To change a feature is to change the networks: run `tr
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
-from ..common.arrays import Bools, Floats, Ints
-from ..common.classes import vehicle_and_living
-from .detections import Detections
-from .scene import MEANS, Scene
-from .table import TrackTable
+from ..common.arrays import Bools, Floats, Records
+from .association import SUREST
+from .compiled import compiled
+from .motion import kind_of
+from .scene import MEANS, log_size
 
 SCENE_FEATURES = len(MEANS) + 3  # the last of every network
-_VOTERS = 48  # pairs that a pair's displacement is compared with
+TRACK_FEATURES = 27
+BOX_FEATURES = 8
 
 
-class PairFeatures(NamedTuple):
-    values: Floats
-    overlap: Floats  # IoU of the prediction and the box
-    cover: Floats  # share of the prediction that lies in the box
-    surprise: Floats  # log distance of the box from the prediction
+@compiled
+def of_scene(means: Floats, experience: float, tracks: Records, boxes: int, seconds: float) -> Floats:
+    """One case, which holds for all."""
+    visible = 0
+    for track in tracks:
+        visible += track.misses == 0
+    values = np.empty((1, SCENE_FEATURES), np.float32)
+    for place, mean in enumerate(means):
+        values[0, place] = math.log(mean + 0.02)
+    values[0, -3] = experience
+    values[0, -2] = clipped(math.log((boxes + 1) / (visible + 1)), 2.0)
+    values[0, -1] = math.log(min(max(seconds, 0.01), 3))
+    return values
 
 
-def of_scene(scene: Scene, table: TrackTable, found: Detections, seconds: float) -> Floats:
-    """One column, which holds for every case."""
-    supply = math.log((len(found) + 1) / (np.count_nonzero(table.misses == 0) + 1))
-    means = np.log(scene.means + 0.02).tolist()
-    return np.array([*means, scene.experience, max(min(supply, 2), -2), _log_time(seconds)], np.float32)[:, None]
+@compiled
+def of_tracks(tracks: Records, shown: Bools, frame_width: int, frame_height: int, now: float) -> Floats:
+    values = np.empty((len(tracks), TRACK_FEATURES), np.float32)
+    for row, track in enumerate(tracks):
+        area = track.predicted[2] * track.predicted[3]
+        size = math.sqrt(area)
+        logs = (
+            math.hypot(track.speed[0], track.speed[1]) / size + 0.02,
+            math.hypot(track.step[0], track.step[1]) / size + 0.02,
+            math.hypot(track.course[0], track.course[1]) / size + 0.02,
+            track.variance[0] / area + 1e-5,
+            track.variance[1] / area + 1e-5,
+            track.variance[2] / area + 1e-5,
+            track.variance[3] / area + 1e-5,
+            track.shake[0] * track.shake[1],
+            track.shake[2] * track.shake[3],
+            min(max(track.box[2] / track.bulk[0], 0.1), 10),
+            min(max(track.box[3] / track.bulk[1], 0.1), 10),
+            min(track.hits, 50.0),
+            min(track.misses, 50.0) + 1,
+            min(max(now - track.seen, 0.01), 30),
+            min(track.seen - track.born, 4) + 0.05,
+            track.flicker + 0.02,
+        )
+        plain = (
+            1.0 * shown[row],
+            1.0 * (track.hits == 1),
+            track.score,
+            track.usual_score,
+            track.surprise,
+            track.steadiness,
+            track.strays,
+            track.occlusion,
+            track.cover,
+            inset(track.box, frame_width, frame_height),
+            inset(track.predicted, frame_width, frame_height),
+        )
+        for place, value in enumerate(logs):
+            values[row, place] = math.log(value)
+        for place, value in enumerate(plain, len(logs)):
+            values[row, place] = value
+    return values
 
 
-def of_tracks(table: TrackTable, shown: Bools, frame: tuple[int, int] | None, now: float) -> Floats:
-    motion = table.motion
-    size = np.sqrt(motion.xywh[:, 2] * motion.xywh[:, 3])
-    speeds = np.array([motion.speed[:, :2], table.step, table.course]) / size[:, None]
-    paces = np.hypot(speeds[..., 0], speeds[..., 1])
-    logs = [
-        *(paces + 0.02),
-        *(motion.variance.T / size**2 + 1e-5),
-        motion.shake[:, 0] * motion.shake[:, 1],
-        motion.shake[:, 2] * motion.shake[:, 3],
-        *(table.box[:, 2:] / table.bulk).T.clip(0.1, 10),
-        np.minimum(table.hits, 50),
-        np.minimum(table.misses, 50) + 1,
-        (now - table.seen).clip(0.01, 30),
-        np.minimum(table.seen - table.born, 4) + 0.05,
-        table.flicker + 0.02,
-    ]
-    plain = [
-        shown,
-        table.hits == 1,
-        table.score,
-        table.usual_score,
-        table.surprise,
-        table.steadiness,
-        table.strays,
-        table.occlusion,
-        table.cover,
-        inset(table.box, frame),
-        inset(motion.xywh, frame),
-    ]
-    return np.concatenate([np.log(np.array(logs, np.float32)), np.array(plain, np.float32)])
+@compiled
+def of_boxes(boxes: Records, overlaps: Records, kinds: Records, frame_width: int, frame_height: int) -> Floats:
+    values = np.zeros((len(boxes), BOX_FEATURES), np.float32)
+    for col, box in enumerate(boxes):
+        kind = kind_of(kinds, box.family)
+        usual = kinds[kind].size if kind >= 0 else math.nan
+        values[col, 0] = box.standing
+        values[col, 1] = box.occlusion
+        values[col, 3] = inset(box.xywh, frame_width, frame_height)
+        values[col, 4] = 0 if math.isnan(usual) else clipped(log_size(box.xywh) - usual, 2.0)
+    for overlap in overlaps:
+        own, other = boxes[overlap.own], boxes[overlap.other]
+        behind = (other.standing - own.standing) * overlap.shares[1]
+        values[overlap.own, 2] = max(values[overlap.own, 2], behind)
+        if other.score > own.score or (other.score == own.score and overlap.other < overlap.own):
+            _raise_to_shares(values, 5, overlap)
+    return values
 
 
-def of_boxes(found: Detections, scene: Scene, frame: tuple[int, int] | None) -> Floats:
-    own, other, _ = found.overlaps
-    score = found.standing
-    better = (found.score[other] > found.score[own]) | ((found.score[other] == found.score[own]) & (other < own))
-    behind = np.zeros(len(found), np.float32)  # in score, weighed by the overlap
-    np.maximum.at(behind, own, (score[other] - score[own]) * found.overlaps.shares[1])
-    plain = [score, found.occlusion, behind, inset(found.xywh, frame), scene.relative_sizes(found).clip(-2, 2)]
-    return np.concatenate([np.array(plain, np.float32), overlaps_with(found, better)])
+@compiled
+def of_claims(pairs: Records, matches: Records, overlaps: Records, shown: Bools, boxes: int) -> Floats:
+    """For each box: whether it has a match, and how sure a one; then how much it is like the box of another track.
+
+    That is by its odds and overlap with a track that is lost, with one that has a box already, and with their boxes.
+    """
+    values = np.zeros((boxes, 9), np.float32)
+    own_pair = np.zeros(len(shown), np.int64)  # of each track, from 1
+    tracked = np.zeros(boxes, np.int64)
+    for match in matches:
+        values[match.col, 0] = 1
+        values[match.col, 1] = clipped(match.belief, SUREST)
+        own_pair[match.row] = match.place + 1
+        tracked[match.col] = shown[match.row]
+    for pair in pairs:
+        if shown[pair.row] and own_pair[pair.row] != pair.place + 1:
+            first = 4 if own_pair[pair.row] else 2
+            values[pair.col, first] = max(values[pair.col, first], pair.odds + SUREST / 2)
+            values[pair.col, first + 1] = max(values[pair.col, first + 1], pair.overlap)
+    for overlap in overlaps:
+        if tracked[overlap.other]:
+            _raise_to_shares(values, 6, overlap)
+    return values
 
 
-def overlaps_with(found: Detections, counted: Bools) -> Floats:
-    """Each box's highest IoU, share inside and share around, over the `counted` ones of its overlaps."""
-    own, _, shares = found.overlaps
-    most = np.zeros((len(found), 3), np.float32)
-    np.maximum.at(most, own[counted], shares.T[counted])
-    return most.T
+@compiled
+def _raise_to_shares(values: Floats, first: int, overlap: Records) -> None:
+    for place in range(3):
+        values[overlap.own, first + place] = max(values[overlap.own, first + place], overlap.shares[place])
 
 
-def of_pairs(table: TrackTable, found: Detections, rows: Ints, cols: Ints, now: float) -> PairFeatures:
-    motion = table.motion
-    box = found.xywh.T[:, cols]
-
-    # Four guesses at the track's box: the filters', its last, that moved on by its last step, and by its mean course.
-    unseen = np.minimum(now - table.seen, 3).astype(np.float32)
-    guesses = np.array([motion.xywh.T, table.box.T, table.box.T, table.box.T])
-    guesses[2, :2] += table.step.T * unseen
-    guesses[3, :2] += table.course.T * unseen
-    guesses[3, 2:] = table.bulk.T
-    guesses = guesses[:, :, rows]  # [guess, axis, pair]
-    errors = box - guesses
-    shift = errors[:, :2]
-    sides = (guesses[:, 2:] + box[2:]) / 2
-
-    common = np.minimum(np.maximum(sides - np.abs(shift), 0), np.minimum(guesses[:, 2:], box[2:]))
-    shared = common[:, 0] * common[:, 1]
-    areas = guesses[:, 2] * guesses[:, 3]
-    area = box[2] * box[3]
-    overlap = shared / (areas + area - shared)
-    cover = shared[0] / areas[0]
-
-    size = np.sqrt(sides[0, 0] * sides[0, 1])
-    distances = np.log(np.hypot(shift[:, 0], shift[:, 1]) / size + 0.02)
-    deviations = errors[0] ** 2 / (motion.variance.T[:, rows] + found.variance.T[:, cols] * motion.shake.T[:, rows])
-    misfits = np.log1p(deviations)
-    misfit = misfits.sum(axis=0)
-    growth = np.log(box[2:] / guesses[[0, 1, 3], 2:]).reshape(6, -1).clip(-2, 2)
-
-    # A box that is cut off, as by a wall, keeps three of its edges.
-    low = np.abs(shift[[0, 1]] - errors[[0, 1], 2:] / 2) / sides[[0, 1]]
-    high = np.abs(shift[[0, 1]] + errors[[0, 1], 2:] / 2) / sides[[0, 1]]
-    edges = np.concatenate([np.minimum(low, high)[:, 0], np.maximum(low, high)[:, 0], low[:, 1], high[:, 1]])
-
-    course = table.course.T[:, rows]
-    heading = course / (np.hypot(*course) + 0.05 * size)
-    along = (shift[1] * heading).sum(axis=0) / size
-    across = np.abs(shift[1, 0] * heading[1] - shift[1, 1] * heading[0]) / size
-
-    costs = np.array([misfit / 4, -overlap[0], distances[1]])
-    family = np.where(table.strays[rows] < 0.5, table.family[rows], found.family[cols])  # a tie is no family yet
-    plain = [
-        cover,
-        shared[0] / area,
-        np.arcsinh(2 * along),
-        np.arcsinh(2 * across),
-        np.abs(found.standing[cols] - table.score[rows]),
-        table.cls[rows] != found.cls[cols],
-        family != found.family[cols],
-        vehicle_and_living(family, found.family[cols]),
-        *_support(shift[0], size, np.abs(growth[:2]).sum(axis=0) + table.misses[rows], rows),
-    ]
-    parts = [
-        overlap,
-        distances,
-        misfits,
-        growth,
-        np.log(np.abs(growth[:4]) + 0.02),
-        np.log(edges + 0.02),
-        _lead(costs, rows, len(table)),
-        _lead(costs, cols, len(found)),
-        np.array(plain, np.float32),
-    ]
-    return PairFeatures(np.concatenate(parts), overlap[0], cover, distances[0] - math.log(0.02))
+@compiled
+def inset(xywh: Floats, frame_width: int, frame_height: int) -> float:
+    """How far a box is inside the frame's nearest edge, from -1 to 1 of its own side. With no frame it is 1."""
+    if not frame_width:
+        return 1.0
+    across = min(xywh[0], frame_width - xywh[0]) / xywh[2]
+    down = min(xywh[1], frame_height - xywh[1]) / xywh[3]
+    return clipped(min(across, down) - 0.5, 1.0)
 
 
-def _lead(costs: Floats, groups: Ints, count: int) -> Floats:
-    """For each of `[kind, pair]`: by how much it is under the soft minimum of its rivals in the same group."""
-    weights = np.exp(-5 * costs.astype(np.float64))
-    totals = np.array([np.bincount(groups, own, count) for own in weights])
-    rivals = np.maximum(totals[:, groups] - weights, 0) / weights
-    lead: Floats = np.log(rivals.clip(1e-6, 1e6)).astype(np.float32) / -5
-    return lead
-
-
-def _support(shift: Floats, size: Floats, unlike: Floats, rows: Ints) -> Floats:
-    """How many other tracks have a box that is off their prediction in the same way, as when the camera jerks."""
-    voters = np.argsort(unlike, kind="stable")[:_VOTERS]
-    weights = np.exp(-3 * unlike[voters]).astype(np.float32)
-    apart = ((shift[0, :, None] - shift[0, voters]) ** 2 + (shift[1, :, None] - shift[1, voters]) ** 2) / size[
-        :, None
-    ] ** 2
-    votes = np.where(rows[:, None] != rows[voters], 1 / (1 + 12 * apart) ** 2, 0) @ weights
-    return np.array([np.log(votes + 0.05), np.log((votes + 0.05) / (votes.max(initial=0) + 0.05))])
-
-
-def inset(xywh: Floats, frame: tuple[int, int] | None) -> Floats:
-    """How far a box is inside the frame's nearest edge, from -1 to 1 of its own side."""
-    if frame is None:
-        return np.ones(len(xywh), np.float32)
-    half = np.array(frame, np.float32) / 2
-    inside: Floats = ((half - np.abs(xywh[:, :2] - half)) / xywh[:, 2:] - 0.5).min(axis=1).clip(-1, 1)
-    return inside
-
-
-def _log_time(seconds: float) -> float:
-    return math.log(min(max(seconds, 0.01), 3))
+@compiled
+def clipped(value: float, most: float) -> float:
+    return min(max(value, -most), most)

@@ -7,10 +7,10 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ..common.arrays import Floats
+from ..common import blas
+from ..common.arrays import Floats, Records
 from ..common.classes import Space
 from ..common.settings import Settings
-from .association import Matches, Pairs
 from .lifecycle import Lifecycle
 from .memory import Identity
 from .metric import Metric, Scorer
@@ -58,20 +58,20 @@ class Identifier:
         return metric
 
     def likelihood_ratios(
-        self, pairs: Pairs, matches: Matches, views: Mapping[int, View], spaces: Mapping[int, Space]
+        self, pairs: Records, matches: Records, views: Mapping[int, View], spaces: Mapping[int, Space]
     ) -> Floats:
         """What the boxes' views add to the log odds of each pair, where they could change the assignment."""
         table = self._table
-        ratios = np.zeros(len(pairs.odds), np.float32)
-        sure = matches.cols[matches.belief > self._p.doubt_odds].tolist()
+        ratios = np.zeros(len(pairs), np.float32)
+        sure = matches["col"][matches["belief"] > self._p.doubt_odds].tolist()
         asked = [col for col in views if col not in sure]
         for space in dict.fromkeys(spaces[col] for col in asked):
             cols = {col: views[col].look for col in asked if spaces[col] == space}
-            near = (pairs.cols[:, None] == list(cols)).any(axis=1) & (pairs.odds > -self._p.doubt_odds)
-            near &= pairs.features.overlap >= self._settings.proximity_thresh
+            near = (pairs["col"][:, None] == list(cols)).any(axis=1) & (pairs["odds"] > -self._p.doubt_odds)
+            near &= pairs["overlap"] >= self._settings.proximity_thresh
             looks = {
                 row: self._as_of(row, table.views[row].recent)
-                for row in pairs.rows[near].tolist()
+                for row in pairs["row"][near].tolist()
                 if table.views[row].recent and table.identity[row].space == space
             }
             if not looks:
@@ -81,8 +81,8 @@ class Identifier:
                 cosines = np.array([[view.mean @ look.vector for look in looks.values()] for view in cols.values()])
                 scored[(cosines < self._settings.least_cosine) & (scored > 0)] = 0
             for pair in np.flatnonzero(near).tolist():
-                if pairs.rows[pair] in looks:
-                    ratios[pair] = scored[list(cols).index(pairs.cols[pair]), list(looks).index(pairs.rows[pair])]
+                if pairs["row"][pair] in looks:
+                    ratios[pair] = scored[list(cols).index(pairs["col"][pair]), list(looks).index(pairs["row"][pair])]
         return ratios.clip(-self._p.doubt_odds, self._p.doubt_odds)
 
     def identify(self, views: Mapping[int, View]) -> None:
@@ -185,7 +185,7 @@ class Identifier:
             if claimant.query is None:
                 continue
             query = claimant.query.vector
-            rows += held if vectors is None else [held[n] for n in np.argsort(-(vectors @ query))[:count]]
+            rows += held if vectors is None else [held[n] for n in np.argsort(-blas.each_with(vectors, query))[:count]]
             for identity in (*self.life.registry.nearest(space, query, count, self.life.now), *self._stored(claimant)):
                 absent.setdefault(identity.id, identity)
         candidates = []

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..common import blas
 from ..common.arrays import Floats
 
 
@@ -43,5 +44,5 @@ class FlatIndex:
             self._matrix[row], self.keys[row], self._rows[last] = self._matrix[len(self)], last, row
 
     def nearest(self, query: Floats, count: int) -> list[int]:
-        similarity = self.matrix @ query
+        similarity = blas.each_with(self.matrix, query)
         return [self.keys[row] for row in np.argsort(-similarity, kind="stable")[:count].tolist()]

@@ -59,7 +59,7 @@ class Lifecycle:
         """Returns the rows of the new tracks, which are tentative."""
         if not len(cols):
             return cols
-        identities = [Identity(self._spaces.kind_of(cls)[0]) for cls in found.cls[cols].tolist()]
+        identities = [Identity(self._spaces.kind_of(cls)[0]) for cls in found["cls"][cols].tolist()]
         return self._table.add(found, cols, self.now, identities, [Views(self._params) for _ in identities])
 
     def confirm(self, row: int, before: int = 0) -> None:

@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..common import blas
 from ..common.arrays import Bools, Floats, Ints
 from .camera import Camera, Cohort, Spreads
 from .cohorts import residuals
@@ -99,7 +100,7 @@ class Metric:
     def llr(self, seen: Sequence[Tracklet], known: Sequence[Tracklet], more: Mapping[str, Cohort] = {}) -> Floats:
         """For each pair of one that this camera has `seen`, and one that is `known` to any of `cohorts` or `more`."""
         features = self.features(seen, known, more)
-        ratios: Floats = self.scorer.network(features.reshape(len(features), -1))[0].reshape(len(seen), len(known))
+        ratios = self.scorer.network(features.reshape(len(features), -1).T).reshape(len(seen), len(known))
         grey = features[_GREY_CHANGE]  # night vision explains most of any difference
         np.maximum(ratios, (1 - grey) * ratios - grey, out=ratios)
         return ratios
@@ -167,7 +168,7 @@ class Metric:
             *np.log(left.b_variance),
         ]
         if same_camera:  # its spreads say nothing of how far another camera's views are
-            unwhitened = np.maximum(2 - 2 * a.vectors @ b.vectors.T, 0) + floor
+            unwhitened = np.maximum(2 - 2 * blas.product(a.vectors, b.vectors.T), 0) + floor
             scales = [unwhitened, spreads.different, spreads.nearest + floor, spreads.within + floor, usual]
             values += [np.log(distance / scale) for scale in scales]
             values += [math.log1p(spreads.repeats), math.log1p(spreads.meetings)]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..common import blas
 from ..common.arrays import Floats
 from .camera import Cohort
 from .memory import Name
@@ -41,7 +42,7 @@ class Names:
 
     def similarities(self, vector: Floats) -> Floats:
         """The cosine to the nearest look of each name, in the order of their ids."""
-        return np.maximum.reduceat(self._vectors @ vector, self._starts)
+        return np.maximum.reduceat(blas.each_with(self._vectors, vector), self._starts)
 
     def rank(self, query: Tracklet, metric: Metric, also: int = 0) -> list[Name]:
         """The nearest few names and the one with id `also`, best first, without those that a correction rules out.

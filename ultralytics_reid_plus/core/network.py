@@ -8,30 +8,29 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..common import blas
 from ..common.arrays import Floats
 
 FILE = Path(__file__).with_name("networks.npz")
-_LOT = 32  # rows to a product. OpenBLAS shares a larger one among threads, which then spin and slow the detector
+_ZERO = np.float32(0)
 
 
-class Network(NamedTuple):
+class Network:
     """A perceptron with ReLU between its layers."""
 
-    layers: tuple[Floats, ...]  # each [inputs + 1, outputs], whose last row is the bias
+    def __init__(self, layers: tuple[Floats, ...]) -> None:
+        self.layers = layers  # each [inputs + 1, outputs], whose last row is the bias
+        self._parts = [(np.ascontiguousarray(layer[:-1]), layer[-1].copy()) for layer in layers]
 
     def __call__(self, features: Floats) -> Floats:
-        """From `[feature, case]` to `[output, case]`."""
-        width, cases = features.shape
-        lots = -(-cases // _LOT)
-        values = np.zeros((lots * _LOT, width), np.float32)
-        values[:cases] = features.T
-        values = values.reshape(lots, _LOT, width)
-        for place, layer in enumerate(self.layers):
+        """From float32 `[case, feature]` to `[case, output]`."""
+        values = features
+        for place, (weights, bias) in enumerate(self._parts):
             if place:
-                np.maximum(values, 0, out=values)
-            values = values @ layer[:-1]
-            values += layer[-1]
-        return values.reshape(lots * _LOT, values.shape[2])[:cases].T
+                np.maximum(values, _ZERO, out=values)
+            values = blas.product(values, weights)
+            values += bias
+        return values
 
 
 class Networks(NamedTuple):

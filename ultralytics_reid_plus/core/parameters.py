@@ -40,7 +40,7 @@ class Parameters:
     same_seconds: float = 0.3  # for which one object may have had two tracks, or none
 
     # Crops
-    full_detail: float = 128  # pixels: a smaller crop weighs less
+    full_detail: float = 128.0  # pixels: a smaller crop weighs less
     poor_crop: float = 0.45  # factor: on the weight of a crop that is small, blurred or cut at its side
     enough_weight: float = 2.2  # of views, under which it is unsure who is on a track
     refresh_seconds: float = 1.1  # after which a perfect crop has an urgency of 1

@@ -1,13 +1,16 @@
-"""What is usual in a stream: how its detector scores and misses, and how often objects come."""
+"""What is usual in a stream: how its detector scores and misses, how often objects come, and how each kind moves."""
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterable
+
 import numpy as np
 
-from ..common.arrays import Floats, Ints
-from .detections import Detections
+from ..common.arrays import Floats, Ints, Records
+from . import motion
+from .compiled import compiled
 from .parameters import Parameters
-from .table import TrackTable
 
 MEANS = ("score", "flicker", "surprise", "steadiness", "births", "spare boxes")
 
@@ -18,33 +21,47 @@ class Scene:
     def __init__(self, params: Parameters) -> None:
         self._window = params.window
         self._boxes = 0
-        self.means = np.zeros(len(MEANS), np.float32)
-        self._sizes: dict[int, float] = {}  # by family: the mean log size
+        self.means = np.zeros(len(MEANS))
+        self.kinds: Records = np.empty(0, motion.KIND)
 
     @property
     def experience(self) -> float:
         """From 0 to 1."""
-        return float(np.log1p(self._boxes) / np.log1p(self._window))
+        return math.log1p(self._boxes) / math.log1p(self._window)
 
-    def relative_sizes(self, found: Detections) -> Floats:
-        """The log of each box's size against the usual one of its family, or 0."""
-        usual = [self._sizes.get(family, np.nan) for family in found.family.tolist()]
-        relative: Floats = np.log(found.xywh[:, 2] * found.xywh[:, 3]) / 2 - np.array(usual, np.float32)
-        relative[np.isnan(relative)] = 0
-        return relative
+    def meet(self, families: Iterable[int]) -> None:
+        """Before a track is of one."""
+        for family in sorted(set(families) - set(self.kinds["family"].tolist())):
+            self.kinds = np.concatenate([self.kinds, motion.new_kind(family)])
 
-    def learn(self, table: TrackTable, rows: Ints, births: int, boxes: int) -> None:
+    def learn(self, tracks: Records, rows: Ints, births: int, boxes: int) -> None:
         """Take in a frame: the `rows` that are shown, how many for the first time, and the count of all boxes."""
-        if not len(rows):
-            return
-        self._boxes = min(self._boxes + len(rows), self._window)
-        rate = min(len(rows) / self._boxes, 1)
-        sums = np.array([table.score, table.flicker, table.surprise, table.steadiness])[:, rows].sum(axis=1).tolist()
-        self.means += rate * (np.array([*sums, births, min(boxes - len(rows), 2 * len(rows))]) / len(rows) - self.means)
-        sizes = np.log(table.box[rows, 2] * table.box[rows, 3]) / 2
-        families = table.family[rows]
-        for family in set(families.tolist()):
-            own = sizes[families == family]
-            mean = float(own.sum()) / len(own)
-            before = self._sizes.get(family, mean)
-            self._sizes[family] = before + rate * (mean - before)
+        if len(rows):
+            self._boxes = min(self._boxes + len(rows), self._window)
+            _learn(self.means, self.kinds, tracks, rows, births, boxes, min(len(rows) / self._boxes, 1.0))
+
+
+@compiled
+def log_size(xywh: Floats) -> float:
+    return math.log(xywh[2] * xywh[3]) / 2
+
+
+@compiled
+def _learn(means: Floats, kinds: Records, tracks: Records, rows: Ints, births: int, boxes: int, rate: float) -> None:
+    spare = min(boxes - len(rows), 2 * len(rows))
+    for place in range(len(means)):
+        means[place] *= 1 - rate
+    for row in rows:
+        track = tracks[row]
+        values = track.score, track.flicker, track.surprise, track.steadiness, births / len(rows), spare / len(rows)
+        for place, value in enumerate(values):
+            means[place] += rate * value / len(rows)
+    for kind in kinds:
+        total = 0.0
+        count = 0
+        for row in rows:
+            if tracks[row].family == kind.family:
+                total += log_size(tracks[row].box)
+                count += 1
+        if count:
+            kind.size = total / count if math.isnan(kind.size) else kind.size + rate * (total / count - kind.size)

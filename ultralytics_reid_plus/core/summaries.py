@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from ..common.arrays import Ints
 from .memory import Place
 from .protocols import Spaces
 from .result import Track
@@ -12,30 +11,33 @@ from .table import TrackTable
 from .tracklet import View
 
 
-def summaries(table: TrackTable, spaces: Spaces, boxes: Ints, views: Mapping[int, View]) -> list[Track]:
-    """One for each row. `boxes` has each row's box, or -1."""
+def summaries(table: TrackTable, spaces: Spaces, boxes: Mapping[int, int], views: Mapping[int, View]) -> list[Track]:
+    """One for each row. `boxes` and `views` are by row."""
     names = {cls: spaces.kind_of(cls)[1] for cls in set(table.cls.tolist())}
-    columns = (table.key, table.cls, table.strays, table.seen, table.box, boxes, table.unbroken, table.unknown)
+    columns = (table.key, table.cls, table.strays, table.seen, table.box, table.unbroken, table.unknown)
+    lists = (column.tolist() for column in (*columns, table.identity, table.views, table.origin))
+    travel = table.travel
     tracks = []
-    for row, values in enumerate(zip(*(column.tolist() for column in columns), strict=True)):
-        key, cls, strays, seen, (x, y, width, height), box, whole, unknown = values
-        identity = table.identity[row]
-        own = table.views[row]
-        track = Track(
+    for row, values in enumerate(zip(*lists, strict=True)):
+        key, cls, strays, seen, (x, y, width, height), whole, unknown, identity, own, origin = values
+        fields = (
             key,
             identity.id,
             identity.name,
             names[cls],
             strays,
             identity.space,
-            Place(seen, x, y, max(width, height), table.travel),
-            table.origin[row],
-            box,
+            _made(Place, (seen, x, y, width if width > height else height, travel)),
+            origin,
+            boxes.get(row, -1),
             whole,
             unknown,
             own.embedding,
             views.get(row),
-            tuple(own.settled),
+            own.settled,
         )
-        tracks.append(track)
+        tracks.append(_made(Track, fields))
     return tracks
+
+
+_made = tuple.__new__  # in half the time of a named tuple's own constructor

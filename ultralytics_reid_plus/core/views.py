@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections import deque
 
 from ..common import limits
 from ..common.arrays import Floats
@@ -27,7 +26,7 @@ class Views:
         self.visit: Tracklet | None = None  # all since its object came on the track
         self.pending: list[View] = []  # those that may be of another object than its identity's
         self.claimed: Tracklet | None = None  # the earlier ones of a track that may have been taken for the wrong one
-        self.settled = deque[View](maxlen=limits.VIEWS)  # the latest that are in its identity's look
+        self.settled: tuple[View, ...] = ()  # the latest that are in its identity's look
         self.disagree = False  # the pending ones spoke against the identity, when they were last compared
 
     @property
@@ -51,7 +50,7 @@ class Views:
         """The pending views are of this identity."""
         for look in filter(None, [self.claimed, *(view.look for view in self.pending)]):
             identity.look = remembered(identity.look, look, self._p.memory)
-        self.settled.extend(self.pending)
+        self.settled = (*self.settled, *self.pending)[-limits.VIEWS :]
         self.pending = []
         self.claimed = None
         self.disagree = False
@@ -60,7 +59,7 @@ class Views:
         """The views before the pending ones were of another object."""
         self.visit = self.query
         self._set_recent(self.visit)
-        self.settled.clear()
+        self.settled = ()
         self.disagree = False
 
     def _set_recent(self, recent: Tracklet | None) -> None:

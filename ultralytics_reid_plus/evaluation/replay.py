@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from ultralytics.utils.ops import xyxy2xywh
 
-from ..appearance import conversions
 from ..appearance.camera import CameraMotion
 from ..appearance.encoders import Encoders, Request
+from ..common import paths
 from ..common.arrays import Floats, Pixels
 from ..common.classes import Classes
 from ..common.measurements import Embedded, Movement
@@ -138,7 +138,7 @@ def cached(
     ]
     key = hashlib.sha256(_RECIPE + repr((files, detector, cls, settings.gmc_method)).encode())
     key.update(encoders.signature(space).astype("<f2").tobytes() if space.encoder else b"")
-    path = conversions.folder() / f"{key.hexdigest()[:32]}.replay.npz"
+    path = paths.cache_folder() / f"{key.hexdigest()[:32]}.replay.npz"
     if not path.is_file():
         save(record(progress(feed, sequence.name, sequence.length), sequence.rate, settings, names, cls), path)
     return load(path, sequence.rate, names)

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ..common import blas
 from ..common.arrays import Floats
 from ..core.index import FlatIndex
 
@@ -20,7 +21,7 @@ _CHUNK = 2048
 
 def exact_search(vectors: Floats, query: Floats, count: int) -> list[tuple[int, float]]:
     """The nearest rows, with their cosines."""
-    cosines = vectors @ query.astype(np.float32) if len(vectors) else np.empty(0)
+    cosines = blas.each_with(vectors, query.astype(np.float32)) if len(vectors) else np.empty(0)
     rows = np.argpartition(-cosines, count)[:count] if count < len(cosines) else np.arange(len(cosines))
     rows = rows[np.argsort(-cosines[rows], kind="stable")]
     return list(zip(rows.tolist(), cosines[rows].tolist(), strict=True))

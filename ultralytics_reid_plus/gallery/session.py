@@ -29,7 +29,7 @@ LEARNING_SECONDS = 30.0  # after which a stay that goes on reports what its came
 class Session:
     def __init__(self, settings: Settings, encoders: Encoders) -> None:
         self._settings, self._models = settings, encoders
-        self.camera_name = settings.camera if isinstance(settings.camera, str) else (settings.camera or ["frames"])[0]
+        self.camera_name = settings.first_camera
         self.position: Position | None = None  # of this frame, in a recording
         self._encoders: dict[Space, Encoder] = {}
         self._stays: dict[int, Stay] = {}  # by track
@@ -39,6 +39,7 @@ class Session:
         self._always: set[str] = set()
         self._now, self._news, self._connected, self.is_open = 0.0, 0, False, False
         self._arrivals = 0
+        self._met = -math.inf  # when `met_elsewhere` was last true
         self._highest = 0  # id given, which a copy in another process must not get again from `memory`
         self._names: dict[Space, Names] = {}  # as they are for this frame
         self._reviewed: object = None
@@ -115,9 +116,15 @@ class Session:
         return self.camera_name, self.sync.cache.cameras(self._shared(space)).cohorts
 
     def met_elsewhere(self) -> bool:
-        """Whether another stream has added an identity since the last call."""
-        before, self._arrivals = self._arrivals, self.sync.cache.arrivals
-        return before != self._arrivals
+        """Whether another stream has added an identity since it last said so.
+
+        It says so once in a while at most, or each stream's queries would grow with the number of streams.
+        """
+        if self._arrivals == self.sync.cache.arrivals or abs(self._now - self._met) < REPORT_SECONDS:
+            return False
+        self._arrivals = self.sync.cache.arrivals
+        self._met = self._now
+        return True
 
     def news(self) -> list[Merge]:
         """The merges and deletions that others made since the last call."""

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..common.arrays import Floats
+from ..core import rows
 from ..profiling.meter import OFF
 from ..tracker.pipeline import FrameContext, encode_together
 from ..tracker.report import select
@@ -61,9 +62,10 @@ def table_of(boxes: Any) -> Floats:
         raise TypeError(
             f"update() takes Ultralytics' Boxes or OBB, not {type(boxes).__name__}. For arrays, use Tracker."
         )
-    boxes = boxes.cpu().numpy() if hasattr(boxes, "cpu") else boxes
-    with np.errstate(invalid="ignore", over="ignore"):
+    boxes = boxes.cpu().numpy() if hasattr(getattr(boxes, "data", None), "cpu") else boxes
+    if hasattr(boxes, "xywhr") or not hasattr(boxes, "xyxy"):
         return np.column_stack([boxes.xywhr if hasattr(boxes, "xywhr") else boxes.xywh, boxes.conf, boxes.cls])
+    return rows.table_of(*(np.array(part, np.float32, order="C") for part in (boxes.xyxy, boxes.conf, boxes.cls)))
 
 
 def _flush_gallery(predictor: Any) -> None:

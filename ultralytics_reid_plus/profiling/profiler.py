@@ -126,11 +126,11 @@ class Run(PipelineProfiler):
         """Give the source's next frame these lines, for the log beside its CSV."""
         self._notes.setdefault(source, []).append(lines)
 
-    def end_frames(self, sources: Sequence[str]) -> None:
-        """End a batch that had one frame from each of `sources`."""
+    def end_frames(self, sources: Sequence[str], more_open: bool = False) -> None:
+        """End a batch that had one frame from each of `sources`. With `more_open`, other streams may yet go on."""
         self.switch(OTHER)
         rows = self._commit(len(sources))
-        for gone in self._logs.keys() - set(sources):  # the last video of a folder
+        for gone in () if more_open else self._logs.keys() - set(sources):  # the last video of a folder
             self._logs.pop(gone).close()
         for source, row in zip(sources, rows, strict=True):
             if self._folder is not None and source not in self._logs:

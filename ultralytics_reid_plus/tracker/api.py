@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from ultralytics.utils.ops import xyxy2xywh
 
-from ..common.arrays import Pixels
+from ..common import limits
+from ..common.arrays import Floats, Pixels
 from ..common.settings import read_settings
-from ..core.clock import Timestamp
+from ..core.clock import Timestamp, in_seconds
 from ..core.events import Event
-from .pipeline import Pipeline
-from .report import TrackResult, select
+from ..core.result import Result
+from ..core.rows import spread_rows, table_of
+from .pipeline import Pipeline, step_together
+from .report import TrackResult, fields_of
 
 
 class Tracker:
@@ -35,7 +37,8 @@ class Tracker:
         if isinstance(class_names, str) or not all(isinstance(name, str) for name in (names or {}).values()):
             raise TypeError(f"'class_names' is {class_names!r:.60}, but must be a list of names, such as ['worker'].")
         self._pipeline = Pipeline(read_settings(settings))
-        self._pipeline.use_names(names)
+        self._names = self._pipeline.use_names(names).names
+        self._streams: dict[str, Pipeline] = {}
 
     def __enter__(self) -> Tracker:
         return self
@@ -53,33 +56,89 @@ class Tracker:
         timestamp: Timestamp = None,
     ) -> TrackResult:
         """Track one frame. `classes` are numbers, by default 0. Without the BGR `image`, motion alone decides."""
-        boxes, scores = _array(xyxy), _array(scores)
-        numbers = np.zeros(scores.shape, np.float32) if classes is None else _array(classes)
-        boxes = boxes if boxes.size else boxes.reshape(0, 4)
-        if boxes.shape[1:] != (4,) or not scores.shape == numbers.shape == boxes.shape[:1]:
-            raise ValueError(
-                f"'xyxy', 'scores' and 'classes' have the shapes {boxes.shape}, {scores.shape} and {numbers.shape}, "
-                "but must have (N, 4), (N,) and (N,)."
-            )
-        with np.errstate(invalid="ignore", over="ignore"):
-            table = np.column_stack([xyxy2xywh(boxes), scores, numbers])
-        result, report = self._pipeline.step(table, image, timestamp)
-        rows = result.rows
-        shown, places, ids = rows[:, -1].astype(int), np.full(len(boxes), -1), np.zeros(len(boxes), np.int64)
-        places[shown], ids[shown], boxes[shown] = np.arange(len(rows)), rows[:, 4], rows[:, :4]
-        return TrackResult(**vars(select(report, places.tolist())), ids=ids, boxes=boxes)
+        frame = _read(xyxy, scores, classes, image, timestamp)
+        return _answer(frame, *self._pipeline.step(frame.table, frame.image, frame.timestamp))
+
+    def step_many(self, frames: Mapping[str, Sequence[Any]]) -> dict[str, TrackResult]:
+        """Track a frame of each of some streams, whose crops then share the encoder's forward passes.
+
+        Each value is `step`'s arguments, in their order. A stream begins when it is first named, and may skip calls.
+        Its name is that of its camera. It gets the ids that it would get alone, unless there is a gallery.
+        """
+        if not isinstance(frames, Mapping):
+            raise TypeError(f"'frames' is a {type(frames).__name__}, but must be a mapping from the streams' names.")
+        read = {name: _read_stream(name, arguments) for name, arguments in frames.items()}
+        begun = [(self._stream(name), *frame[:3]) for name, frame in read.items()]
+        outputs = step_together(begun, self._pipeline.own_run())
+        return {name: _answer(frame, *output) for (name, frame), output in zip(read.items(), outputs, strict=True)}
 
     def reset(self) -> None:
         """Forget every track and identity, and count ids from 1 again. What a gallery has stays, and its ids go on."""
-        self._pipeline.reset()
+        for pipeline in (self._pipeline, *self._streams.values()):
+            pipeline.reset()
 
-    def close(self) -> list[Event]:
-        """End the run: store what the gallery is owed, print the profile, and return the events of the open visits.
+    def close(self, stream: str | None = None) -> list[Event]:
+        """End one `stream` of `step_many`, or else the run, and return the events of the open visits.
 
-        Used again, the tracker starts afresh.
+        That stores what the gallery is owed, and the run's end prints the profile. Used again, either starts afresh.
         """
-        return self._pipeline.close()
+        if stream is None:
+            return [event for name in list(self._streams) for event in self.close(name)] + self._pipeline.close()
+        return self._streams.pop(stream).close() if stream in self._streams else []
+
+    def _stream(self, name: str) -> Pipeline:
+        if name not in self._streams:
+            settings = self._pipeline.settings.model_copy(update={"camera": name, "profile": False, "dev": False})
+            pipeline = Pipeline(settings)
+            pipeline.use_names(self._names)
+            self._streams[name] = pipeline
+        return self._streams[name]
+
+
+class _Frame(NamedTuple):
+    table: Floats  # [xywh, score, class]
+    image: Pixels | None
+    timestamp: Timestamp
+    xyxy: Floats
+
+
+def _read_stream(name: str, arguments: Sequence[Any]) -> _Frame:
+    """All that can be refused is refused here, before any stream has moved on."""
+    if not isinstance(name, str) or not 0 < len(name) <= limits.NAME:
+        raise ValueError(f"A stream is called {name!r:.60}, but must have a name of 1 to {limits.NAME} characters.")
+    if not isinstance(arguments, (tuple, list)) or not 2 <= len(arguments) <= 5:
+        raise TypeError(f"The stream '{name}' must have (xyxy, scores, classes, image, timestamp), or the first two.")
+    try:
+        return _read(*arguments)
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"In the stream '{name}': {error}") from None
+
+
+def _read(
+    xyxy: ArrayLike,
+    scores: ArrayLike,
+    classes: ArrayLike | None = None,
+    image: Pixels | None = None,
+    timestamp: Timestamp = None,
+) -> _Frame:
+    boxes = _array(xyxy)
+    scores = _array(scores)
+    numbers = np.zeros(scores.shape, np.float32) if classes is None else _array(classes)
+    boxes = boxes if boxes.size else boxes.reshape(0, 4)
+    if boxes.shape[1:] != (4,) or not scores.shape == numbers.shape == boxes.shape[:1]:
+        raise ValueError(
+            f"'xyxy', 'scores' and 'classes' have the shapes {boxes.shape}, {scores.shape} and {numbers.shape}, "
+            "but must have (N, 4), (N,) and (N,)."
+        )
+    return _Frame(table_of(boxes, scores, numbers), image, None if timestamp is None else in_seconds(timestamp), boxes)
 
 
 def _array(values: Any) -> Any:
-    return np.asarray(values.detach().cpu() if hasattr(values, "detach") else values).astype(np.float32)
+    return np.array(np.asarray(values.detach().cpu() if hasattr(values, "detach") else values), np.float32, order="C")
+
+
+def _answer(frame: _Frame, result: Result, events: list[Event]) -> TrackResult:
+    """With an entry for each detection."""
+    ids, places = spread_rows(result.rows, frame.xyxy)
+    tracks = [result.shown[place] if place >= 0 else None for place in places.tolist()]
+    return TrackResult(*fields_of(tracks, result.changes.merged, events), ids, frame.xyxy)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +12,7 @@ from ultralytics.utils.metrics import probiou
 
 from ..appearance.camera import CameraMotion
 from ..appearance.encoders import Encoders, Request
-from ..common import blas, limits, log
+from ..common import limits, log
 from ..common.arrays import Floats, Pixels
 from ..common.classes import Classes
 from ..common.detector import coco_names
@@ -29,13 +28,14 @@ from ..core.judge import Judge
 from ..core.network import Networks, shipped
 from ..core.parameters import Parameters
 from ..core.quality import judge_boxes
+from ..core.rehearsal import rehearse
 from ..core.result import Result
 from ..gallery import recorded
 from ..gallery.records import Encoder
 from ..gallery.session import Session
 from ..profiling.meter import OFF, OTHER, Meter
 from ..profiling.profiler import Run
-from .report import Report, report_of
+from .report import Report, fields_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +69,7 @@ class Pipeline:
         networks: Networks | None = None,
         scorer: metric.Scorer | None = None,
     ) -> None:
+        rehearse()
         self.settings = settings
         self._params = params or Parameters()
         self._judge = Judge(networks or shipped(), settings, self._params)
@@ -86,6 +87,7 @@ class Pipeline:
         self._visits = Visits(settings.visit_gap)
         self._owed: list[Event] = []
         self._time = 0.0
+        self.camera = settings.first_camera
         self.last: Result | None = None  # of the latest frame
         self.reset()
 
@@ -116,33 +118,35 @@ class Pipeline:
         timestamp: Timestamp,
         context: FrameContext | None = None,
         features: Floats | None = None,
-    ) -> tuple[Result, Report]:
+    ) -> tuple[Result, list[Event]]:
         """Track rows of `[xywh or xywhr, score, class]`."""
         run = self._run_of(context)
-        meter = run or OFF
         if context is None or self._begun is None or self._begun.context is not context:
-            self.encoders.encode([self.begin(table, image, timestamp, context, meter, features)], meter)
+            self.encoders.encode([self.begin(table, image, timestamp, context, run or OFF, features)], run or OFF)
+        result, events = self.finish(run)
+        if context is not None:
+            self.outputs[context] = result, Report(*fields_of(result.shown, result.changes.merged, events))
+        elif run is not None:
+            run.end_frames([self.camera])
+        return result, events
+
+    def finish(self, run: Run | None) -> tuple[Result, list[Event]]:
+        """Take the frame that was begun to its end, now that it has its crops."""
         assert self._begun is not None
         _, step, request = self._begun
         self._begun = None
-        with blas.one_thread() if request.embedded or self.session else nullcontext():
-            with meter.profile("association"):
-                result = self.last = finish(step, request.embedded)
-            if self.session is not None:
-                with meter.profile("matcher"):
-                    self.session.report(result)
-        camera = self._camera_name(context)
+        meter = run or OFF
+        with meter.profile("association"):
+            result = self.last = finish(step, request.embedded)
+        if self.session is not None:
+            with meter.profile("matcher"):
+                self.session.report(result)
         if run is not None:
             _count(run, result, request)
-            run.note(camera, result.changes.decisions)
-            if context is None:
-                run.end_frames([camera])
-        events = self._owed + self._visits.update(result.shown, result.changes.merged, result.now, self._time, camera)
+            run.note(self.camera, result.changes.decisions)
+        events = self._owed + self._visits.update(result, self._time, self.camera)
         self._owed = []
-        report = report_of(result.shown, result.changes.merged, events)
-        if context is not None:
-            self.outputs[context] = result, report
-        return result, report
+        return result, events
 
     def end_visits(self) -> list[Event]:
         """The events that the end of a source brings."""
@@ -160,10 +164,11 @@ class Pipeline:
     ) -> Request:
         """Take a frame as far as the encoder. `step` goes on from there, if it is given the same context."""
         settings = self.settings
-        image = _usable(image)
+        image = _usable(image) if len(table) or image is not None else None
         shape = None if image is None else image.shape
         classes = self.use_names(context.names if context else None)
         if context is not None:
+            self.camera = context.camera
             self._clock.source_rate = context.rate
             features = context.features
             if self.session is not None:
@@ -177,15 +182,15 @@ class Pipeline:
         with meter.profile("association"):
             found = read_detections(table, shape, classes, settings, self._params, _rotated_iou)
             with meter.profile("camera_motion"):
-                movement = self._camera.measure(image, found.xyxy)
+                movement = self._camera.measure(image, found["xyxy"])
             quality = None
             if shape is not None and settings.with_reid:
-                if self.encoders.prepare(set(found.cls.tolist()), wait=not self._clock.live):
+                if self.encoders.prepare(set(found["cls"].tolist()), wait=not self._clock.live):
                     self.engine.follow_spaces()
                 with meter.profile("quality_filter"):
                     quality = judge_boxes(found, shape, settings, self._params)
             step = self.engine.step(Frame(found, tick, movement, quality), meter)
-            self._begun = _Begun(context, step, Request(image, found.regions, found.index, next(step), features))
+            self._begun = _Begun(context, step, Request(image, found.regions, found["index"], next(step), features))
         return self._begun.request
 
     def reset(self) -> None:
@@ -210,8 +215,9 @@ class Pipeline:
 
     def new_run(self) -> Run | None:
         """A run to profile, if the settings ask for one."""
-        folder = Path(self.settings.results_dir).expanduser() if self.settings.dev else None
-        return Run(folder, self.settings.device) if self.settings.profiled else None
+        if not self.settings.profiled:
+            return None
+        return Run(Path(self.settings.results_dir).expanduser() if self.settings.dev else None, self.settings.device)
 
     def _run_of(self, context: FrameContext | None) -> Run | None:
         """Without a predictor, the tracker keeps a run of its own."""
@@ -220,16 +226,19 @@ class Pipeline:
                 "this Ultralytics doesn't pass on compute_frame_extras, so class names, the source's rate and "
                 "result.reid are missing. Upgrade ultralytics-reid-plus, or go back to an earlier Ultralytics."
             )
-        if context is not None:
-            self._run = context.run
-        elif self._run is None or self._run.finished:
-            self._run = self.new_run()
+        if context is None:
+            return self.own_run()
+        self._run = context.run
         if self._run is not None:
             self._run.switch(OTHER)
         return self._run
 
-    def _camera_name(self, context: FrameContext | None) -> str:
-        return context.camera if context else (self.settings.cameras(1) or ["frames"])[0]
+    def own_run(self) -> Run | None:
+        if self._run is None or self._run.finished:
+            self._run = self.new_run()
+        if self._run is not None:
+            self._run.switch(OTHER)
+        return self._run
 
 
 def _count(meter: Meter, result: Result, request: Request) -> None:
@@ -249,6 +258,21 @@ def encode_together(frames: Sequence[tuple[Pipeline, Floats, Pixels, FrameContex
     meter = frames[0][3].run or OFF
     requests = [pipeline.begin(table, image, None, context, meter) for pipeline, table, image, context in frames]
     frames[0][0].encoders.encode(requests, meter)
+
+
+def step_together(
+    frames: Sequence[tuple[Pipeline, Floats, Pixels | None, Timestamp]], run: Run | None
+) -> list[tuple[Result, list[Event]]]:
+    """The same without a predictor, and on to each frame's end."""
+    meter = run or OFF
+    pipelines = [pipeline for pipeline, *_ in frames]
+    requests = [pipeline.begin(table, image, time, None, meter) for pipeline, table, image, time in frames]
+    if pipelines:
+        pipelines[0].encoders.encode(requests, meter)
+    outputs = [pipeline.finish(run) for pipeline in pipelines]
+    if run is not None and pipelines:
+        run.end_frames([pipeline.camera for pipeline in pipelines], more_open=True)
+    return outputs
 
 
 def _rotated_iou(a: Floats, b: Floats) -> Floats:

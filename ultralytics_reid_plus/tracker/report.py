@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -35,12 +36,24 @@ class TrackResult(Report):
     boxes: Floats  # xyxy: the track's, or the detection's own where the id is 0
 
 
-def report_of(tracks: Sequence[Track], merged: dict[int, int], events: list[Event]) -> Report:
-    embeddings = [None if track.embedding is None else track.embedding.copy() for track in tracks]
-    names = [track.name for track in tracks]
-    similarity = np.array([name.similarity if name else np.nan for name in names], np.float32)
-    status: list[Status] = ["named" if t.name else "unknown" if t.unknown else "undecided" for t in tracks]
-    return Report([name.text if name else None for name in names], similarity, embeddings, merged, status, events)
+def fields_of(tracks: Sequence[Track | None], merged: dict[int, int], events: list[Event]) -> tuple[Any, ...]:
+    """Those of a `Report`. A detection that is not shown has no track."""
+    names: list[str | None] = [None] * len(tracks)
+    similarity = [math.nan] * len(tracks)
+    embeddings: list[Floats | None] = [None] * len(tracks)
+    status: list[Status] = ["undecided"] * len(tracks)
+    for place, track in enumerate(tracks):
+        if track is None:
+            continue
+        if track.embedding is not None:
+            embeddings[place] = track.embedding.copy()
+        if track.name:
+            names[place] = track.name.text
+            similarity[place] = track.name.similarity
+            status[place] = "named"
+        elif track.unknown:
+            status[place] = "unknown"
+    return names, np.array(similarity, np.float32), embeddings, merged, status, events
 
 
 def select(report: Report, rows: list[int]) -> Report:

@@ -1,3 +1,0 @@
-tracker_type: botsort_reidplus
-gallery: memory
-camera: [first, second]

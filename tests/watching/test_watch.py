@@ -1,0 +1,232 @@
+"""`reidplus watch`. A real model runs, and its boxes are replaced by those of the coloured figures in the picture."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+from collections import defaultdict
+from contextlib import closing
+from datetime import datetime
+from functools import partial
+from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler
+from pathlib import Path
+from threading import Event, Thread
+
+import numpy as np
+import pytest
+import rtsp
+from commands import call, refusal
+from galleries import enroll, eventually, listed
+from hypothesis import given
+from hypothesis import strategies as st
+from processes import serving
+from scenes import HEIGHT, RATE, WIDTH, config, draw, figure_finder, walk, write_video
+
+from ultralytics_reid_plus.common.places import places_of
+from ultralytics_reid_plus.watching import detecting, webhook
+from ultralytics_reid_plus.watching.cameras import read_cameras
+from ultralytics_reid_plus.watching.messages import Places
+from ultralytics_reid_plus.watching.webhook import Webhook
+
+PLACES = {"gate": {"line": [[200, 0], [200, 240]]}, "till": {"zone": [[260, 0], [480, 0], [480, 240], [260, 240]]}}
+
+
+@pytest.fixture(autouse=True)
+def _detector(monkeypatch):
+    monkeypatch.setattr(detecting, "load_detector", lambda name: figure_finder())
+
+
+def watch(*words):
+    code, out, err = call("watch", *words, "--tracker", config())
+    assert not code, (code, err)
+    return [json.loads(line) for line in out.splitlines()], err
+
+
+def kinds(messages, camera):
+    return [one["event"] for one in messages if one["camera"] == camera]
+
+
+def receiver(received, statuses=()):
+    statuses = iter(statuses)
+
+    class Receiver(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            status = next(statuses, 204)
+            received.extend([body] if status == 204 else [])
+            self.send_response(status)
+            self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    return Receiver
+
+
+def test_files_give_visits_names_and_places_on_standard_output_and_to_a_webhook(tmp_path):
+    enroll("home.db", Ada=0)
+    Path("places.yaml").write_text(json.dumps({"007": PLACES}))
+    write_video(walk(0, 60, 360, 4), "door.avi")
+    write_video(walk(1, 60, 100, 2.5), "yard.avi")
+    received = []
+    with (
+        serving(receiver(received, [503, 429])) as url,
+        serving(partial(SimpleHTTPRequestHandler, directory=tmp_path)) as files,
+    ):
+        Path("cameras.yaml").write_text(f"007: door.avi\nyard: {files}/yard.avi\n")
+        told, err = watch("cameras.yaml", "--gallery", "home.db", "--places", "places.yaml", "--webhook", url)
+    assert received == told and "status 503" in err
+    assert kinds(told, "yard") == ["arrived", "left"]
+    door = {one["event"]: one for one in told if one["camera"] == "007"}
+    assert sorted(kinds(told, "007")) == ["arrived", "crossed", "entered", "exited", "left", "named"]
+    assert {(one["id"], one["name"], one["class"]) for one in door.values()} == {(1, "Ada", "person")}
+    assert (door["crossed"]["place"], door["crossed"]["direction"], door["exited"]["place"]) == (
+        "gate",
+        "right",
+        "till",
+    )
+    assert datetime.fromisoformat(door["arrived"]["time"]).tzinfo is not None
+    assert sum(one.sightings for one in listed("home.db").values()) == 2
+
+
+def test_a_slow_machine_drops_frames_keeps_true_time_and_says_so(monkeypatch):
+    detect = detecting.Detector.detect
+    monkeypatch.setattr(detecting.Detector, "detect", lambda *given: time.sleep(0.3) or detect(*given))
+    told, err = watch(write_video(walk(0, 100, 130, 4), "door.avi"))
+    assert re.search(r"can't keep up with camera 'door': \d\d of its last 40 frames", err)
+    assert [one["event"] for one in told] == ["arrived", "left"]
+    assert 2.5 < told[1]["seconds"] < 3.91  # counted by frames, it would be a third of that
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("door=rtsp://me:secret@127.0.0.1:{port}/a", "The camera 'door' can't be read: Connection refused"),
+        ("http://127.0.0.1:{port}/a?pwd=secret", "The camera 'camera_1' can't be read"),
+        ("door=rtsp:/me:secret@127.0.0.1/a", "The camera 'door' is no file, URL"),
+        ("door=nonsense://me:secret@127.0.0.1:{port}", "The camera 'door' can't be read"),
+        ("door=97", "The camera 'door' can't be read"),
+        ("broken.yaml", "on line 1"),
+        ("list.yaml", "must have a line for each camera"),
+        ("door=list.yaml", "The camera 'door' can't be read"),
+        ("a=0 a=1", "Two cameras are called 'a'"),
+        ("a=0 --webhook me:secret@nowhere", "--webhook must be a URL"),
+        ("a=0 --class unicorn", "not a class of the detector"),
+    ],
+)
+def test_a_wrong_start_is_an_error_that_names_the_camera_and_no_password(words, message):
+    Path("broken.yaml").write_text("door: rtsp://me:secret-of-some-length: x")
+    Path("list.yaml").write_text("- rtsp://me:secret@127.0.0.1/a")
+    code, out, err = call("watch", *words.format(port=rtsp.free_port()).split(), "--tracker", config())
+    assert message in code
+    assert "secret" not in code + out + err
+
+
+def test_a_source_keeps_its_own_equals_signs():
+    Path("a=b.mp4").touch()
+    words = ["door=http://host/a?b=c", "http://host/a?b=c", "a=b.mp4", "0"]
+    assert read_cameras(words) == {"door": words[1], "camera_2": words[1], "a=b": "a=b.mp4", "camera_4": "0"}
+
+
+def test_a_receiver_that_hangs_holds_up_nothing_and_the_queue_is_bounded(monkeypatch, said):
+    received = []
+
+    class Hanging(receiver(received, [204, 404])):
+        def do_POST(self):
+            asked.set()
+            free.wait(30)
+            super().do_POST()
+
+    asked, free = Event(), Event()
+    monkeypatch.setattr(webhook, "MOST_WAITING", 3)
+    with serving(Hanging) as url, closing(Webhook(url)) as hook:
+        for number in range(8):
+            hook.send({"n": number})
+            asked.wait(30)
+        free.set()
+    assert [one["n"] for one in received] == [0, 2, 3]
+    assert "status 404" in " ".join(said) and "4 events never reached" in said[-1]
+
+
+ids = st.integers(1, 4)
+moves = st.tuples(
+    st.sampled_from([0.1, 15]), st.dictionaries(ids, st.integers(0, 480)), st.dictionaries(ids, ids, max_size=1)
+)
+
+
+@given(st.lists(moves, max_size=20))
+def test_every_entry_has_one_exit_whatever_the_merges_and_outages(script):
+    places, told, now = Places("door", places_of({"door": PLACES})["door"], 10), [], 1e9
+    for seconds, xs, merged in script:
+        now += seconds
+        xyxy = np.array([[x - 20, 70, x + 20, 170] for x in xs.values()], float).reshape(-1, 4)
+        told += places.observe(now, [{"id": id} for id in xs], xyxy, merged)
+    stays = defaultdict(list)
+    for one in (one for one in told + places.close() if one["place"] == "till"):
+        stays[one["id"]].append(one["event"])
+    assert all(own == ["entered", "exited"] * (len(own) // 2) for own in stays.values())
+
+
+@pytest.fixture
+def camera():
+    if not os.environ.get("REIDPLUS_TEST_MEDIAMTX"):
+        pytest.skip("needs an RTSP server: set REIDPLUS_TEST_MEDIAMTX to the path of MediaMTX")
+    camera = rtsp.Camera([draw(figures) for figures in walk(0, 300, 340, 3) + walk(0, 340, 300, 3)], RATE)
+    camera.start((WIDTH, HEIGHT))
+    yield camera
+    camera.kill()
+
+
+def test_a_wrong_password_is_an_error(camera):
+    line = refusal("watch", "door=" + camera.url.replace(rtsp.PASSWORD, "guessed"), "--tracker", config())
+    assert "'door'" in line and "401" in line and "guessed" not in line
+
+
+def test_a_camera_is_killed_stalls_and_changes_its_size_while_another_goes_on_until_sigterm(camera):
+    Path("places.yaml").write_text(json.dumps({"door": PLACES}))
+    yard = write_video(walk(1, 100, 140, 300)[::5], "yard.avi", rate=2)
+    code = "import scenes; from ultralytics_reid_plus import cli; from ultralytics_reid_plus.watching import detecting;"
+    code += "detecting.load_detector = lambda name: scenes.figure_finder(); cli.main()"
+    words = ["watch", f"door={camera.url}", yard, "--places", "places.yaml", "--timeout", "2"]
+    words += ["--tracker", config(gallery="home.db", visit_gap=1.5)]
+    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
+    with Path("errors").open("w") as errors:
+        command = [sys.executable, "-c", code, *words]
+        process = subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=errors, text=True)
+    told = []
+    reader = Thread(target=lambda: [told.append(json.loads(line)) for line in process.stdout], daemon=True)
+    reader.start()
+
+    def until(event, count):
+        eventually(lambda: kinds(told, "door").count(event) >= count or process.poll() is not None, 90)
+        assert process.poll() is None, Path("errors").read_text()
+
+    try:
+        until("arrived", 1)
+        camera.kill()
+        until("left", 1)  # while it is still down
+        camera.start((2 * WIDTH, 2 * HEIGHT))
+        until("arrived", 2)
+        camera.server.send_signal(signal.SIGSTOP)
+        until("left", 2)
+        camera.server.send_signal(signal.SIGCONT)
+        until("arrived", 3)
+        process.terminate()
+        assert process.wait(30) == 0
+    finally:
+        process.kill()
+    reader.join()
+
+    def of(*events):
+        return [one for one in told if one["camera"] == "door" and one["event"] in events]
+
+    assert [one["event"] for one in of("camera_down", "camera_up")] == ["camera_down", "camera_up"] * 2
+    assert [one["event"] for one in of("arrived", "left")] == ["arrived", "left"] * 3
+    assert [one["event"] for one in of("entered", "exited")] == ["entered", "exited"] * 3  # at either size
+    assert len({one["id"] for one in of("arrived")}) == 1
+    assert kinds(told, "yard") == ["arrived", "left"]
+    assert sum(one.sightings for one in listed("home.db").values()) == 4
+    assert rtsp.PASSWORD not in Path("errors").read_text() + str(told)

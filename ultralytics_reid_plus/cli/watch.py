@@ -1,0 +1,62 @@
+"""`reidplus watch`."""
+
+import json
+from contextlib import ExitStack, closing
+from typing import Annotated, Any
+
+import typer
+
+from .options import Detector, Device, ImageSize, OneTracker, PlacesFile
+from .signals import stop_requests
+
+
+def watch(
+    cameras: Annotated[
+        list[str],
+        typer.Argument(
+            help="NAME=SOURCE, where that is a URL, a webcam's number or a file; or a YAML of NAME: SOURCE."
+        ),
+    ],
+    model: Detector = "yolo11n.pt",
+    tracker: OneTracker = "botsort_reidplus.yaml",
+    cls: Annotated[list[str] | None, typer.Option("--class", help="A class to track. [default: all]")] = None,
+    gallery: Annotated[str | None, typer.Option(help="A gallery, or memory, for names and shared ids.")] = None,
+    places: PlacesFile = None,
+    webhook: Annotated[str | None, typer.Option(envvar="REIDPLUS_WEBHOOK", help="A URL to post each event to.")] = None,
+    timeout: Annotated[float, typer.Option(min=0.1, max=3600, help="Seconds of silence that end a connection.")] = 5,
+    imgsz: ImageSize = None,
+    device: Device = None,
+) -> None:
+    """Track live cameras, and print each event as a line of JSON. A camera that fails is connected again.
+
+    Example: reidplus watch door=rtsp://192.168.1.20/stream yard=0 --class person
+    """
+    with ExitStack() as stack:
+        stopped = stack.enter_context(stop_requests())  # before the imports, which take seconds
+
+        from ..common.places import places_of, read_places
+        from ..common.settings import DETECTOR, read_settings
+        from ..plugin.specs import read_tracker_spec
+        from ..tracker.api import Tracker
+        from ..watching import detecting
+        from ..watching.cameras import read_cameras
+        from ..watching.loop import Loop
+        from ..watching.webhook import Webhook
+
+        sources = read_cameras(cameras)
+        given = {key: value for key, value in {"gallery": gallery, "device": device}.items() if value is not None}
+        keys = read_tracker_spec(tracker, given | {"frame_rate": "live", "camera": None})
+        settings = read_settings(keys)
+        if DETECTOR in [choice.model for choice in settings.models.values()]:
+            raise ValueError("'watch' can't use the detector's features. Use another 'model' in the YAML.")
+        shapes = places_of(read_places(places, sources)) if places else {}
+        receiver = stack.enter_context(closing(Webhook(webhook))) if webhook else None
+        detector = detecting.Detector(model, cls or [], imgsz, settings.device)
+
+        def tell(message: dict[str, Any]) -> None:
+            if receiver is not None:
+                receiver.send(message)
+            print(json.dumps(message), flush=True)
+
+        loop = Loop(sources, shapes, settings.visit_gap, timeout, tell)
+        loop.run(detector, Tracker(keys, detector.names), stopped)

@@ -1,0 +1,67 @@
+"""Loops that Numba compiles. A frame has so few boxes that NumPy would spend nearly all its time on calls.
+
+Numba is imported when the first of them runs, and the machine code is kept on disk. Keep them to scalars and plain
+loops: an array expression takes seconds to compile.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from ..common import log, paths
+
+F = TypeVar("F", bound=Callable[..., Any])
+_lock = threading.Lock()
+
+
+def compiled(function: F) -> F:
+    return cast(F, _Compiled(function))
+
+
+class _Compiled:
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self._dispatcher(*arguments)
+
+    @property
+    def _numba_type_(self) -> Any:
+        """By this, one compiled function can call another."""
+        return self._dispatcher._numba_type_
+
+    @cached_property
+    def _dispatcher(self) -> Any:
+        import numba
+
+        # Its own place is beside the source, where an uninstall would leave the files.
+        folder = _folder()
+        with _lock:
+            usual = numba.config.CACHE_DIR
+            numba.config.CACHE_DIR = str(folder)
+            try:
+                return numba.njit(self._function, cache=folder is not None, error_model="numpy", nogil=True)
+            finally:
+                numba.config.CACHE_DIR = usual
+
+
+@cache
+def _folder() -> Path | None:
+    """One for each version of the source, since Numba misses a change in a function that another file calls."""
+    sources = (file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py")))
+    digest = hashlib.sha256(b"".join(text for text in sources if b"@compiled" in text)).hexdigest()
+    folder = Path(os.environ.get("NUMBA_CACHE_DIR") or paths.cache_folder()) / f"compiled-{digest[:16]}"
+    with suppress(OSError):
+        folder.mkdir(parents=True)
+        log.info("compiling the tracker for this machine, once. That takes some seconds.")
+    if os.access(folder, os.W_OK):
+        return folder
+    log.warn("the compiled tracker can't be kept, so each start is slow. Set REIDPLUS_CACHE to a folder for it.")
+    return None

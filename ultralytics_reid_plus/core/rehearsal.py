@@ -1,0 +1,58 @@
+"""Tracks a made-up scene, so that all compiled code is ready before the first real frame."""
+
+from __future__ import annotations
+
+from functools import cache
+
+import numpy as np
+
+from ..common.classes import Classes, Space
+from ..common.measurements import Movement
+from ..common.settings import read_settings
+from . import metric, network
+from .clock import Tick
+from .detections import read_detections
+from .engine import Engine, Frame, finish
+from .features import inset
+from .judge import Judge
+from .parameters import Parameters
+from .quality import judge_boxes
+from .rows import spread_rows, table_of
+
+_SHAPE = (100, 100)
+
+
+class NoEncoders:
+    """For an engine that goes by motion alone."""
+
+    def __init__(self, classes: Classes) -> None:
+        self._classes = classes
+
+    def kind_of(self, cls: int) -> tuple[Space, str]:
+        return Space("", self._classes.family(cls)), self._classes.name(cls)
+
+    def sample_cosine(self, space: Space) -> float:
+        return 0.0
+
+    def crop_cost(self, space: Space) -> float:
+        return 1.0
+
+    def smallest_chunk(self) -> int:
+        return 1
+
+
+@cache
+def rehearse() -> None:
+    settings = read_settings({})
+    params = Parameters()
+    classes = Classes({})
+    engine = Engine(settings, params, Judge(network.shipped(), settings, params), metric.shipped(), NoEncoders(classes))
+    for number, boxes in enumerate([1, 0, 1], 1):
+        xyxy = np.tile(np.array([40, 40, 50, 60], np.float32), (boxes, 1))
+        ones = np.ones(boxes, np.float32)
+        found = read_detections(table_of(xyxy, ones, ones), _SHAPE, classes, settings, params)
+        quality = judge_boxes(found, _SHAPE, settings, params)
+        step = engine.step(Frame(found, Tick(number / 10, 0.1), Movement(np.eye(2, 3)), quality))
+        next(step)
+        spread_rows(finish(step, {}).rows, xyxy)
+    inset(np.ones(4), *_SHAPE)

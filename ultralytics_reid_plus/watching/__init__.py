@@ -1,0 +1,1 @@
+"""`reidplus watch`: reads cameras that come and go, tracks them together, and tells what happens."""

@@ -1,0 +1,42 @@
+"""The detector, on a frame of each of some cameras."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..common import log
+from ..common.arrays import Floats, Pixels
+from ..common.classes import Classes
+from ..common.detector import detect_all, load_detector
+
+BATCH = 16
+Found = tuple[Floats, Floats, Floats]  # xyxy, scores and classes
+_NOTHING: Found = np.empty((0, 4)), np.empty(0), np.empty(0)
+
+
+class Detector:
+    def __init__(self, model: str, classes: Sequence[str], imgsz: int | None, device: Any) -> None:
+        self._model = load_detector(model)
+        self.names: dict[int, str] = self._model.names
+        self._batch = BATCH if model.endswith((".pt", ".yaml")) else 1  # an export's batch size is usually fixed
+        numbers = [Classes(self.names).number(int(cls) if cls.isdecimal() else cls, "class") for cls in classes]
+        options = {"classes": numbers or None, "imgsz": imgsz, "device": device}
+        self._options = {key: value for key, value in options.items() if value is not None}
+        self._detect([np.zeros((64, 64, 3), np.uint8)])  # its first run is slow, and shows whether it works
+
+    def detect(self, images: Sequence[Pixels]) -> list[Found]:
+        found = []
+        for start in range(0, len(images), self._batch):
+            batch = images[start : start + self._batch]
+            try:
+                found += self._detect(batch)
+            except Exception as error:
+                log.warn_once(f"the detector failed, so such frames count as empty: {error!r:.200}", topic="detector")
+                found += [_NOTHING] * len(batch)
+        return found
+
+    def _detect(self, images: Sequence[Pixels]) -> list[Found]:
+        return [(boxes.xyxy, boxes.conf, boxes.cls) for boxes in detect_all(self._model, images, **self._options)]

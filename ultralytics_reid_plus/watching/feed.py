@@ -1,0 +1,95 @@
+"""Reads one camera in a thread of its own, keeps its newest frame, and connects again whenever it fails."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from ..common import log
+from ..common.live import Live, LiveFrame, is_live
+from ..common.video import Video
+
+FIRST_WAIT, LONGEST_WAIT = 0.5, 15.0  # seconds between two tries
+
+
+class Change(NamedTuple):
+    kind: Literal["camera_down", "camera_up"]
+    time: float
+    reason: str | None = None
+
+
+class Feed:
+    def __init__(self, name: str, source: str, timeout: float, news: threading.Event) -> None:
+        """`news` is set whenever there is something to take."""
+        self.name = name
+        self._source = source
+        self._timeout = timeout
+        self._news = news
+        self._stopping = threading.Event()
+        self._newest: deque[LiveFrame] = deque(maxlen=1)
+        self.changes: deque[Change] = deque()
+        self.frames = 0  # that it has given
+        self.is_down = False
+        self.has_ended = False  # as a file does
+        self.failure: str | None = None  # why it gave no first frame
+        self._thread = threading.Thread(target=self._run, name=f"reidplus-camera-{name}", daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+
+    def join(self, seconds: float) -> None:
+        if self._thread.is_alive():
+            self._thread.join(seconds)
+
+    def take(self) -> LiveFrame | None:
+        return self._newest.pop() if self._newest else None
+
+    def _run(self) -> None:
+        wait = FIRST_WAIT
+        while not self._stopping.is_set():
+            before = self.frames
+            try:
+                self._play()
+                self.has_ended = True
+            except Exception as error:
+                self._fail(str(error) if isinstance(error, (OSError, ValueError)) else type(error).__name__)
+            self._news.set()
+            if self.has_ended or self.failure:
+                return
+            wait = FIRST_WAIT if self.frames > before else min(2 * wait, LONGEST_WAIT)
+            self._stopping.wait(wait)
+
+    def _fail(self, reason: str) -> None:
+        if not self.frames:
+            self.failure = reason
+        elif not self.is_down:
+            self.changes.append(Change("camera_down", time.time(), reason))
+            self.is_down = True
+            self.has_ended = not is_live(self._source)
+
+    def _play(self) -> None:
+        frames = Live(self._source, self._timeout).frames() if is_live(self._source) else self._of_file()
+        for frame in frames:
+            if self._stopping.wait(max(frame.time - time.time(), 0)):  # a file plays at its own speed
+                return
+            if self.is_down:
+                self.is_down = False
+                self.changes.append(Change("camera_up", frame.time))
+            self._newest.append(frame)
+            self.frames += 1
+            self._news.set()
+
+    def _of_file(self) -> Iterator[LiveFrame]:
+        video = Video(Path(self._source).expanduser())
+        began = time.time()
+        for frame in video.frames():
+            yield LiveFrame(began + frame.second, frame.image.view)
+        if video.lost:
+            log.warn(f"the file of camera '{self.name}' is damaged, and {video.lost:.1f} s of it can't be read.")

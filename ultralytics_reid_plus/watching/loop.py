@@ -1,0 +1,141 @@
+"""Detects and tracks the newest frame of every camera, round after round."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..common import log
+from ..common.arrays import Pixels
+from ..common.places import Place
+from ..tracker.api import Tracker
+from ..tracker.report import TrackResult
+from .detecting import Detector
+from .feed import Feed
+from .messages import Message, Places, message, of_visit
+
+IDLE_SECONDS = 0.25  # after which the loop looks whether to stop, and moves on the time of the cameras that are down
+FIRST_TELLING, TELLING = 10.0, 600.0  # seconds until it says that frames are dropped, and between two such warnings
+TOLD_SHARE = 0.05  # of the frames, from which it does
+
+
+class _Camera:
+    def __init__(self, feed: Feed, places: Places | None) -> None:
+        self.feed = feed
+        self.places = places
+        self.time = 0.0  # of its last step
+        self.size: tuple[int, ...] | None = None  # the width and height of its first frame, which its places are in
+        self.tracked = 0  # frames
+        self.told = (0, 0)  # frames given and tracked, when their shares were last judged
+
+
+class Loop:
+    def __init__(
+        self,
+        sources: Mapping[str, str],
+        places: Mapping[str, Sequence[Place]],
+        gap: float,
+        timeout: float,
+        tell: Callable[[Message], None],
+    ) -> None:
+        self._news = threading.Event()
+        self._tell = tell
+        self._cameras: dict[str, _Camera] = {}
+        for name, source in sources.items():
+            own = Places(name, places[name], gap) if name in places else None
+            self._cameras[name] = _Camera(Feed(name, source, timeout, self._news), own)
+
+    def run(self, detector: Detector, tracker: Tracker, stopped: Callable[[], bool]) -> None:
+        """Until all cameras have ended, or it is `stopped`. However it ends, each open visit is ended and stored."""
+        feeds = [camera.feed for camera in self._cameras.values()]
+        telling = time.monotonic() + FIRST_TELLING
+        try:
+            for feed in feeds:
+                feed.start()
+            while self._cameras and not stopped():
+                self._news.wait(IDLE_SECONDS)
+                self._news.clear()
+                ended = [name for name, camera in self._cameras.items() if camera.feed.has_ended]
+                self._round(detector, tracker)
+                for name in ended:
+                    self._end(name, tracker)
+                if time.monotonic() > telling:
+                    warned = [_tell_of_drops(camera) for camera in self._cameras.values()]
+                    telling = time.monotonic() + (TELLING if any(warned) else FIRST_TELLING)
+        finally:
+            for feed in feeds:
+                feed.stop()
+            try:
+                for name in list(self._cameras):
+                    self._end(name, tracker)
+            finally:
+                tracker.close()
+            deadline = time.monotonic() + 1
+            for feed in feeds:
+                feed.join(max(deadline - time.monotonic(), 0))
+
+    def _round(self, detector: Detector, tracker: Tracker) -> None:
+        images: dict[str, Pixels] = {}
+        frames: dict[str, tuple[Any, ...]] = {}
+        for name, camera in self._cameras.items():
+            self._follow_state(camera.feed)
+            frame = camera.feed.take()
+            if frame is not None:
+                images[name] = frame.image()
+                camera.time = max(frame.time, camera.time + 1e-3)
+                camera.tracked += 1
+            elif camera.feed.is_down and camera.tracked and time.time() > camera.time + IDLE_SECONDS:
+                camera.time = time.time()
+                frames[name] = np.empty((0, 4)), (), np.empty(0), None, camera.time  # so that its visits end in time
+        for (name, image), found in zip(images.items(), detector.detect(list(images.values())), strict=True):
+            frames[name] = *found, image, self._cameras[name].time
+        for name, result in tracker.step_many(frames).items():
+            for event in result.events:
+                self._tell(of_visit(event))
+            classes = [detector.names[int(number)] for number in frames[name][2]]
+            self._follow_places(self._cameras[name], result, classes, images.get(name))
+
+    def _follow_state(self, feed: Feed) -> None:
+        if feed.failure:
+            raise ValueError(f"The camera '{feed.name}' can't be read: {feed.failure}. Check its address and password.")
+        while feed.changes:
+            kind, when, reason = feed.changes.popleft()
+            self._tell(message(kind, feed.name, when, {"reason": reason}))
+
+    def _follow_places(self, camera: _Camera, result: TrackResult, classes: list[str], image: Pixels | None) -> None:
+        if camera.places is None:
+            return
+        shown = np.flatnonzero(result.ids)
+        xyxy = result.boxes[shown]
+        if image is not None:
+            camera.size = camera.size or image.shape[1::-1]
+            xyxy = xyxy * np.tile(np.divide(camera.size, image.shape[1::-1]), 2)
+        objects = [{"id": int(result.ids[n]), "name": result.names[n], "class": classes[n]} for n in shown]
+        for told in camera.places.observe(camera.time, objects, xyxy, result.merged):
+            self._tell(told)
+
+    def _end(self, name: str, tracker: Tracker) -> None:
+        camera = self._cameras.pop(name)
+        _tell_of_drops(camera)
+        for told in camera.places.close() if camera.places else ():
+            self._tell(told)
+        for event in tracker.close(name):
+            self._tell(of_visit(event))
+
+
+def _tell_of_drops(camera: _Camera) -> bool:
+    """Says whether it has."""
+    counts = camera.feed.frames, camera.tracked
+    given, tracked = np.subtract(counts, camera.told).tolist()
+    camera.told = counts
+    dropping = bool(given - tracked > max(TOLD_SHARE * given, 1))
+    if dropping:
+        log.warn(
+            f"this machine can't keep up with camera '{camera.feed.name}': {given - tracked} of its last {given} "
+            "frames were dropped. Times stay true. A smaller --imgsz or a lower frame rate helps."
+        )
+    return dropping
