@@ -2,8 +2,8 @@
 
     REIDPLUS_TEST_MEDIAMTX=PATH python benchmarks/watch_soak.py DATA [MINUTES]
 
-The cameras play the two terrace clips round and round at 2 frames a second. The first is killed and stalled in turn, and
-comes back in another size each time. It has a gallery, places, and a webhook.
+The cameras play the two terrace clips round and round at 2 frames a second. The first is killed and stalled in turn,
+and comes back in another size each time. It has a gallery, places, and a webhook.
 """
 
 import itertools

@@ -19,7 +19,7 @@ for result in YOLO("yolo11n.pt").track(
     sys.argv[1], tracker=settings, classes=cats_and_dogs, stream=True, verbose=False
 ):
     for event in result.reid.events:
-        if event.kind == "left":
+        if event.kind == "left" and event.seconds:  # one of no length is of an id that turned out to be another
             print(f"{event.name or f'Id {event.id}'} stayed for {event.seconds:.0f} s")
 
 with Gallery("pets.db") as gallery:

@@ -175,11 +175,12 @@ class _Day:
         random = self._random
         source = self._source
         grey = float(random.random() < self._night)
+        variety = self._variety ** (0.4 if random.random() < 0.15 else 1)  # now and then the light or the pose changes
         views = []
         for place in self._take(who, count, camera):
             vectors = source.grey if grey else source.vectors
             usual = vectors[self._firsts[place]]
-            vector = usual + self._variety * (vectors[self._places[place]] - usual) + grey * self._infrared
+            vector = usual + variety * (vectors[self._places[place]] - usual) + grey * self._infrared
             vector = self._changed(vector, place, camera)
             if not self._photos:
                 views.append(Tracklet(vector, float(source.weights[place]), camera=camera))

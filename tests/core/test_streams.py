@@ -97,7 +97,7 @@ def test_a_profile_has_a_file_for_each_stream_even_if_they_take_turns(capsys):
         for number, figures in enumerate(RETURN[:6]):
             tracker.step_many({"door" if number % 2 else "yard": frame(figures)})
     assert sorted(len(file.read_text().splitlines()) for file in Path("results").rglob("*.csv")) == [4, 4]
-    assert capsys.readouterr().out.count("association") == 1
+    assert capsys.readouterr().out.count("Bottleneck") == 1
 
 
 def test_a_later_start_compiles_nothing_and_no_frame_does():

@@ -83,6 +83,15 @@ def test_a_box_is_held_back_for_a_fifth_of_a_second_at_most(rate):
     assert all(shown[shown.index(1) :])
 
 
+def test_a_scene_learns_how_each_kind_moves():
+    ours = tracker(with_reid=False)
+    play(together(walk(0, 40, 440, 2, height=40), walk(1, 100, 100, 2, y=200, height=40, cls=CAR)), ours)
+    walkers, parked = sorted(ours.pipeline.engine._scene.kinds, key=lambda kind: -kind["family"])
+    assert walkers["speeds"][0] > 10 * parked["speeds"][0]
+    assert np.abs(walkers["shares"] - parked["shares"]).max() > 0.05
+    assert walkers["shares"].sum(axis=1) == pytest.approx(1)
+
+
 def test_an_id_never_passes_from_a_person_to_a_car():
     ours = tracker()
     assert play(walk(0, 200, 200, 2), ours) == {0: [1]}

@@ -54,6 +54,11 @@ def test_count_visitors_in_a_recording(follow):
     assert {"visits.csv", "report.html"} < {path.name for path in Path("day1").iterdir()}
 
 
+def test_watch_live_cameras(follow):
+    (output,) = follow("Watch live cameras")
+    assert output.count('"event": "arrived"') == output.count('"event": "left"') > 0
+
+
 def test_name_your_pets(follow, data, dinov2):
     shutil.copytree(dinov2, "hub", symlinks=True, dirs_exist_ok=True)
     for day, photo in zip(("monday", "tuesday"), sorted(data("photos/cats-home/Brown").iterdir()), strict=False):

@@ -38,7 +38,7 @@ def summaries(capsys):
         ("camera_motion", CameraMotion, "measure"),
         ("quality_filter", encoders, "sharpness"),
         ("extractor", ReIDPlus, "predict_batch"),
-        ("association", features, "of_pairs"),
+        ("association", features, "of_tracks"),
         ("matcher", Identifier, "identify"),
         ("rendering", Results, "plot"),
         ("other", Results, "__getitem__"),

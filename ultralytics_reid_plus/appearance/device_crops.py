@@ -77,6 +77,6 @@ def _packed(images: Sequence[Pixels], pinned: bool) -> tuple[torch.Tensor, list[
         left += own_width
     sheet = torch.zeros((bottom, width, 3), dtype=torch.uint8, pin_memory=pinned)
     for image, (top, left) in zip(images, corners, strict=True):
-        framed = cv2.copyMakeBorder(image, *[_BORDER] * 4, cv2.BORDER_REPLICATE)
+        framed = cv2.copyMakeBorder(image, _BORDER, _BORDER, _BORDER, _BORDER, cv2.BORDER_REPLICATE)
         sheet.numpy()[top - _BORDER :, left - _BORDER :][: len(framed), : framed.shape[1]] = framed
     return sheet, corners

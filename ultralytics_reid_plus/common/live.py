@@ -11,7 +11,7 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from .arrays import Pixels
-from .packets import NO_TIMESTAMPS, lenient_tags
+from .packets import NO_TIMESTAMPS, open_input
 from .video import Converter
 
 if TYPE_CHECKING:
@@ -55,14 +55,13 @@ class Live:
             raise ConnectionError("its stream ended")
 
     def _opened(self) -> InputContainer:
-        import av
-
-        kind, address = None, self._source
+        kind = None
+        address = self._source
         if "://" not in address:
             kind, pattern = _WEBCAMS.get(sys.platform, _WEBCAMS["linux"])
             address = pattern.format(address) if address.isdecimal() else address
         options = {"rtsp_transport": "tcp", "analyzeduration": "1000000"}  # over UDP, a busy machine loses packets
-        return av.open(address, "r", kind, container_options=options, timeout=self._timeout, **lenient_tags())
+        return open_input(address, format=kind, container_options=options, timeout=self._timeout)
 
     def _decoded(self, container: InputContainer) -> Iterator[LiveFrame]:
         import av

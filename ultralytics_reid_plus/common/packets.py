@@ -24,17 +24,18 @@ def address(path: Path) -> str:
 
 
 def open_container(path: Path) -> InputContainer:
-    import av
-
     # With sortdts an AVI is read by its index, so that the frames after a damaged one keep their times.
-    return av.open(address(path), "r", container_options={"fflags": "+sortdts"}, **lenient_tags())
+    return open_input(address(path), container_options={"fflags": "+sortdts"})
 
 
-def lenient_tags() -> dict[str, Any]:
-    """What lets `av.open` read tags that are not UTF-8. PyAV 19 always does, and refuses the argument."""
+def open_input(source: str, **options: Any) -> InputContainer:
+    """Its tags need not be UTF-8. PyAV 19 takes that for granted, and refuses the argument."""
     import av
 
-    return {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
+    if int(av.__version__.split(".")[0]) < 19:
+        options["metadata_errors"] = "replace"
+    container: InputContainer = av.open(source, "r", **options)
+    return container
 
 
 class Packets:

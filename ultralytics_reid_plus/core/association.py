@@ -56,7 +56,7 @@ def candidates(tracks: Records, boxes: Records, least_reach: float, most_reach: 
             if count - first < most:
                 count += 1
             else:
-                place = first + distances[first:count].argmax()
+                place = first + int(distances[first:count].argmax())
                 if distances[place] <= distance:
                     continue
             distances[place] = distance

@@ -1,7 +1,8 @@
 """Loops that Numba compiles. A frame has so few boxes that NumPy would spend nearly all its time on calls.
 
 Numba is imported when the first of them runs, and the machine code is kept on disk. Keep them to scalars and plain
-loops: an array expression takes seconds to compile.
+loops. An array expression takes seconds to compile, and beside a comprehension, Numba drops writes to the
+arrays within a record.
 """
 
 from __future__ import annotations
@@ -43,13 +44,14 @@ class _Compiled:
 
         # Its own place is beside the source, where an uninstall would leave the files.
         folder = _folder()
+        config: Any = numba.config
         with _lock:
-            usual = numba.config.CACHE_DIR
-            numba.config.CACHE_DIR = str(folder)
+            usual = config.CACHE_DIR
+            config.CACHE_DIR = str(folder)
             try:
                 return numba.njit(self._function, cache=folder is not None, error_model="numpy", nogil=True)
             finally:
-                numba.config.CACHE_DIR = usual
+                config.CACHE_DIR = usual
 
 
 @cache

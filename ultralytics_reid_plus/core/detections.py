@@ -5,8 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..common import limits, log
 from ..common.arrays import Floats, Records
@@ -46,8 +48,8 @@ class Detections:
     def __len__(self) -> int:
         return len(self.boxes)
 
-    def __getitem__(self, field: str) -> Floats:
-        column: Floats = self.boxes[field]
+    def __getitem__(self, field: str) -> NDArray[Any]:
+        column: NDArray[Any] = self.boxes[field]
         return column
 
     @property

@@ -29,7 +29,7 @@ class _Visit:
     first: float  # in the stream's time
     last: float
     began: float  # in real time
-    ended: float
+    last_time: float
     track: Track  # as it was last shown
     camera: str
     shown: float = 0.0  # seconds
@@ -38,7 +38,7 @@ class _Visit:
 
     def event(self, kind: Literal["arrived", "named", "left"]) -> Event:
         name = self.track.name and self.track.name.text
-        time = self.began if kind == "arrived" else self.ended
+        time = self.began if kind == "arrived" else self.last_time
         return Event(kind, self.track.id, name, self.track.cls, self.camera, time, self.last - self.first)
 
     def departure(self) -> Event:
@@ -71,7 +71,7 @@ class Visits:
             if visit.arrival is None:
                 visit.shown += min(now - visit.last, step)
             visit.last = now
-            visit.ended = time
+            visit.last_time = time
             visit.track = track
             visit.camera = camera
             if visit.arrival is None or (track.name and not visit.named):
@@ -117,6 +117,6 @@ class Visits:
         kept.first = min(kept.first, old.first)
         kept.last = max(kept.last, old.last)
         kept.began = min(kept.began, old.began)
-        kept.ended = max(kept.ended, old.ended)
+        kept.last_time = max(kept.last_time, old.last_time)
         kept.shown = max(kept.shown, old.shown)
         return events

@@ -150,10 +150,11 @@ def _for_boxes(boxes: Floats, pairs: Floats, tracks: Floats, claims: Floats, sce
 
 @compiled
 def _moved(track: Records, box: Records, verdict: Floats, col: int, axis: int) -> float:
-    value: float = box.xywh[axis]
-    value += (track.estimate[axis] - value) / (1 + math.exp(-verdict[col, _TO_FILTER + axis]))
-    value += (track.predicted[axis] - value) / (1 + math.exp(-verdict[col, _TO_PREDICTION + axis]))
-    return value
+    to_filter = 1 / (1 + math.exp(-verdict[col, _TO_FILTER + axis]))
+    to_prediction = 1 / (1 + math.exp(-verdict[col, _TO_PREDICTION + axis]))
+    filtered = box.xywh[axis] + to_filter * (track.estimate[axis] - box.xywh[axis])
+    moved: float = filtered + to_prediction * (track.predicted[axis] - filtered)
+    return moved
 
 
 @compiled

@@ -101,9 +101,10 @@ class Metric:
         """For each pair of one that this camera has `seen`, and one that is `known` to any of `cohorts` or `more`."""
         features = self.features(seen, known, more)
         ratios = self.scorer.network(features.reshape(len(features), -1).T).reshape(len(seen), len(known))
-        grey = features[_GREY_CHANGE]  # night vision explains most of any difference
-        np.maximum(ratios, (1 - grey) * ratios - grey, out=ratios)
-        return ratios
+        # Night vision explains most of any difference. Where it leaves nothing to go by, a new id is the lesser evil.
+        grey = features[_GREY_CHANGE]
+        capped: Floats = np.maximum(ratios, (1 - grey) * ratios - grey / 2) - grey / 2
+        return capped
 
     def features(self, seen: Sequence[Tracklet], known: Sequence[Tracklet], more: Mapping[str, Cohort] = {}) -> Floats:
         """`[feature, seen, known]`. To change them is to change the scorer: run `training/fit_scorer.py` again."""
@@ -169,7 +170,13 @@ class Metric:
         ]
         if same_camera:  # its spreads say nothing of how far another camera's views are
             unwhitened = np.maximum(2 - 2 * blas.product(a.vectors, b.vectors.T), 0) + floor
-            scales = [unwhitened, spreads.different, spreads.nearest + floor, spreads.within + floor, usual]
+            scales: list[Floats | float] = [
+                unwhitened,
+                spreads.different,
+                spreads.nearest + floor,
+                spreads.within + floor,
+                usual,
+            ]
             values += [np.log(distance / scale) for scale in scales]
             values += [math.log1p(spreads.repeats), math.log1p(spreads.meetings)]
         features = np.zeros((_FEATURES, len(a.ids), len(b.ids)), np.float32)

@@ -151,21 +151,24 @@ def correct(tracks: Records, bank: Records, kinds: Records, row: int, box: Recor
 def learn(tracks: Records, bank: Records, kinds: Records, rows: Ints, seconds: float) -> None:
     """One step of online expectation maximisation: the scene's kinds learn from these tracks."""
     for place, kind in enumerate(kinds):
-        own = [row for row in rows if tracks[row].kind == place]
-        if not own:
+        count = 0
+        for row in rows:
+            count += tracks[row].kind == place
+        if not count:
             continue
-        kind.watched = min(kind.watched + seconds * len(own), SCENE_SECONDS)
-        rate = min(seconds * len(own) / kind.watched, 1)
+        kind.watched = min(kind.watched + seconds * count, SCENE_SECONDS)
+        rate = min(seconds * count / kind.watched, 1)
         for axis in range(4):
             kind.speeds[axis] *= 1 - rate
             for k in range(FILTERS):
                 kind.shares[axis, k] *= 1 - rate
-            for row in own:
+            for row in rows:
                 track = tracks[row]
-                pace = track.speed[axis] / max(track.estimate[2], track.estimate[3])
-                kind.speeds[axis] += rate / len(own) * pace**2
-                for k in range(FILTERS):
-                    kind.shares[axis, k] += rate / len(own) * bank[row, axis, k].weight
+                if track.kind == place:
+                    pace = track.speed[axis] / max(track.estimate[2], track.estimate[3])
+                    kind.speeds[axis] += rate / count * pace**2
+                    for k in range(FILTERS):
+                        kind.shares[axis, k] += rate / count * bank[row, axis, k].weight
 
 
 @compiled

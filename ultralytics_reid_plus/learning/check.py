@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
+from scipy.special import stdtrit
 
 from ..common.arrays import Bools, Floats, Ints
 from .picks import Picks
@@ -17,15 +18,15 @@ from .picks import Picks
 MOST_CROPS = 400
 LEAST_GAP = 1.0  # seconds
 BLOCK_SECONDS = 2.0  # of an owner's crops, that count as one sample, since they are much alike
-LEAST_SAMPLES = 8
+LEAST_SAMPLES = 3
 LEAST_GAIN = 0.3  # share of the mistakes that must go
-SURE = 2.0  # standard errors, by which they must
+CONFIDENCE = 0.975  # with which any must, by a paired t-test
 MOST_MISTAKES = 0.15  # over which an encoder is of no use to a tracker, however much better it is
 NO_MISTAKES = 0.01
 SMALL = 32  # pixels on a crop's longer side
 TOO_FEW = (
-    "too few objects are on screen together. It learns from objects that are seen side by side for some seconds, and "
-    "checks itself on the last fifth of the footage. Give more footage, or more crops of each individual."
+    "too few objects are on screen together for long enough. It learns from objects that are side by side for some "
+    "seconds, and checks itself on the last fifth of the footage. Give more footage, or more crops of each individual."
 )
 
 
@@ -72,7 +73,8 @@ class Check:
     def verdict(self, before: Floats, after: Floats) -> Verdict:
         """From the `mistakes` of the default encoder and of the new one."""
         gains = before - after
-        sure = gains.mean() > SURE * gains.std(ddof=1) / np.sqrt(len(gains))
+        error = gains.std(ddof=1) / np.sqrt(len(gains))
+        sure = gains.mean() > stdtrit(len(gains) - 1, CONFIDENCE) * error
         if sure and gains.mean() >= LEAST_GAIN * before.mean() and after.mean() <= MOST_MISTAKES:
             refusal = None
         elif before.mean() < NO_MISTAKES:

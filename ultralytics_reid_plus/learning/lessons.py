@@ -66,9 +66,8 @@ class Lessons:
 
         def cosines(one: _Object, others: list[_Object]) -> list[float]:
             rivals = self._apart[one.owners].any(axis=0)
-            return [
-                -np.inf if rivals[other.owners].any() else _unit(one.total) @ _unit(other.total) for other in others
-            ]
+            alike = _unit(np.array([other.total for other in others])) @ _unit(one.total)
+            return [-np.inf if rivals[other.owners].any() else own for other, own in zip(others, alike, strict=True)]
 
         def joined(a: _Object, b: _Object, _: float) -> _Object:
             return _Object(a.owners + b.owners, a.total + b.total)

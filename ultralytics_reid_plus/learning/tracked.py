@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from numpy.random import Generator
 
-from ..common.arrays import Bools, Floats, Pixels
+from ..common.arrays import Bools, Floats, Pixels, Records
 from ..common.video import Video
 from ..core.parameters import Parameters
 from ..recordings import plan, statements
@@ -61,7 +61,7 @@ def of_run(folder: Path, classes: Sequence[str], random: Generator) -> tuple[Pic
     boxes = np.array([sum(piece.boxes for piece in group.pieces) for group in owners])
     chance = picks.chances(boxes, np.array([group.seconds for group in owners]))
     labels = second.labels_of(owners)
-    takes = []
+    takes: list[Take] = []
     for reel, own in zip(run.reels, labels, strict=True):
         rows = Rows(folder / plan.WORK / f"{reel.key}.rows")
         tables = [picks.thinned(_table(chunk, own, reel), chance, random) for chunk in rows.chunks()]
@@ -79,7 +79,7 @@ def _some(groups: list[Group], random: Generator) -> list[Group]:
     return [group for place in random.permutation(len(lots)) for group in lots[place]][:MOST_OWNERS]
 
 
-def _table(rows: Floats, labels: Labels, reel: Reel) -> Floats:
+def _table(rows: Records, labels: Labels, reel: Reel) -> Floats:
     return np.column_stack([rows["frame"], reel.offset + rows["second"], labels.of(rows) - 1, rows["xyxy"]])
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from ..core.events import Event
 from ..core.result import Track
 
 Status = Literal["named", "unknown", "undecided"]
+_Fields = tuple[list[str | None], Floats, list[Floats | None], dict[int, int], list[Status], list[Event]]
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class TrackResult(Report):
     boxes: Floats  # xyxy: the track's, or the detection's own where the id is 0
 
 
-def fields_of(tracks: Sequence[Track | None], merged: dict[int, int], events: list[Event]) -> tuple[Any, ...]:
+def fields_of(tracks: Sequence[Track | None], merged: dict[int, int], events: list[Event]) -> _Fields:
     """Those of a `Report`. A detection that is not shown has no track."""
     names: list[str | None] = [None] * len(tracks)
     similarity = [math.nan] * len(tracks)

@@ -14,6 +14,7 @@ from ..common.live import Live, LiveFrame, is_live
 from ..common.video import Video
 
 FIRST_WAIT, LONGEST_WAIT = 0.5, 15.0  # seconds between two tries
+BURST_SECONDS = 0.01  # within which frames follow each other only if they were held up, as while connecting
 
 
 class Change(NamedTuple):
@@ -33,6 +34,8 @@ class Feed:
         self._newest: deque[LiveFrame] = deque(maxlen=1)
         self.changes: deque[Change] = deque()
         self.frames = 0  # that it has given
+        self.dropped = 0  # of those, because the next one came before they were taken
+        self._given = 0.0  # when the last was
         self.is_down = False
         self.has_ended = False  # as a file does
         self.failure: str | None = None  # why it gave no first frame
@@ -82,6 +85,9 @@ class Feed:
             if self.is_down:
                 self.is_down = False
                 self.changes.append(Change("camera_up", frame.time))
+            if self._newest and time.monotonic() - self._given > BURST_SECONDS:
+                self.dropped += 1
+            self._given = time.monotonic()
             self._newest.append(frame)
             self.frames += 1
             self._news.set()

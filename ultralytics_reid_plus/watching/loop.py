@@ -29,8 +29,7 @@ class _Camera:
         self.places = places
         self.time = 0.0  # of its last step
         self.size: tuple[int, ...] | None = None  # the width and height of its first frame, which its places are in
-        self.tracked = 0  # frames
-        self.told = (0, 0)  # frames given and tracked, when their shares were last judged
+        self.told = (0, 0)  # frames given and dropped, when their shares were last judged
 
 
 class Loop:
@@ -87,8 +86,7 @@ class Loop:
             if frame is not None:
                 images[name] = frame.image()
                 camera.time = max(frame.time, camera.time + 1e-3)
-                camera.tracked += 1
-            elif camera.feed.is_down and camera.tracked and time.time() > camera.time + IDLE_SECONDS:
+            elif camera.feed.is_down and camera.time and time.time() > camera.time + IDLE_SECONDS:
                 camera.time = time.time()
                 frames[name] = np.empty((0, 4)), (), np.empty(0), None, camera.time  # so that its visits end in time
         for (name, image), found in zip(images.items(), detector.detect(list(images.values())), strict=True):
@@ -129,13 +127,13 @@ class Loop:
 
 def _tell_of_drops(camera: _Camera) -> bool:
     """Says whether it has."""
-    counts = camera.feed.frames, camera.tracked
-    given, tracked = np.subtract(counts, camera.told).tolist()
+    counts = camera.feed.frames, camera.feed.dropped
+    given, dropped = np.subtract(counts, camera.told).tolist()
     camera.told = counts
-    dropping = bool(given - tracked > max(TOLD_SHARE * given, 1))
+    dropping = bool(dropped > max(TOLD_SHARE * given, 1))
     if dropping:
         log.warn(
-            f"this machine can't keep up with camera '{camera.feed.name}': {given - tracked} of its last {given} "
+            f"this machine can't keep up with camera '{camera.feed.name}': {dropped} of its last {given} "
             "frames were dropped. Times stay true. A smaller --imgsz or a lower frame rate helps."
         )
     return dropping
