@@ -40,7 +40,7 @@ def _detector(monkeypatch):
 
 
 def watch(*words):
-    code, out, err = call("watch", *words, "--tracker", config())
+    code, out, err = call("watch", *words, "--tracker", config(profile=True))
     assert not code, (code, err)
     return [json.loads(line) for line in out.splitlines()], err
 

@@ -1,7 +1,8 @@
 """`reidplus watch`."""
 
 import json
-from contextlib import ExitStack, closing
+import sys
+from contextlib import ExitStack, closing, redirect_stdout
 from typing import Annotated, Any
 
 import typer
@@ -33,6 +34,8 @@ def watch(
     """
     with ExitStack() as stack:
         stopped = stack.enter_context(stop_requests())  # before the imports, which take seconds
+        events = sys.stdout
+        stack.enter_context(redirect_stdout(sys.stderr))  # a profile, or whatever a library prints
 
         from ..common.places import places_of, read_places
         from ..common.settings import DETECTOR, read_settings
@@ -56,7 +59,7 @@ def watch(
         def tell(message: dict[str, Any]) -> None:
             if receiver is not None:
                 receiver.send(message)
-            print(json.dumps(message), flush=True)
+            print(json.dumps(message), file=events, flush=True)
 
         loop = Loop(sources, shapes, settings.visit_gap, timeout, tell)
         loop.run(detector, Tracker(keys, detector.names), stopped)

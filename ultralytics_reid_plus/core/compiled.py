@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -43,7 +44,7 @@ class _Compiled:
         import numba
 
         # Its own place is beside the source, where an uninstall would leave the files.
-        folder = _folder()
+        folder = _folder(numba.__version__)
         config: Any = numba.config
         with _lock:
             usual = config.CACHE_DIR
@@ -55,11 +56,12 @@ class _Compiled:
 
 
 @cache
-def _folder() -> Path | None:
-    """One for each version of the source, since Numba misses a change in a function that another file calls."""
-    sources = (file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py")))
-    digest = hashlib.sha256(b"".join(text for text in sources if b"@compiled" in text)).hexdigest()
-    folder = Path(os.environ.get("NUMBA_CACHE_DIR") or paths.cache_folder()) / f"compiled-{digest[:16]}"
+def _folder(numba_version: str) -> Path | None:
+    """One for each installation, since Numba misses a change in a function that another file calls."""
+    files = (file for file in sorted(Path(__file__).parent.glob("*.py")) if b"@compiled" in file.read_bytes())
+    key = repr((sys.version, numba_version, [(str(file), file.stat().st_mtime_ns) for file in files]))
+    name = f"compiled-{hashlib.sha256(key.encode()).hexdigest()[:16]}"
+    folder = Path(os.environ.get("NUMBA_CACHE_DIR") or paths.cache_folder()) / name
     with suppress(OSError):
         folder.mkdir(parents=True)
         log.info("compiling the tracker for this machine, once. That takes some seconds.")

@@ -114,8 +114,13 @@ def _picks(
     videos = [source.video for source in find_sources(inputs, (), (), ())[0]]
     run = tracked.run_of(videos)
     if run is not None:
-        log.info(f"the tracks and corrections in {run} are used.")
-        return tracked.of_run(run, classes, random)
+        try:
+            found = tracked.of_run(run, classes, random)
+        except ValueError as error:
+            log.warn(f"the run in {run} can't be used, so the footage is tracked again. {error}")
+        else:
+            log.info(f"the tracks and corrections in {run} are used.")
+            return found
     keys = settings.model_dump() | {"thumbnails": False}
     track_recordings(inputs, scratch / "run", tracker=keys, classes=classes, **tracking)
     return tracked.of_run(scratch / "run", (), random)

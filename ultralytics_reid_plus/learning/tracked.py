@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -16,7 +17,7 @@ from ..common.video import Video
 from ..core.parameters import Parameters
 from ..recordings import plan, statements
 from ..recordings.groups import Group
-from ..recordings.reels import Reel
+from ..recordings.reels import File, Reel
 from ..recordings.rows import Labels, Rows
 from ..recordings.second_pass import SecondPass
 from . import picks
@@ -37,9 +38,10 @@ def run_of(videos: Sequence[Path]) -> Path | None:
     folders = [USUAL_RUN, *(work.parent for parent in beside for work in parent.glob(f"*/{plan.WORK}"))]
     times = {folder: (folder / plan.WORK / "run.json").stat().st_mtime for folder in folders if is_run(folder)}
     for folder in sorted(times, key=times.__getitem__, reverse=True):
-        files = [file for reel in plan.load(folder, None)[0].reels for file in reel.files]
-        if {Path(file.video).resolve() for file in files} == wanted and all(file.is_unchanged() for file in files):
-            return folder
+        with suppress(ValueError):  # a run that is damaged is of no use, and may be of other videos
+            files = [file for reel in plan.load(folder, None)[0].reels for file in reel.files]
+            if {Path(file.video).resolve() for file in files} == wanted and all(map(File.is_unchanged, files)):
+                return folder
     return None
 
 
