@@ -30,7 +30,7 @@ from ultralytics_reid_plus.core.metric import Scorer
 from ultralytics_reid_plus.core.network import Network
 from ultralytics_reid_plus.core.parameters import Parameters
 
-DAYS, STEPS, WIDTHS, BATCH = 14_000, 5000, (48, 24, 1), 2048
+DAYS, STEPS, WIDTHS, BATCH = 14_000, 4000, (48, 24, 1), 2048
 PRIORS = (3.0, 0.0, -2.5, -5.0, -7.0)  # log odds at which it must be calibrated: from a track to one among hundreds
 KINDS_HELD = 0.85  # share of the kinds of photos on which a rate must hold
 RATES = (0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5)

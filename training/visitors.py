@@ -90,19 +90,6 @@ class _Day:
         )
         self._infrared -= self._mean * min(np.linalg.norm(self._infrared), 1)  # what night vision adds to every view
         self._offset = offset * self._spoiled * self._elsewhere * random.uniform(0, 1.5)
-        self._projection = None
-        if not self._night and random.random() < 0.12:
-            self._as_if_learned()
-
-    def _as_if_learned(self) -> None:
-        """An encoder from `reidplus learn` has each individual in a tight cluster, in a few directions about 0."""
-        random = self._random
-        samples = self._source.vectors[random.integers(len(self._source.vectors), size=round(spread(random, 4, 40)))]
-        self._projection = np.linalg.qr((samples - self._mean).T)[0]
-        self._variety = spread(random, 0.03, 0.6)
-        self._mixing = 0.0
-        self._places = np.arange(len(self._places))
-        self._metric = Metric(random.uniform(-1.5, -0.5), self._source.family, self._p, None)
 
     def run(self) -> Day | None:
         random = self._random
@@ -175,12 +162,11 @@ class _Day:
         random = self._random
         source = self._source
         grey = float(random.random() < self._night)
-        variety = self._variety ** (0.4 if random.random() < 0.15 else 1)  # now and then the light or the pose changes
         views = []
         for place in self._take(who, count, camera):
             vectors = source.grey if grey else source.vectors
             usual = vectors[self._firsts[place]]
-            vector = usual + variety * (vectors[self._places[place]] - usual) + grey * self._infrared
+            vector = usual + self._variety * (vectors[self._places[place]] - usual) + grey * self._infrared
             vector = self._changed(vector, place, camera)
             if not self._photos:
                 views.append(Tracklet(vector, float(source.weights[place]), camera=camera))
@@ -221,6 +207,4 @@ class _Day:
         pose = self._turns[place % len(self._turns)] @ self._poses
         own = (vector - self._mean + self._mixing * pose) / math.hypot(1, self._mixing)
         changed = self._mean + self._shrinking * (own + self._offset * (camera == HERE))
-        if self._projection is not None:
-            changed = (changed - self._mean) @ self._projection + 1e-6
         return (changed / np.linalg.norm(changed)).astype(np.float32)

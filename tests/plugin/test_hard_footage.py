@@ -114,9 +114,7 @@ def read_only(image):
     return image
 
 
-@pytest.mark.parametrize(
-    "through", [track, lambda script, paint, **keys: play(script, tracker(**keys), paint)], ids=["track", "update"]
-)
+@pytest.mark.parametrize("through", [track, lambda script, paint: play(script, paint=paint)], ids=["track", "update"])
 @pytest.mark.parametrize(
     "form",
     [
@@ -127,8 +125,7 @@ def read_only(image):
     ids=["grey", "bgra", "read-only"],
 )
 def test_other_kinds_of_frame(form, through, said):
-    """In grey, colour histograms say too little for a return at the default rate."""
-    assert through(RETURN, lambda figures: form(draw(figures)), wrong_id_rate=0.1) == BOTH
+    assert through(RETURN, lambda figures: form(draw(figures))) == BOTH
     assert said == []
 
 
