@@ -35,7 +35,7 @@ def test_households_keep_their_names(data, osnet):
     row = names.measure(data("photos/market1501"), osnet, households=8)
     assert row["named right"] >= NAMES["named right"] - 4.2  # one visit each
     assert 100 - row["strangers named"] >= NAMES["strangers with no name"] - 2.1
-    assert row["identified right"] > 40
+    assert row["identified right"] >= NAMES["identified right"] - 4.2
     assert row["strangers identified"] <= 15
 
 
