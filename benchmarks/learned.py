@@ -21,7 +21,7 @@ from ultralytics_reid_plus.learning.api import Effort, learn
 
 OTHER_CAMERA = {"terrace-c0": "terrace-c1", "terrace-c1": "terrace-c0"}
 CLASSES = {0: "person", 2: "car", 14: "bird"}
-THREADS = len(os.sched_getaffinity(0))
+THREADS = len(os.sched_getaffinity(0))  # so that `taskset` can limit it
 
 
 def first_half(clip, folder):

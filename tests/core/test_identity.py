@@ -2,6 +2,8 @@
 
 from scenes import RETURN, empty, play, together, tracker, walk
 
+from ultralytics_reid_plus.core.identify import Identifier
+
 
 def test_a_return_gets_its_id():
     assert play(RETURN) == {0: [1], 1: [2]}
@@ -9,6 +11,15 @@ def test_a_return_gets_its_id():
 
 def test_a_stranger_on_the_spot_of_someone_who_has_just_vanished_gets_a_new_id():
     assert play(walk(0, 100, 100, 3) + empty(0.5) + walk(1, 100, 100, 2))[1][-1] == 2
+
+
+def test_two_who_changed_places_unseen_get_their_own_ids_back(monkeypatch):
+    """Each is matched to the other's track, since appearance has no say in the matching here."""
+    monkeypatch.setattr(Identifier, "likelihood_ratios", lambda _, pairs, *__: 0 * pairs["odds"])
+    before = together(walk(0, 200, 200, 3), walk(1, 280, 280, 3))
+    after = together(walk(0, 280, 280, 2), walk(1, 200, 200, 2))
+    shown = play(before + empty(0.6) + after)
+    assert (shown[0][-1], shown[1][-1]) == (1, 2)
 
 
 def test_lookalikes_keep_their_ids_through_a_short_blackout():
