@@ -5,13 +5,13 @@ from __future__ import annotations
 import copy
 import json
 import os
-import tempfile
 from pathlib import Path
 
 import onnx
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
+from ..common import paths
 from ..common.settings import ModelChoice
 from . import onnx_graph, onnx_runtime, sources
 from .onnx_runtime import OnnxRuntime
@@ -83,9 +83,5 @@ def check_output(output: Path) -> None:
 
 
 def write(graph: bytes, output: Path) -> None:
-    """Whole, or not at all."""
-    output.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=output.parent) as folder:
-        partial = Path(folder, "graph")
+    with paths.written_whole(output) as partial:
         partial.write_bytes(graph)
-        partial.replace(output)

@@ -38,7 +38,7 @@ def watch(
         stack.enter_context(redirect_stdout(sys.stderr))  # a profile, or whatever a library prints
 
         from ..common.places import places_of, read_places
-        from ..common.settings import DETECTOR, read_settings
+        from ..common.settings import read_settings
         from ..plugin.specs import read_tracker_spec
         from ..tracker.api import Tracker
         from ..watching import detecting
@@ -50,7 +50,7 @@ def watch(
         given = {key: value for key, value in {"gallery": gallery, "device": device}.items() if value is not None}
         keys = read_tracker_spec(tracker, given | {"frame_rate": "live", "camera": None})
         settings = read_settings(keys)
-        if DETECTOR in [choice.model for choice in settings.models.values()]:
+        if settings.uses_detector_features:
             raise ValueError("'watch' can't use the detector's features. Use another 'model' in the YAML.")
         shapes = places_of(read_places(places, sources)) if places else {}
         receiver = stack.enter_context(closing(Webhook(webhook))) if webhook else None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from .arrays import Ints
@@ -52,6 +52,10 @@ class Classes:
             hint = suggestion(key, list(numbers)) or f" Its classes are: {', '.join(numbers)}."
             raise ValueError(f"'{setting}' has '{key}', which is not a class of the detector.{hint}")
         return numbers[key.lower()]
+
+    def typed(self, words: Iterable[str]) -> list[int]:
+        """The classes that were given with --class, as names or numbers."""
+        return [self.number(int(word) if word.isdecimal() else word, "class") for word in words]
 
     def chosen(self, keys: tuple[int | str, ...] | bool | None, setting: str) -> set[str]:
         """The names of the classes in a setting, where true stands for all."""

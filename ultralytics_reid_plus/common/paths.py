@@ -5,6 +5,9 @@ from __future__ import annotations
 import errno
 import os
 import reprlib
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 LONGEST_NAME = 255  # of a file or folder, on the usual file systems
@@ -14,6 +17,16 @@ def cache_folder() -> Path:
     from platformdirs import user_cache_dir
 
     return Path(os.environ.get("REIDPLUS_CACHE") or user_cache_dir("ultralytics-reid-plus", False)).expanduser()
+
+
+@contextmanager
+def written_whole(output: Path) -> Iterator[Path]:
+    """A path to write to, which becomes `output` unless there is an error."""
+    output.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=output.parent) as folder:
+        partial = Path(folder, "partial")
+        yield partial
+        partial.replace(output)
 
 
 def too_long(subject: str, path: object) -> str:

@@ -219,6 +219,10 @@ class Settings(_Overrides):
         return not isinstance(self.model, str) or any(one is not None for one in lists)
 
     @property
+    def uses_detector_features(self) -> bool:
+        return any(choice.model == DETECTOR for choice in self.models.values())
+
+    @property
     def profiled(self) -> bool:
         return self.profile or self.dev
 
@@ -260,7 +264,7 @@ def read_settings(args: object) -> Settings:
     """Validate the user's keys, from a file, a mapping or a namespace, laid over the defaults."""
     args = read_file(args) if isinstance(args, (str, os.PathLike)) else args or {}
     settings = _validate(Settings, defaults() | (dict(args) if isinstance(args, Mapping) else vars(args)))
-    if DETECTOR in [choice.model for choice in settings.models.values()] and settings.gallery:
+    if settings.uses_detector_features and settings.gallery:
         raise ValueError("A gallery can't keep the detector's features, which change with it. Use another 'model'.")
     if settings.gallery and not settings.with_reid:
         raise ValueError("A gallery needs re-identification. Set 'with_reid: True', or remove 'gallery'.")

@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
-import tempfile
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from pathlib import Path
 
+from ..common import paths
 from . import schema
 from .store import Store
 
 
-def backup(store: Store, output: Path) -> None:
+def new_file(output: Path) -> AbstractContextManager[Path]:
+    """Where to make a gallery that becomes `output` once it is whole."""
     if output.exists():
         raise FileExistsError(f"{output} exists already. Delete it, or choose another name.")
-    output.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=output.parent) as folder:
-        source, target = store.database, Store(str(partial := Path(folder, "partial.db"))).database
+    return paths.written_whole(output)
+
+
+def backup(store: Store, output: Path) -> None:
+    with new_file(output) as partial:
+        source = store.database
+        target = Store(str(partial)).database
         with closing(target), source.transaction(), target.transaction(write=True):
             target.run("DELETE FROM reidplus_counters")
             for table in schema.TABLES:
@@ -26,4 +31,3 @@ def backup(store: Store, output: Path) -> None:
                     if row.get("mean"):  # which has a type of each database's own
                         row["mean"] = target.encode_mean(source.decode_mean(row["mean"]))
                     target.run(f"INSERT INTO reidplus_{table} VALUES ({', '.join('?' * len(row))})", *row.values())
-        partial.replace(output)

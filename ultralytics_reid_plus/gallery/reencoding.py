@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import sqlite3
-import tempfile
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -20,7 +19,7 @@ from ..common.progress import progress
 from ..common.settings import OTHER_CLASSES, Settings
 from ..core.tracklet import Tracklet, of_vectors
 from . import recorded
-from .backup import backup
+from .backup import backup, new_file
 from .corrections import look_of, visits_of
 from .lessons import known
 from .records import UNKNOWN_CAMERA, GalleryError, folded, pack
@@ -43,16 +42,11 @@ class Reencoded:
 
 def reencode(address: str, output: Path, settings: Settings, classes: Sequence[str]) -> Reencoded:
     """Only the families of `classes` change their encoder, or all if there are none."""
-    if output.exists():
-        raise FileExistsError(f"{output} exists already. Delete it, or choose another name.")
-    output.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=output.parent) as folder:
-        partial = Path(folder, "partial.db")
+    with new_file(output) as partial:
         _copy(address, partial)
         new = Store(str(partial), create=False)
         with closing(new.database), new.writing() as revision:
             done = _Reencoder(new, settings, revision).run(classes)
-        partial.replace(output)
     return done
 
 

@@ -7,7 +7,7 @@ Each is a constraint on all later joins, and the groups that it changes are weig
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import reduce
@@ -108,11 +108,7 @@ class Amender:
                 else:
                     latest[track] = len(units)
                     units.append(single)
-        for x, y, same, _ in self._constraints:
-            pair = [unit for unit in units if _has(unit, x) or _has(unit, y)]
-            if same and len(pair) == 2:
-                units = [unit for unit in units if unit not in pair] + [pair[0].joined(pair[1], SAME)]
-        return units
+        return self._joined_as_stated(units, lambda a, b: a.joined(b, SAME))
 
     def stated_apart(self, groups: Sequence[Group]) -> Iterator[tuple[int, ...]]:
         """The places of each two groups that were said to be different objects."""
@@ -180,11 +176,7 @@ class Amender:
         pieces = [piece for group in old for piece in group.pieces]
         if any(a.is_in(piece) and b.is_in(piece) for piece in pieces):
             pieces = self._cut(pieces, a.reel, (a.frame + b.frame + 1) // 2, a)
-        units = [self._joiner.single(piece) for piece in pieces]
-        for x, y, same, _ in self._constraints:
-            pair = list(dict.fromkeys(unit for unit in units if _has(unit, x) or _has(unit, y)))
-            if same and len(pair) == 2:
-                units = [unit for unit in units if unit not in pair] + [self._united(*pair)]
+        units = self._joined_as_stated([self._joiner.single(piece) for piece in pieces], self._united)
         new = self._joiner.settle(units)
         for group in sorted(old, key=lambda group: -group.seconds):
             shares = Counter({one: _seconds_of(one, group) for one in new if not one.id})
@@ -193,6 +185,13 @@ class Amender:
                     heir.id = group.id
                     heir.name = group.name
         self._mend(self._exchange(old, new))
+
+    def _joined_as_stated(self, units: list[Group], join: Callable[[Group, Group], Group]) -> list[Group]:
+        for x, y, same, _ in self._constraints:
+            pair = [unit for unit in units if _has(unit, x) or _has(unit, y)]
+            if same and len(pair) == 2:
+                units = [unit for unit in units if unit not in pair] + [join(*pair)]
+        return units
 
     def _mend(self, touched: Sequence[Group]) -> None:
         counted = [group for group in self.groups if group.id]

@@ -15,7 +15,7 @@ from typing import Any
 from ..common import detector, log, paths
 from ..common.places import read_places
 from ..common.recording import LAST_CHANGE, Start
-from ..common.settings import DETECTOR, read_settings
+from ..common.settings import read_settings
 from ..gallery.store import Store
 from . import reels, running, statements, times, visits
 from .files import File, Source, find_sources, listed
@@ -74,7 +74,7 @@ def track_recordings(
     labels = listed(detections)
     if labels and (model or len(wanted) > 1):
         raise ValueError("Files of detections take the detector's place, and are of one class. Give no more than that.")
-    if DETECTOR in [choice.model for choice in settings.models.values()]:
+    if settings.uses_detector_features:
         raise ValueError("The detector's features can't join tracks across files. Use another 'model' in the YAML.")
     if stride < 1:
         raise ValueError(f"'stride' is {stride}, but must be 1 or more.")

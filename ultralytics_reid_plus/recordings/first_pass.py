@@ -84,7 +84,7 @@ def run(job: Job) -> dict[str, str]:
         return {}
     detector = load_detector(job.model) if job.model else None
     names = detector.names if detector else names_with(job.classes[0])
-    numbers = [Classes(names).number(int(cls) if cls.isdecimal() else cls, "class") for cls in job.classes]
+    numbers = Classes(names).typed(job.classes)
     tracking = None
     parts: list[Part] = []
     notes: list[str] = []

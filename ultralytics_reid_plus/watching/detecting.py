@@ -22,7 +22,7 @@ class Detector:
         self._model = load_detector(model)
         self.names: dict[int, str] = self._model.names
         self._batch = BATCH if model.endswith((".pt", ".yaml")) else 1  # an export's batch size is usually fixed
-        numbers = [Classes(self.names).number(int(cls) if cls.isdecimal() else cls, "class") for cls in classes]
+        numbers = Classes(self.names).typed(classes)
         options = {"classes": numbers or None, "imgsz": imgsz, "device": device}
         self._options = {key: value for key, value in options.items() if value is not None}
         self._detect([np.zeros((64, 64, 3), np.uint8)])  # its first run is slow, and shows whether it works
