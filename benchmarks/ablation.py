@@ -15,13 +15,18 @@ import pytest
 from ultralytics_reid_plus.core.prior import Prior
 
 TESTS = Path(__file__).parents[1] / "tests"
-NEARNESS = Prior.nearness
+NEARNESS, STAYING = Prior.nearness, Prior.of_staying
 METRIC, JOINING = "core/test_metric.py", "recordings/test_joining.py"
 
 # Each term: what is replaced, by what, and the tests that should miss it.
 TERMS = {
     "whitening": ("core.camera.Scatter.discount", lambda *_: None, METRIC),
     "cohort": ("core.camera.Camera.meet", lambda *_: None, METRIC),
+    "lookalikes in the cohort": (
+        "core.camera.Cohort.nearest",
+        lambda cohort, _, most: cohort._make(column[-most:] for column in cohort),
+        METRIC,
+    ),
     "appearance in matches": (
         "core.identify.Identifier.likelihood_ratios",
         lambda _, pairs, *__: 0 * pairs["odds"],
@@ -30,6 +35,11 @@ TERMS = {
     "questions": ("core.identify.Identifier._review", lambda *_: None, "core/test_identity.py"),
     "returns": ("core.identify.Identifier._recall", lambda *_: None, "core/test_identity.py"),
     "staying": ("core.prior.Prior.of_staying", lambda *_: -10.0, "core/test_identity.py"),
+    "proof after an absence": (
+        "core.prior.Prior.of_staying",
+        lambda *given, **keys: max(STAYING(*given, **keys), 0),
+        METRIC,
+    ),
     "share of returns": ("core.prior.Prior.arrive", lambda *_, **__: None, METRIC),
     "place": ("core.prior.Prior.nearness", lambda *given: min(NEARNESS(*given), 0), JOINING),
     "speed": ("core.prior.Prior.nearness", lambda *given: max(NEARNESS(*given), 0), JOINING),

@@ -20,6 +20,7 @@ import visitors
 from arguments import parser_for
 from learning import descend
 from parallel import mapped
+from scipy.linalg import block_diag
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 from visitors import Day
@@ -30,7 +31,8 @@ from ultralytics_reid_plus.core.metric import Scorer
 from ultralytics_reid_plus.core.network import Network
 from ultralytics_reid_plus.core.parameters import Parameters
 
-DAYS, STEPS, WIDTHS, BATCH = 14_000, 4000, (48, 24, 1), 2048
+DAYS, STEPS, WIDTHS, BATCH = 14_000, 2500, (32, 16, 1), 2048
+MEMBERS = 4  # networks that are averaged, since one alone turns out too much by chance on a new kind of object
 PRIORS = (3.0, 0.0, -2.5, -5.0, -7.0)  # log odds at which it must be calibrated: from a track to one among hundreds
 KINDS_HELD = 0.85  # share of the kinds of photos on which a rate must hold
 RATES = (0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5)
@@ -51,12 +53,20 @@ def fitted(lessons: Sequence[Day], seed: int, steps: int = STEPS) -> Scorer:
     cases = [np.concatenate(column) for column in columns]
     lots = np.array_split(random.permutation(len(cases[0])), len(cases[0]) // BATCH + 1)
     batches = [tuple(torch.from_numpy(column[lot]) for column in cases) for lot in lots]
-    network = descend(batches, _loss, WIDTHS, steps, random)
+    network = _averaged([descend(batches, _loss, WIDTHS, steps, random) for _ in range(MEMBERS)])
     best = defaultdict(list)
     for day in (day for day in lessons if day.plain):
-        best[day.kind].append(_strangers_best(network, day))
-    tails = [np.quantile(np.concatenate(own), 1 - np.array(RATES)) for own in best.values()]
+        best[day.kind] += _strangers_best(network, day)
+    tails = [np.quantile(own, 1 - np.array(RATES)) for own in best.values()]
     return Scorer(network, np.array([np.log(RATES), np.quantile(tails, KINDS_HELD, axis=0)], np.float32))
+
+
+def _averaged(members: Sequence[Network]) -> Network:
+    """One network that has them all side by side, and gives the mean of their outputs."""
+    first, middle, last = zip(*(member.layers for member in members), strict=True)
+    apart = np.vstack([block_diag(*(layer[:-1] for layer in middle)), np.hstack([layer[-1] for layer in middle])])
+    summed = np.vstack([*(layer[:-1] for layer in last), sum(layer[-1] for layer in last)])
+    return Network((np.hstack(first), apart, summed / len(members)))
 
 
 def _weights(day: Day) -> Floats:
@@ -64,7 +74,7 @@ def _weights(day: Day) -> Floats:
 
     Each visit counts once among the others, however many candidates it has.
     """
-    others = ~day.same / np.bincount(day.visits)[day.visits]
+    others = ~day.same * day.stands_for / np.bincount(day.visits, day.stands_for)[day.visits]
     weights = day.same + others * day.same.sum() / max(others.sum(), 1e-9)
     return (weights * others.any()).astype(np.float32)
 
@@ -80,11 +90,11 @@ def _loss(outputs: Tensor, same: Tensor, weight: Tensor) -> Tensor:
     return sum(losses)
 
 
-def _strangers_best(network: Network, day: Day) -> Floats:
+def _strangers_best(network: Network, day: Day) -> list[float]:
     """For each stranger's visit: its best ratio, less the log of the number of its candidates."""
-    ratios = network(day.features[day.stranger].astype(np.float32))[:, 0]
-    visits = day.visits[day.stranger]
-    return np.array([ratios[visits == visit].max() - np.log((visits == visit).sum()) for visit in np.unique(visits)])
+    ratios = network(day.features.astype(np.float32))[:, 0]
+    visits = (day.visits == visit for visit in np.unique(day.visits[day.stranger]))
+    return [ratios[own].max() - np.log(day.stands_for[own].sum()) for own in visits]
 
 
 def _without(lessons: Sequence[Day], seed: int, kind: str | None) -> Scorer:

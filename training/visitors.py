@@ -18,7 +18,7 @@ from ultralytics_reid_plus.core.parameters import Parameters
 from ultralytics_reid_plus.core.tracklet import HERE, Tracklet, pooled
 
 ELSEWHERE = "elsewhere"
-CANDIDATES = 10  # that a visit is compared with, at most
+NEAREST, OTHERS = 3, 3  # candidates that a visit is compared with: the most similar, and a sample of the rest
 
 
 class Day(NamedTuple):
@@ -30,6 +30,7 @@ class Day(NamedTuple):
     same: Bools
     visits: Ints
     stranger: Bools  # the visit is of none of its candidates
+    stands_for: Floats  # so many of the visit's candidates
 
 
 def drawn(collections: Sequence[Individuals], random: Generator, params: Parameters) -> Day | None:
@@ -89,6 +90,9 @@ class _Day:
             0, random.choice([0, spread(random, 0.3, 2), spread(random, 2, 20)]) / len(offset) ** 0.5, len(offset)
         )
         self._infrared -= self._mean * min(np.linalg.norm(self._infrared), 1)  # what night vision adds to every view
+        # Another camera shows another side of each individual, which the first one's views say nothing of.
+        self._aspect = self._spoiled * self._elsewhere * random.choice([0, random.uniform(0.3, 1.1)])  # an angle
+        self._signs = random.choice([-1, 1], len(offset))
         self._offset = offset * self._spoiled * self._elsewhere * random.uniform(0, 1.5)
 
     def run(self) -> Day | None:
@@ -104,6 +108,13 @@ class _Day:
         returns = 0.8 if closed else random.choice([0.03, 0.15, 0.4])
         present: dict[int, Floats] = {}
         lessons = []
+        if not closed and random.random() < 0.4:  # a crowd has passed before
+            for _ in range(min(round(spread(random, 30, 400)), len(waiting) - 15)):
+                who = waiting.pop()
+                look = self._look(self._views(who, self._count(), HERE), who + 1)
+                self._metric.camera.meet(look)
+                if not self._elsewhere:
+                    known[who] = look
         for number in range(round(spread(random, 3, 70))):
             able = [who for who in known if self._unused[who]]
             if able and len(waiting) > 2 and (number < 5 or random.random() < 0.35):
@@ -126,11 +137,9 @@ class _Day:
     def _count(self) -> int:
         return int(self._random.choice([1, 2, 2, 3, 3, 6]))
 
-    def _compare(self, asked: list[int], known: dict[int, Tracklet], number: int) -> tuple[Floats, Bools, Ints, Bools]:
+    def _compare(self, asked: list[int], known: dict[int, Tracklet], number: int) -> tuple[np.ndarray, ...]:
         """Someone known and two strangers are asked about in the same state, so that the state says nothing."""
         random = self._random
-        others = [other for other in random.permutation(list(known)).tolist() if other != asked[0]]
-        chosen = [asked[0], *others[:CANDIDATES]]
         unused = dict(self._unused)
         count = self._count()
         first = random.choice([1, 2, 99, 99, 99])
@@ -140,10 +149,23 @@ class _Day:
         looks = [self._look(own[:first], 0) for own in views]
         seen = [look._replace(time=self._gap, weight=scale * look.weight) for look in looks]
         self._unused = unused
+        chosen, stands_for = self._candidates(seen, known, asked[0])
         features = self._metric.features(seen, [known[other] for other in chosen])
         same = (np.array(asked)[:, None] == chosen).ravel()
         visits = np.repeat(np.arange(len(asked)), len(chosen))
-        return features.reshape(len(features), -1).T.astype(np.float16), same, len(asked) * number + visits, visits > 0
+        inputs = features.reshape(len(features), -1).T.astype(np.float16)
+        return inputs, same, len(asked) * number + visits, visits > 0, stands_for.ravel()
+
+    def _candidates(self, seen: list[Tracklet], known: dict[int, Tracklet], own: int) -> tuple[list[int], Floats]:
+        """The one who has come, the lookalikes of each visit and a few others, and how many each pair stands for."""
+        others = self._random.permutation([who for who in known if who != own]).astype(int)
+        means = np.array([known[who].mean for who in (own, *others.tolist())])[1:]
+        cosines = np.array([look.mean for look in seen]) @ means.T / np.linalg.norm(means, axis=1)
+        nearest = np.argsort(-cosines, axis=1).argsort(axis=1) < NEAREST
+        taken = nearest.any(axis=0) | (np.arange(len(others)) < OTHERS)
+        sampled = max(len(others) - NEAREST, 0) / max(taken.sum() - NEAREST, 1)
+        stands_for = np.column_stack([np.ones(len(seen)), np.where(nearest[:, taken], 1, sampled)])
+        return [own, *others[taken].tolist()], stands_for
 
     def _learn(self, who: int, id: int, views: list[Tracklet], present: dict[int, Floats]) -> None:
         present.pop(who, None)
@@ -206,5 +228,7 @@ class _Day:
         """As a worse encoder would give it, on a camera that adds something of its own."""
         pose = self._turns[place % len(self._turns)] @ self._poses
         own = (vector - self._mean + self._mixing * pose) / math.hypot(1, self._mixing)
-        changed = self._mean + self._shrinking * (own + self._offset * (camera == HERE))
+        if camera == HERE:
+            own = math.cos(self._aspect) * own + math.sin(self._aspect) * self._signs * own[::-1] + self._offset
+        changed = self._mean + self._shrinking * own
         return (changed / np.linalg.norm(changed)).astype(np.float32)

@@ -85,6 +85,18 @@ def test_a_likeness_says_less_where_others_share_it():
     assert ratio(coats=8) < ratio(coats=0) - 1.5
 
 
+def test_a_likeness_says_less_though_those_who_shared_it_passed_long_ago():
+    def ratio(coats):
+        scene = Scene().watch()
+        scene.objects = np.vstack([scene.objects, scene.common + scene.random.normal(size=(100, WIDTH))])
+        scene.objects[: 2 + coats] = scene.objects[0] + 0.5 * scene.random.normal(size=(2 + coats, WIDTH))
+        for who in [*range(2, 10), *range(60, 160)]:
+            scene.metric.camera.meet(scene.look(who))
+        return scene.metric.llr([scene.look(0)], [scene.look(1)])[0, 0]
+
+    assert ratio(coats=8) < ratio(coats=0) - 1.5
+
+
 @pytest.mark.parametrize("size", [2, 3, 12])
 def test_a_member_that_is_left_out_counts_as_if_it_had_never_come(size):
     vectors = np.random.default_rng(size).normal(size=(2 + size, 20))
@@ -135,6 +147,11 @@ def test_nearness_falls_with_time_distance_and_size_and_ends_at_the_top_speed():
 
     assert max(nearness(time=3), nearness(x=150), nearness(size=200)) < nearness() / 2
     assert nearness(x=500) == DIFFERENT != nearness(x=500, travel=400)
+
+
+def test_after_a_long_absence_a_track_must_prove_who_it_is():
+    assert prior().of_staying(5, away=0.5) > 1
+    assert prior().of_staying(5, away=6) < -0.5
 
 
 def test_a_return_is_likelier_where_most_who_arrive_have_been_before():

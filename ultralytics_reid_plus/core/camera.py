@@ -37,6 +37,14 @@ class Cohort(NamedTuple):
         kept = np.flatnonzero(self.ids != look.id)[1 - most :]
         return Cohort._make(np.concatenate([old[kept], added]) for old, added in zip(self, new, strict=True))
 
+    def nearest(self, vectors: Floats, most: int) -> Cohort:
+        """The members that are most like any of some vectors, with an equal share for each of those."""
+        if len(self.ids) <= most:
+            return self
+        ranks = np.argsort(-blas.product(vectors, self.vectors.T), axis=1).argsort(axis=1).min(axis=0)
+        kept = np.argsort(ranks, kind="stable")[:most]
+        return Cohort._make(column[kept] for column in self)
+
     def without(self, ids: Container[int]) -> Cohort:
         kept = np.array([id not in ids for id in self.ids.tolist()], bool)
         return Cohort._make(column[kept] for column in self)
@@ -90,7 +98,7 @@ class Camera:
         self._changes: tuple[Floats, ...] = ()
 
     def meet(self, look: Tracklet) -> None:
-        self.cohort = self.cohort.joined(look, self._p.cohort)
+        self.cohort = self.cohort.joined(look, self._p.acquaintances)
 
     def learn(self, view: Floats, earlier: Floats, others: Sequence[Floats]) -> None:
         """Take in a view, the mean of its track's earlier ones, and the objects that are on screen with it."""

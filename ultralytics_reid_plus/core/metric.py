@@ -28,7 +28,7 @@ FILE = Path(__file__).with_name("scorer.npz")
 _FLOOR = 0.02  # share of the strangers' distance that is added to each distance before its log is taken
 _NEAREST = 0.15  # share of that distance, under which a member of a cohort is more likely the same object
 _FEW = 3  # members, under which a cohort says less than the plain distance
-_FEATURES = 33
+_FEATURES = 34
 _GREY_CHANGE = 0  # its place among them
 _LONG_AGO = 60.0  # seconds
 _HEAVIEST = 30.0
@@ -47,7 +47,7 @@ class Scorer(NamedTuple):
         return float(np.interp(math.log(rate), shares, odds)) + beyond
 
     def save(self, path: Path) -> None:
-        np.savez(path, self.tail, *self.network.layers, allow_pickle=False)
+        np.savez_compressed(path, self.tail, *self.network.layers, allow_pickle=False)
 
     @classmethod
     def load(cls, path: Path) -> Scorer:
@@ -86,6 +86,7 @@ class Metric:
         """`sample_cosine` is the encoder's mean between a few sample people, and stands in until more is known."""
         self._sample = max(1 - sample_cosine, 1e-4)  # in one scene, strangers are about half as far apart as those
         self._people = family == "person"  # encoders are trained on them, and their distances vary less
+        self._most = params.cohort
         self.scorer = scorer
         self.camera = camera or Camera(params)
         self.name = HERE  # that a gallery knows the camera by
@@ -121,8 +122,9 @@ class Metric:
         return np.concatenate(parts, axis=2)[:, :, np.argsort(np.concatenate(list(groups.values())))]
 
     def _features(self, a: _Side, b: _Side, there: Cohort, same_camera: bool) -> Floats:
-        here = self.camera.cohort
-        cohorts = [cohort for cohort in ([here] if same_camera else [here, there]) if len(cohort.ids)]
+        pools = [self.camera.cohort] if same_camera else [self.camera.cohort, there]
+        nearest = [pool.nearest(a.vectors, self._most) for pool in pools]
+        cohorts = [cohort for cohort in nearest if len(cohort.ids)]
         members = np.concatenate([np.empty(0, np.int64), *(cohort.ids for cohort in cohorts)])
         everything = np.concatenate([a.vectors, b.vectors, *(cohort.vectors for cohort in cohorts)])
         distances = self.camera.distances(everything, len(everything))
@@ -143,7 +145,7 @@ class Metric:
         scaled = distances * (2 / usual)
         blocks = scaled[of_a, of_b], scaled[of_a, cohort], scaled[of_b, cohort], scaled[cohort, cohort]
         left = residuals(*blocks, a_own, b_own, strangers)
-        first_there = len(here.ids)
+        first_there = len(nearest[0].ids)
         others_here = _others(a_own[:, :first_there], b_own[:, :first_there])
         others_there = _others(a_own[:, first_there:], b_own[:, first_there:])
         scarcity = _FEW / (_FEW + others_here + others_there)
@@ -167,6 +169,7 @@ class Metric:
             *np.log(left.deviation),
             *np.log(left.a_variance),
             *np.log(left.b_variance),
+            math.log1p(sum(len(pool.ids) for pool in pools) - len(members)),
         ]
         if same_camera:  # its spreads say nothing of how far another camera's views are
             unwhitened = np.maximum(2 - 2 * blas.product(a.vectors, b.vectors.T), 0) + floor

@@ -34,7 +34,7 @@ class Names:
         self.known = {one.id: one for one in self._list}
         self._vectors = np.array([look.vector for one in self._list for look in one.looks])
         self._starts = np.cumsum([0, *(len(one.looks) for one in self._list[:-1])])
-        photos = [look for one in self._list for look in one.looks if look.camera == PHOTOS][: params.cohort]
+        photos = [look for one in self._list for look in one.looks if look.camera == PHOTOS][: params.acquaintances]
         self.cohort = Cohort.of(photos)
 
     def __len__(self) -> int:

@@ -27,7 +27,8 @@ class Parameters:
     window: int = 600  # boxes or views: over which a stream's statistics, and the votes for a class, fade
 
     # What the scorer is told
-    cohort: int = 48  # the latest identities of a camera, that a resemblance is judged against
+    acquaintances: int = 256  # the latest identities, that a camera remembers
+    cohort: int = 48  # the most similar of those, that a resemblance is judged against
     directions: int = 32  # in which one object's views vary, that are whitened
     ridge: float = 8.0  # mean variances: in a direction, at which that variation halves its weight
 
@@ -51,12 +52,14 @@ class Parameters:
 
     # Identity
     memory: float = 20.0  # view weight: over which an identity's look fades
-    young_seconds: float = 7.0  # in which a new track may turn out to be someone known
+    young_seconds: float = 30.0  # in which a new track may turn out to be someone known
+    naming_seconds: float = 7.0  # in which it may lose a name that it was given
     question_seconds: float = 2.0  # for which an identity stays in question
     stay_odds: float = 3.0  # for a track's own identity, when it has missed no box
     near_odds: float = 2.0  # for appearing just where and when an identity was lost
     near_seconds: float = 4.0  # over which that fades
     near_speed: float = 0.33  # sizes a second: how what is near widens
+    arrivals: int = 48  # over which the share of returns fades
     usual_returns: float = 0.25  # for each stranger, in the scenes that `wrong_id_rate` is meant for
     top_speed: float = 3.0  # sizes a second: while out of sight
     change_odds: float = 0.5  # against changing an id or a name that was shown

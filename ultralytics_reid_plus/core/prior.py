@@ -15,19 +15,19 @@ from .metric import Scorer
 from .parameters import Parameters
 
 SAME, DIFFERENT = math.inf, -math.inf  # the odds of what someone has stated, or what can't be otherwise
+_CHANCES = 1.5  # that a stranger's track has of an old id, in those of one comparison: by place too, and on each view
 
 
 class Prior:
     def __init__(self, settings: Settings, params: Parameters, scorer: Scorer) -> None:
         self._p = params
         self._returns = self._strangers = 0.0  # among the latest arrivals
-        # A stranger has two ways to an old id, by its place and by its looks alone, and each gets half of the rate.
-        self._for_ids = scorer.threshold(settings.wrong_id_rate / 2) + offset(settings, "reid_thresh", params)
+        self._for_ids = scorer.threshold(settings.wrong_id_rate / _CHANCES) + offset(settings, "reid_thresh", params)
         self._for_names = scorer.threshold(settings.wrong_name_rate) + offset(settings, "name_thresh", params)
 
     def arrive(self, returned: bool) -> None:
         """Count an arrival, so that the share of returns is known: it is near 1 in a room, and low in a street."""
-        fade = 1 - 1 / self._p.cohort
+        fade = 1 - 1 / self._p.arrivals
         self._returns = fade * self._returns + returned
         self._strangers = fade * self._strangers + (not returned)
 
@@ -44,11 +44,16 @@ class Prior:
         return math.log(share) + min(math.log(max(regulars, 1)), p.doubt_odds / 2) - self._for_ids
 
     def of_staying(self, belief: float, away: float) -> float:
-        """That a track is still on its object, by motion's `belief` in a box that came after `away` seconds."""
+        """That a track is still on its object, by motion's `belief` in a box that came after `away` seconds.
+
+        The longer it was away, the more it is like any return, which its looks must prove.
+        """
         p = self._p
         spot = Place(0, 0, 0, 1, 0)
         nearness = self.nearness(spot, spot._replace(time=away))  # motion has explained how far it went
-        return nearness * (p.stay_odds + min(max(belief, 0), p.doubt_odds) / 2)
+        by_motion = p.stay_odds + min(max(belief, 0), p.doubt_odds) / 2
+        as_return = min(max(self.of_return(1), -p.doubt_odds), 0)
+        return nearness * by_motion + (1 - math.exp(-away / p.near_seconds)) * as_return
 
     def nearness(self, there: Place, here: Place) -> float:
         """From 0 to 1: the density at `here` of a random walk from `there`. `DIFFERENT` if it is out of reach."""

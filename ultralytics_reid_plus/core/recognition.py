@@ -50,7 +50,7 @@ class Recogniser:
         self._odds = {}
         for row in visible:
             key = int(table.key[row]), table.identity[row].id
-            settled = not changed and now - table.start[row].time > self._p.young_seconds
+            settled = not changed and now - table.start[row].time > self._p.naming_seconds
             self._odds[key] = (
                 earlier[key] if key in earlier and row not in viewed else self._weigh(row, metric, settled)
             )

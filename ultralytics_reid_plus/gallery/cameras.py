@@ -35,7 +35,7 @@ class Cameras(NamedTuple):
 
     def meet(self, look: Tracklet) -> None:
         name = look.camera
-        self.cohorts[name] = self.cohorts.get(name, Cohort()).joined(look, _PARAMETERS.cohort)
+        self.cohorts[name] = self.cohorts.get(name, Cohort()).joined(look, _PARAMETERS.acquaintances)
         if len(self.cohorts) > COHORTS:
             del self.cohorts[next(other for other in self.cohorts if other != name)]
 
@@ -76,12 +76,12 @@ def _cohorts(database: Database, name: str, encoders: Mapping[str, Encoder]) -> 
     rows = database.run(
         "SELECT id, class, vector, weight FROM reidplus_sightings JOIN reidplus_identities own USING (id) "
         "WHERE reidplus_sightings.camera = ? AND vector NOTNULL ORDER BY number DESC LIMIT ?",
-        *(name, 8 * _PARAMETERS.cohort),
+        *(name, 8 * _PARAMETERS.acquaintances),
     )
     members: dict[Space, dict[int, Tracklet]] = defaultdict(dict)
     for id, cls, blob, weight in rows:
         encoder = encoders[cls]
         own = members[Space(encoder.key, encoder.family or "")]
-        if len(blob) == 2 * encoder.signature.shape[1] and len(own) < _PARAMETERS.cohort:
+        if len(blob) == 2 * encoder.signature.shape[1] and len(own) < _PARAMETERS.acquaintances:
             own.setdefault(id, Tracklet(unpack(blob, 1)[0], weight, id=id))
     return {space: Cohort.of([*own.values()][::-1]) for space, own in members.items()}

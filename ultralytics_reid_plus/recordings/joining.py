@@ -203,7 +203,7 @@ class Joiner:
                 if piece.look:
                     members[piece.space, camera].append(piece.look._replace(id=token))
         for (space, camera), looks in members.items():
-            best = sorted(looks, key=lambda look: -look.weight)[: self._p.cohort]
+            best = sorted(looks, key=lambda look: -look.weight)[: self._p.acquaintances]
             self._spaces[space].cameras.cohorts[camera] = Cohort.of(best)
 
     def _token(self, group: Group) -> int:

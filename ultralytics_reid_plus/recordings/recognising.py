@@ -59,7 +59,7 @@ class Recogniser:
             stored = cameras.of_encoder(self._store.database, self._snapshot.encoders, seen.encoder)
         looks = {group: group.look._replace(id=group.id or -n) for n, group in enumerate(groups, 1) if group.look}
         for look in sorted(looks.values(), key=lambda look: look.weight):
-            stored.cohorts[look.camera] = stored.cohorts.get(look.camera, Cohort()).joined(look, self._p.cohort)
+            stored.cohorts[look.camera] = stored.cohorts.get(look.camera, Cohort()).joined(look, self._p.acquaintances)
         for camera, learned in seen.cameras.statistics.items():
             stored.statistics[camera] = learned.or_fuller(stored.statistics.get(camera))
         metrics = {camera: stored.metric(camera, seen.encoder) for camera in {look.camera for look in looks.values()}}
