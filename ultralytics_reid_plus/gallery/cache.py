@@ -18,7 +18,7 @@ from ..core.tracklet import Tracklet
 from . import cameras
 from .cameras import Cameras
 from .index import Index
-from .records import DETAILED, Changes, Encoder, Entry, Merge, Visit, brief_look, folded
+from .records import DETAILED, Changes, Encoder, Entry, Merge, Report, brief_look, folded
 
 KEPT_NEWS = 10_000
 OPENING_THREADS = 4  # Python's, since Ultralytics leaves OpenMP one. A later repack takes no core from the detector.
@@ -80,20 +80,20 @@ class Cache:
             merges = list(self._news.values())[seen - self.news_count :] if seen != self.news_count else []
             return self.news_count, merges, self.names
 
-    def see(self, visit: Visit) -> None:
+    def see(self, report: Report) -> None:
         """Take in a visit before it is stored, so that this process's other streams know of it at once."""
-        space = Space(self.key(visit.encoder), visit.encoder.family or "")
+        space = Space(self.key(report.encoder), report.encoder.family or "")
         with self._lock:
-            if visit.learned is not None:
-                self.cameras(space).statistics[visit.camera] = visit.learned
-            if visit.id in self._named:
-                latest = folded(None, visit.views)
+            if report.learned is not None:
+                self.cameras(space).statistics[report.camera] = report.learned
+            if report.id in self._named:
+                latest = folded(None, report.views)
                 if latest:
-                    self.cameras(space).meet(latest._replace(id=visit.id))
+                    self.cameras(space).meet(latest._replace(id=report.id))
                 return
-            look = folded(self._look(visit.id, space), visit.views)
-            first = self.first_seen(visit.id) or visit.first_seen
-            self._put(Entry(visit.id, visit.cls, None, first, visit.last_seen, look), space)
+            look = folded(self._look(report.id, space), report.views)
+            first = self.first_seen(report.id) or report.first_seen
+            self._put(Entry(report.id, report.cls, None, first, report.last_seen, look), space)
 
     def apply(self, changes: Changes) -> None:
         with self._lock:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from ..common.recording import Position, Recording
 from ..core.parameters import Parameters
 from .database import Database
-from .records import Visit
+from .records import Report
 
 
 class Trace(NamedTuple):
@@ -137,7 +137,7 @@ def clear_span(database: Database, first: Position, last: Position) -> None:
 
 
 def keep_only(
-    database: Database, earlier: Sequence[str], kept: Mapping[str, Visit], recording: Recording, camera: str
+    database: Database, earlier: Sequence[str], kept: Mapping[str, Report], recording: Recording, camera: str
 ) -> set[str]:
     """Of a file's `earlier` tokens, take those that are `kept` into its present pass, and delete the others.
 

@@ -16,6 +16,7 @@ from ..core.camera import Scatter, Spreads
 from ..core.names import Known
 from ..core.parameters import Parameters
 from ..core.tracklet import Tracklet, remembered
+from ..core.visit import Visit
 
 UNKNOWN_CAMERA = "\nunknown"  # of a look whose sightings were deleted before format 3
 DETAILED = 2000  # identities, the latest, whose looks a process keeps whole
@@ -75,8 +76,8 @@ class Statistics(NamedTuple):
 
 
 @dataclass
-class Visit:
-    """What one camera has seen of an identity since it last reported."""
+class Report:
+    """A visit so far, and what has been seen of it since its last report."""
 
     id: int
     cls: str
@@ -84,7 +85,7 @@ class Visit:
     camera: str
     first_seen: float
     last_seen: float
-    token: str  # the same for all reports of one stay
+    token: str  # the same for all reports of one visit
     first_id: int  # the first that it was shown with
     span: tuple[Position, Position] | None = None  # in a recording
     views: list[Tracklet] = field(default_factory=list)  # one for each report, for `folded`
@@ -94,6 +95,12 @@ class Visit:
     learned: Statistics | None = None  # by its camera, by now
     trace: str | None = None  # a `footage.Trace`, of a visit with a final id
 
+    @classmethod
+    def of(cls, visit: Visit[Any], kind: str, encoder: Encoder, token: str, first_id: int) -> Report:
+        first, last = visit.first, visit.last
+        span = first.position and (first.position, last.position)
+        return cls(visit.id, kind, encoder, visit.camera, first.time, last.time, token, first_id, span)
+
     @property
     def clean(self) -> bool:
         return any(views.clean for views in self.views)
@@ -101,7 +108,7 @@ class Visit:
     def add(self, looks: Sequence[Tracklet]) -> None:
         self.views += filter(None, [folded(None, [look._replace(camera=self.camera) for look in looks])])
 
-    def join(self, later: Visit) -> None:
+    def join(self, later: Report) -> None:
         if later.thumbnail and (not self.thumbnail or later.clean):
             self.thumbnail = later.thumbnail
         views = later.views if later.encoder.key != self.encoder.key else self.views + later.views

@@ -18,12 +18,13 @@ from ..core.metric import Metric
 from ..core.names import Names
 from ..core.result import Result, Track
 from ..core.tracklet import Tracklet
+from ..core.visit import Moment, Visit
 from . import recorded
 from .records import Encoder, Merge, Statistics, check_encoder
-from .stays import REPORT_SECONDS, Stay
+from .reporting import REPORT_SECONDS, Reporter
 from .sync import Sync, connect
 
-LEARNING_SECONDS = 30.0  # after which a stay that goes on reports what its camera has learned
+LEARNING_SECONDS = 30.0  # after which a visit that goes on reports what its camera has learned
 
 
 class Session:
@@ -32,7 +33,7 @@ class Session:
         self.camera_name = settings.first_camera
         self.position: Position | None = None  # of this frame, in a recording
         self._encoders: dict[Space, Encoder] = {}
-        self._stays: dict[int, Stay] = {}  # by track
+        self._reporters: dict[int, Reporter] = {}  # by track
         self._sent: OrderedDict[int, tuple[float, float]] = OrderedDict()  # by id: the stream's time and the real time
         self._metric: Callable[[Space], Metric]  # the stream's own
         self._learned: dict[Space, float] = {}  # when that was last reported
@@ -77,7 +78,7 @@ class Session:
     def restart(self) -> None:
         if self._connected:
             self.report_all()
-        self._stays = {}
+        self._reporters = {}
         self._sent.clear()
         self._learned.clear()
 
@@ -156,27 +157,23 @@ class Session:
             if gone not in self._told and self.sync.cache.first_seen(gone):
                 self._own.add(gone)
                 self.sync.merge(gone, into)
-        ended = self._stays
-        self._stays = {}
+        moment = Moment(now, clock, self.position)
+        ended = self._reporters
+        self._reporters = {}
         for track in result.tracks:
             if not 0 < track.id <= limits.STORED_IDS or not track.space.encoder:
                 continue
-            visible = track.box >= 0
-            stay = ended.get(track.key)
-            if stay is not None and stay.id != track.id:
-                self._follow(stay, track, merged)
-            if stay is None or stay.id != track.id:
-                stay = Stay(track, track.id, track.id, clock, now, self.camera_name)
-            elif visible and not self._goes_on(stay):
-                stay = Stay(track, track.id, track.id, clock, now, self.camera_name, sent=stay.seen)
-            else:
+            reporter = self._reporter_of(track, ended.get(track.key), moment, merged)
+            if reporter is None:
+                continue
+            if reporter is ended.get(track.key):
                 del ended[track.key]
-                stay.track = track
-            self._stays[track.key] = stay
-            if visible:
-                stay.see(now, clock, self.position)
-            if stay.due(now, clock):
-                self._send(stay, not visible)
+            self._reporters[track.key] = reporter
+            reporter.track = track
+            if track.box >= 0:
+                reporter.see(moment)
+            if reporter.due(now, clock):
+                self._send(reporter, track.box < 0)
         self._send_all(ended.values())
         # A file plays faster than real time, so what this stream saw ages by its own clock too.
         while self._sent and now - next(iter(self._sent.values()))[0] > self._settings.matched_seconds + REPORT_SECONDS:
@@ -184,45 +181,61 @@ class Session:
             self.sync.cache.outdate(id, seen)
 
     def report_all(self) -> None:
-        self._send_all(list(self._stays.values()))
+        self._send_all(list(self._reporters.values()))
 
-    def _send_all(self, stays: Iterable[Stay]) -> None:
-        for stay in stays:
-            if stay.due(self._now, time.time(), ending=True):
-                self._send(stay, True)
+    def _send_all(self, reporters: Iterable[Reporter]) -> None:
+        for reporter in reporters:
+            if reporter.due(self._now, time.time(), ending=True):
+                self._send(reporter, True)
 
     def _connect(self) -> None:
         self.sync: Sync = connect(str(self._settings.gallery), self._settings, self)
         self._news, self._arrivals, self._connected = self.sync.cache.news_count, self.sync.cache.arrivals, True
 
-    def _goes_on(self, stay: Stay) -> bool:
+    def _reporter_of(
+        self, track: Track, before: Reporter | None, moment: Moment[Position | None], merged: dict[int, int]
+    ) -> Reporter | None:
+        """The one from `before` if its visit goes on. A visit begins with a box."""
+        sent = -math.inf
+        if before is not None and before.visit.id != track.id:
+            self._follow(before, track, merged)
+        if before is not None and before.visit.id == track.id:
+            if track.box < 0 or self._goes_on(before.visit):
+                return before
+            sent = before.visit.last.second
+        if track.box < 0:
+            return None
+        return Reporter(Visit(track.id, self.camera_name, moment, moment), track, track.id, sent=sent)
+
+    def _goes_on(self, visit: Visit[Position | None]) -> bool:
         """A track may outlast a visit, as that of a parked car does, and with `persist` its file."""
-        if self._now - stay.seen > self._settings.visit_gap:
+        if visit.is_over(self._now, self._settings.visit_gap):
             return False
-        recordings = [position and position.recording for position in (stay.span and stay.span[0], self.position)]
-        return stay.camera == self.camera_name and recordings[0] == recordings[1]
+        recordings = [position and position.recording for position in (visit.first.position, self.position)]
+        return visit.camera == self.camera_name and recordings[0] == recordings[1]
 
-    def _follow(self, stay: Stay, track: Track, merged: dict[int, int]) -> None:
-        """Take a stay along to its track's new id, if that was the same object all along."""
-        if merged.get(stay.id) == track.id:
-            stay.id = track.id
-        elif track.whole and any(stay.id in names.known for names in self._names.values()):  # the name was a mistake
-            stay.id = track.id
-            stay.moved = True
-            stay.sent = -math.inf
+    def _follow(self, reporter: Reporter, track: Track, merged: dict[int, int]) -> None:
+        """Take a visit along to its track's new id, if that was the same object all along."""
+        visit = reporter.visit
+        if merged.get(visit.id) == track.id:
+            visit.id = track.id
+        elif track.whole and any(visit.id in names.known for names in self._names.values()):  # the name was a mistake
+            visit.id = track.id
+            reporter.moved = True
+            reporter.sent = -math.inf
 
-    def _send(self, stay: Stay, last: bool) -> None:
-        space = stay.track.space
-        visit = stay.report(self._encoder(space), self._now, last)
+    def _send(self, reporter: Reporter, last: bool) -> None:
+        space = reporter.track.space
+        report = reporter.report(self._encoder(space), self._now, last)
         if last or self._now - self._learned.get(space, -math.inf) > LEARNING_SECONDS:
             camera = self._metric(space).camera
-            visit.learned = Statistics(camera.scatter, camera.spreads)
+            report.learned = Statistics(camera.scatter, camera.spreads)
             self._learned[space] = self._now
         before = self.sync.cache.arrivals
-        self.sync.report(visit)
+        self.sync.report(report)
         self._arrivals += self.sync.cache.arrivals - before
-        self._sent[stay.id] = stay.track.place.time, stay.last_seen
-        self._sent.move_to_end(stay.id)
+        self._sent[report.id] = reporter.visit.last.second, report.last_seen
+        self._sent.move_to_end(report.id)
         if len(self._sent) > self._settings.gallery_size:
             self._sent.popitem(last=False)
 

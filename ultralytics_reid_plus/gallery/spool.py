@@ -15,7 +15,7 @@ from platformdirs import user_state_dir
 from ..common import json_files, log
 from ..common.recording import Position, Recording
 from ..core.tracklet import Tracklet
-from .records import Encoder, Merge, Statistics, Visit
+from .records import Encoder, Merge, Report, Statistics
 from .store import Store
 
 
@@ -36,9 +36,9 @@ class Spool:
         self.folder, self._names = _home(store) / uuid.uuid4().hex, set[str]()
         self._lock: BaseFileLock | None = None
 
-    def keep(self, visits: Sequence[Visit], merges: Sequence[Merge]) -> bool:
+    def keep(self, reports: Sequence[Report], merges: Sequence[Merge]) -> bool:
         """Make the folder hold just these. Says whether it does."""
-        records: dict[str, object] = {f"{v.last_seen:.6f}-{v.token}-{v.id}.visit": v for v in visits}
+        records: dict[str, object] = {f"{v.last_seen:.6f}-{v.token}-{v.id}.visit": v for v in reports}
         records |= {f"{merge.id}-{merge.into}.merge": merge for merge in merges}
         try:
             if records and self._lock is None:
@@ -71,10 +71,10 @@ def deliver(store: Store) -> None:
         try:
             with _lock(folder):
                 files = sorted(folder.glob("*.visit")), sorted(folder.glob("*.merge"))
-                visits = [_visit(json_files.read(file)) for file in files[0]]
+                reports = [_report(json_files.read(file)) for file in files[0]]
                 with store.writing() as revision:
-                    store.take_ids(0, max((visit.id for visit in visits), default=0))  # if it is an older backup
-                    store.record(visits, [Merge(*json_files.read(file)) for file in files[1]], revision)
+                    store.take_ids(0, max((report.id for report in reports), default=0))  # if it is an older backup
+                    store.record(reports, [Merge(*json_files.read(file)) for file in files[1]], revision)
                 for file in (*files[0], *files[1]):
                     file.unlink()
         except Timeout:
@@ -83,10 +83,10 @@ def deliver(store: Store) -> None:
             log.warn(f"the sightings in {folder} go on waiting for the gallery. {error}")
             continue
         shutil.rmtree(folder, ignore_errors=True)
-        log.info(f"{len(visits)} sightings that were waiting for the gallery are now stored.")
+        log.info(f"{len(reports)} sightings that were waiting for the gallery are now stored.")
 
 
-def _visit(keys: Any) -> Visit:
+def _report(keys: Any) -> Report:
     views = keys["views"]
     learned = None
     if isinstance(views, dict):  # as release 0.2.0 kept them
@@ -96,4 +96,4 @@ def _visit(keys: Any) -> Visit:
         views = [Tracklet(*look) for look in views]
         learned = keys["learned"] and Statistics.from_json(keys["learned"])
     span = keys["span"] and tuple(Position(Recording(*recording), *place) for recording, *place in keys["span"])
-    return Visit(**keys | {"encoder": Encoder(**keys["encoder"]), "views": views, "span": span, "learned": learned})
+    return Report(**keys | {"encoder": Encoder(**keys["encoder"]), "views": views, "span": span, "learned": learned})

@@ -34,7 +34,7 @@ from .records import (
     Entry,
     GalleryError,
     Merge,
-    Visit,
+    Report,
     brief_look,
     check_encoder,
     folded,
@@ -184,13 +184,13 @@ class Store:
         merges = [Merge(*row) for row in gone]
         return Changes(revision, self.encoders(), self._entries("WHERE revision > ? ORDER BY revision", seen), merges)
 
-    def record(self, visits: Sequence[Visit], merges: Sequence[Merge], revision: int) -> None:
+    def record(self, reports: Sequence[Report], merges: Sequence[Merge], revision: int) -> None:
         """A record that can never be stored is left out, and takes no other with it."""
-        known, records = self.encoders(), list[Visit | Merge]([*visits, *merges])
+        known, records = self.encoders(), list[Report | Merge]([*reports, *merges])
         for record in records:
             self.database.run("SAVEPOINT record")
             try:
-                if isinstance(record, Visit):
+                if isinstance(record, Report):
                     self._record(record, known, revision)
                 else:
                     self.merge(record.id, record.into or record.id, revision)
@@ -202,26 +202,26 @@ class Store:
                 known = self.encoders()
             self.database.run("RELEASE record")
 
-    def _record(self, visit: Visit, known: dict[str, Encoder], revision: int) -> None:
-        if (id := self.current(visit.id)) is None:
+    def _record(self, report: Report, known: dict[str, Encoder], revision: int) -> None:
+        if (id := self.current(report.id)) is None:
             return  # it was forgotten, and must stay so
-        row = self.read(id) or Row(id, visit.cls)
-        self.register(visit.cls, visit.encoder, known)
-        comparable = known[row.cls].key == known[visit.cls].key
+        row = self.read(id) or Row(id, report.cls)
+        self.register(report.cls, report.encoder, known)
+        comparable = known[row.cls].key == known[report.cls].key
         if row.name is None:  # its class is that of most of its boxes, which may change, and the model with it
-            row.cls = visit.cls
+            row.cls = report.cls
             row.learned = row.learned if comparable else None
-        better = row.name is None and visit.clean and not (row.learned and row.learned.clean)
+        better = row.name is None and report.clean and not (row.learned and row.learned.clean)
         if better or (not row.thumbnail and row.enrolled is None):
-            row.thumbnail = visit.thumbnail or row.thumbnail
+            row.thumbnail = report.thumbnail or row.thumbnail
         if comparable or row.name is None:
-            row.learned = folded(row.learned, visit.views)
-        row.seen(visit.first_seen, visit.last_seen)
+            row.learned = folded(row.learned, report.views)
+        row.seen(report.first_seen, report.last_seen)
         self.write(row, revision)
-        sightings.write(self.database, id, replace(visit, pictures=[]) if self.address == MEMORY else visit)
-        if visit.learned is not None:
-            space = Space(known[visit.cls].key, visit.encoder.family or "")
-            cameras.write(self.database, visit.camera, space, visit.learned)
+        sightings.write(self.database, id, replace(report, pictures=[]) if self.address == MEMORY else report)
+        if report.learned is not None:
+            space = Space(known[report.cls].key, report.encoder.family or "")
+            cameras.write(self.database, report.camera, space, report.learned)
 
     def current(self, id: int) -> int | None:
         """The id after any merges, or None if it was deleted."""

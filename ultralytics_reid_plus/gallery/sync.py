@@ -16,12 +16,12 @@ from ..common import limits, log
 from ..common.settings import Settings
 from . import spool, termination
 from .cache import Cache
-from .records import Changes, GalleryError, Merge, UnavailableError, Visit
+from .records import Changes, GalleryError, Merge, Report, UnavailableError
 from .store import MEMORY, Store, locate
 
 RESERVE = 2000  # ids taken at a time; more are taken when half are left
-QUEUE = 5000  # visits that can wait for the store
-BATCH = 500  # visits per transaction, so that other processes get their turn
+QUEUE = 5000  # reports that can wait for the store
+BATCH = 500  # reports per transaction, so that other processes get their turn
 PERIOD = 0.4  # seconds between writes, and between looks at what others wrote
 FLUSH_SECONDS = 15.0
 TERMINATE_SECONDS = 5.0  # Docker kills after 10
@@ -90,11 +90,11 @@ class Sync:
         self.users: WeakSet[User] = WeakSet()
         self._state = threading.Condition()  # guards all below
         self._blocks: deque[range] = deque()
-        self._visits: dict[str, Visit] = {}
+        self._reports: dict[str, Report] = {}
         self._merges: list[Merge] = []
         self._temporary = itertools.count()
         self._asked = self._done = 0  # flushes
-        self._in_flight: tuple[list[Visit], list[Merge]] = [], []
+        self._in_flight: tuple[list[Report], list[Merge]] = [], []
         self._started = self._spent = self._failing = False
         self._retained = -RETENTION_PERIOD
         self._thread = threading.Thread(target=self._work, name="reidplus-gallery", daemon=True)
@@ -130,10 +130,10 @@ class Sync:
         )
         return limits.STORED_IDS + 1 + next(self._temporary) % (limits.IDS - limits.STORED_IDS)
 
-    def report(self, visit: Visit) -> None:
-        self.cache.see(visit)
+    def report(self, report: Report) -> None:
+        self.cache.see(report)
         with self._state:
-            self._queue(visit)
+            self._queue(report)
 
     def merge(self, gone: int, into: int) -> None:
         self.cache.apply(Changes(0, gone=[Merge(gone, into)]))
@@ -174,13 +174,13 @@ class Sync:
         self.leave(None)
 
     def _waiting(self) -> int:
-        return len(self._visits) + len(self._merges) + len(self._in_flight[0]) + len(self._in_flight[1])
+        return len(self._reports) + len(self._merges) + len(self._in_flight[0]) + len(self._in_flight[1])
 
-    def _queue(self, visit: Visit) -> None:
-        if (waiting := self._visits.get(visit.token)) is not None:
-            waiting.join(visit)
-        elif len(self._visits) < QUEUE:
-            self._visits[visit.token] = visit
+    def _queue(self, report: Report) -> None:
+        if (waiting := self._reports.get(report.token)) is not None:
+            waiting.join(report)
+        elif len(self._reports) < QUEUE:
+            self._reports[report.token] = report
         else:
             log.warn_once(f"{QUEUE} sightings are waiting for the gallery, so further ones aren't stored.")
 
@@ -196,9 +196,9 @@ class Sync:
     def _work(self) -> None:
         while not self._retire():
             with self._state:
-                if self._failing or (self._asked == self._done and len(self._visits) < BATCH):
+                if self._failing or (self._asked == self._done and len(self._reports) < BATCH):
                     self._state.wait(PERIOD)
-                asked, rounds = self._asked, 1 + len(self._visits) // BATCH
+                asked, rounds = self._asked, 1 + len(self._reports) // BATCH
             try:
                 for _ in range(rounds):
                     self._exchange()
@@ -219,18 +219,18 @@ class Sync:
     def _exchange(self) -> None:
         """Learn what others changed, and store what is waiting, in one transaction."""
         with self._state:
-            visits = [self._visits.pop(key) for key in list(itertools.islice(self._visits, BATCH))]
+            reports = [self._reports.pop(key) for key in list(itertools.islice(self._reports, BATCH))]
             merges, self._merges = self._merges, []
-            self._in_flight = visits, merges
+            self._in_flight = reports, merges
             short = self._started and not self._spent and sum(map(len, self._blocks)) < RESERVE / 2
         store, block, failed = self._store, None, False
         try:
-            if not self._follow_file(bool(visits or merges or short)):
+            if not self._follow_file(bool(reports or merges or short)):
                 return
-            if visits or merges or short:
+            if reports or merges or short:
                 with store.writing() as revision:
                     changes = store.changes(self._revision, revision - 1)
-                    store.record(visits, merges, revision)
+                    store.record(reports, merges, revision)
                     block = store.take_ids(RESERVE) if short else None
                 changes.revision = revision
             else:
@@ -239,9 +239,9 @@ class Sync:
         except UnavailableError:
             with self._state:
                 failed, self._in_flight = True, ([], [])
-                later, self._visits, self._merges = self._visits, {}, merges + self._merges
-                for visit in (*visits, *later.values()):
-                    self._queue(visit)
+                later, self._reports, self._merges = self._reports, {}, merges + self._merges
+                for report in (*reports, *later.values()):
+                    self._queue(report)
             raise
         finally:
             with self._state:
@@ -266,8 +266,8 @@ class Sync:
         return not self._replaced
 
     def _keep_on_disk(self) -> bool:
-        visits, merges = self._in_flight
-        return self._spool.keep([*visits, *self._visits.values()], [*merges, *self._merges])
+        reports, merges = self._in_flight
+        return self._spool.keep([*reports, *self._reports.values()], [*merges, *self._merges])
 
     def _clean_up(self) -> None:
         store, days = self._store, self._settings.retention_days

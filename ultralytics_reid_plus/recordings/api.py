@@ -30,7 +30,7 @@ from .unlisted import INTERRUPTED
 @dataclass(frozen=True)
 class Summary:
     count: int  # of different objects
-    visits: list[visits.Visit]
+    visits: list[visits.VisitRow]
     skipped: dict[str, str]  # each file that could not be used, with the reason
 
 

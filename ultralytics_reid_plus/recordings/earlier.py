@@ -16,7 +16,7 @@ from .groups import Group
 from .reels import File
 from .spots import Footage, Spot
 from .statements import Anchor, Statement
-from .visits import Stay
+from .visits import Part
 
 SAME_TIME = 0.5  # IoU in time, by which a sighting with no trace is found
 
@@ -77,11 +77,15 @@ class Earlier:
                 taken.add(id)
         return [ids.get(group, 0) for group in groups]
 
-    def within(self, group: Group, stay: Stay) -> list[Stored]:
-        """The sightings of a group's id that share frames with one of its stays."""
-        own = self.of_file[stay.file.name]
+    def within(self, group: Group, part: Part) -> list[Stored]:
+        """The sightings of a group's id that share frames with one of its parts."""
+        own = self.of_file[part.file.name]
         return [
-            s for s in own if s.id == group.id and s.first_frame <= stay.last.frame and s.last_frame >= stay.first.frame
+            s
+            for s in own
+            if s.id == group.id
+            and s.first_frame <= part.last.position.frame
+            and s.last_frame >= part.first.position.frame
         ]
 
     def _part(self, found: _Found, source: str) -> None:

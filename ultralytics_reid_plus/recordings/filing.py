@@ -14,7 +14,7 @@ from ..common.settings import Settings
 from ..core.prior import SAME
 from ..gallery import footage, sightings
 from ..gallery.footage import Trace
-from ..gallery.records import GalleryError, Visit
+from ..gallery.records import GalleryError, Report
 from ..gallery.store import Store
 from .amending import Amender
 from .earlier import Earlier
@@ -22,13 +22,13 @@ from .groups import Group
 from .joining import Joiner, Seen
 from .recognising import Recogniser
 from .spots import Footage
-from .visits import Stay, StayKey, stays_of
+from .visits import Part, PartKey, parts_of
 
 PICTURES = 3  # of a visit
 
 
 class Filing:
-    """Only the files that are whole are stored. What the gallery has of the others stays as it is."""
+    """Only the files that are whole are stored. What the gallery has of the others parts as it is."""
 
     def __init__(
         self,
@@ -48,7 +48,7 @@ class Filing:
         self._joiner = joiner
         self._amender = amender
         self._earlier = Earlier(store, at, amender)
-        self.numbers: dict[StayKey, int] = {}  # of the stays, once they are filed
+        self.numbers: dict[PartKey, int] = {}  # of the parts, once they are filed
 
     def amend(self) -> list[str]:
         """Apply the gallery's own corrections. Returns a note on each that can't hold."""
@@ -86,27 +86,28 @@ class Filing:
 
     def _write(self, groups: Sequence[Group], revision: int) -> None:
         database = self._store.database
-        stays = [
-            (group, stay)
+        parts = [
+            (group, part)
             for group in groups
-            for stay in stays_of(group, self._footage.reels, self._settings.visit_gap)
-            if stay.file.whole and group.space in self._spaces and group.look
+            for part in parts_of(group, self._footage.reels, self._settings.visit_gap)
+            if part.file.whole and group.space in self._spaces and group.look
         ]
-        stays.sort(key=lambda one: one[1].file.recording.began + one[1].first.second)
-        visits = [self._visit(group, stay) for group, stay in stays]
+        parts.sort(key=lambda one: one[1].first.time)
+        reports = [self._report(group, part) for group, part in parts]
         new = []
         kept = {}
         heirs = defaultdict(list)  # of the earlier sightings, by number
-        for (group, stay), visit in zip(stays, visits, strict=True):
-            before = self._earlier.within(group, stay)
-            same = [one for one in before if (one.first_frame, one.last_frame) == (stay.first.frame, stay.last.frame)]
+        for (group, part), report in zip(parts, reports, strict=True):
+            before = self._earlier.within(group, part)
+            frames = part.first.position.frame, part.last.position.frame
+            same = [one for one in before if (one.first_frame, one.last_frame) == frames]
             if same and same[0].token not in kept:
-                kept[same[0].token] = visit
+                kept[same[0].token] = report
             else:
-                new.append(visit)
-                visit.first_id = next((one.first_id for one in before if one.stated), group.id)
+                new.append(report)
+                report.first_id = next((one.first_id for one in before if one.stated), group.id)
             for one in before:
-                heirs[one.number].append(visit.token)
+                heirs[one.number].append(report.token)
         renamed: dict[str, str] = {}
         for reel in self._footage.reels:
             for file in (file for file in reel.files if file.whole):
@@ -115,47 +116,37 @@ class Filing:
                 renamed |= dict.fromkeys(cameras - {reel.camera}, reel.camera)
         footage.rename_cameras(database, renamed)
         self._store.record(new, [], revision)
-        numbers = footage.numbers(database, [visit.token for visit in visits])
+        numbers = footage.numbers(database, [report.token for report in reports])
         footage.renumber(database, {old: [numbers[t] for t in own if t in numbers] for old, own in heirs.items()})
         holders = Counter(one.id for own in self._earlier.of_file.values() for one in own)
         self._store.delete(sightings.never_seen(database, holders), revision)
-        pairs = zip(stays, visits, strict=True)
-        self.numbers = {stay.key(group): numbers[one.token] for (group, stay), one in pairs if one.token in numbers}
+        pairs = zip(parts, reports, strict=True)
+        self.numbers = {part.key: numbers[one.token] for (_, part), one in pairs if one.token in numbers}
 
-    def _visit(self, group: Group, stay: Stay) -> Visit:
+    def _report(self, group: Group, part: Part) -> Report:
         """One with no view of its own has its object's, so that it can be seen and corrected."""
         encoder, cameras = self._spaces[group.space]
         own = list(
-            dict.fromkeys(slot.piece for slot in stay.slots if slot.piece.look and slot.piece.space == group.space)
+            dict.fromkeys(slot.piece for slot in part.slots if slot.piece.look and slot.piece.space == group.space)
         )
         own = own or [max((one for one in group.pieces if one.space == group.space), key=lambda piece: piece.weight)]
         best = sorted(own, key=lambda piece: -piece.picture_weight)[:PICTURES]
         pictures = [piece.picture for piece in best if piece.picture]
-        trace = self._trace(stay)
-        where = stay.file.recording.fingerprint, stay.first.frame, stay.last.frame, trace.boxes
-        now = time.time()
-        visit = Visit(
-            id=group.id,
-            cls=group.cls,
-            encoder=encoder,
-            camera=stay.camera,
-            first_seen=now,
-            last_seen=now,
-            token=hashlib.sha256(ascii(where).encode()).hexdigest()[:32],
-            first_id=group.id,
-            span=(stay.first, stay.last),
-            pictures=pictures,
-            thumbnail=next(iter(pictures), None),
-            learned=cameras.statistics.get(stay.camera),
-            trace=trace.text(),
-        )
-        visit.add([piece.look._replace(clean=True) for piece in own if piece.look])
-        return visit
+        trace = self._trace(part)
+        where = part.file.recording.fingerprint, part.first.position.frame, part.last.position.frame, trace.boxes
+        report = Report.of(part, group.cls, encoder, hashlib.sha256(ascii(where).encode()).hexdigest()[:32], group.id)
+        report.first_seen = report.last_seen = time.time()
+        report.pictures = pictures
+        report.thumbnail = next(iter(pictures), None)
+        report.learned = cameras.statistics.get(part.camera)
+        report.trace = trace.text()
+        report.add([piece.look._replace(clean=True) for piece in own if piece.look])
+        return report
 
-    def _trace(self, stay: Stay) -> Trace:
-        before = stay.file.seconds_before
-        bounds = before + stay.first.second - 1e-6, before + stay.last.second + 1e-6
-        spans = {slot: (max(slot.span.first, bounds[0]), min(slot.span.last, bounds[1])) for slot in stay.slots}
+    def _trace(self, part: Part) -> Trace:
+        before = part.file.seconds_before
+        bounds = before + part.first.position.second - 1e-6, before + part.last.position.second + 1e-6
+        spans = {slot: (max(slot.span.first, bounds[0]), min(slot.span.last, bounds[1])) for slot in part.slots}
         longest = {slot.piece.live_id: slot for slot in sorted(spans, key=lambda slot: spans[slot][1] - spans[slot][0])}
         boxes = []
         for slot in reversed(longest.values()):

@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ..common import limits, log
+from ..common import log
 from ..common.classes import Space
+from ..core.visit import is_a_visit
 from ..gallery import cameras
 from .groups import Group, Line
 from .joining import Joiner, Seen
@@ -65,7 +66,7 @@ def _judged(groups: Sequence[Group]) -> list[Group]:
             weak = score < WEAK_SCORE and group.seconds < WEAK_SECONDS
             glimpse = group.seconds < GLIMPSE * usual.seconds and group.weight < GLIMPSE * usual.weight
             poor = space.encoder and group.weight < POOR_WEIGHT and (weak or glimpse)
-            if group.period[1] - group.period[0] >= limits.VISIT_SECONDS - 1e-4 and not poor:
+            if is_a_visit(group.period[1] - group.period[0]) and not poor:
                 kept.append(group)
     return kept
 

@@ -17,7 +17,7 @@ from .groups import Group
 from .plan import Plan
 from .questions import Question, Side
 from .reels import Reel
-from .visits import Visit
+from .visits import VisitRow
 
 COLUMNS = 500  # of the occupancy chart, each of which shows the most objects in its time
 PICTURES = 8  # of an identity
@@ -46,7 +46,7 @@ addEventListener("pageshow", showCommand);
 def page(
     plan: Plan,
     groups: Sequence[Group],
-    visits: Sequence[Visit],
+    visits: Sequence[VisitRow],
     questions: Sequence[Question],
     places: Mapping[str, Sequence[Place]],
     passages: Sequence[Passage],
@@ -107,7 +107,7 @@ def _side(side: Side) -> str:
     return f"<figure>{picture(side.picture, f'id {side.id}')}<figcaption>{escape(text)}</figcaption></figure>"
 
 
-def _seconds_seen(visits: Sequence[Visit]) -> float:
+def _seconds_seen(visits: Sequence[VisitRow]) -> float:
     """Time on several cameras at once counts once."""
     seconds = 0.0
     counted = -np.inf
@@ -117,7 +117,7 @@ def _seconds_seen(visits: Sequence[Visit]) -> float:
     return seconds
 
 
-def _occupancy(camera: str, visits: Sequence[Visit], start: float, end: float) -> str:
+def _occupancy(camera: str, visits: Sequence[VisitRow], start: float, end: float) -> str:
     times = np.array([(visit.start.timestamp(), visit.end.timestamp()) for visit in visits]).T.ravel()
     order = np.argsort(times, kind="stable")
     levels = np.repeat([1, -1], len(visits))[order].cumsum()
@@ -134,7 +134,7 @@ def _occupancy(camera: str, visits: Sequence[Visit], start: float, end: float) -
     )
 
 
-def _card(group: Group, visits: Sequence[Visit], reels: Sequence[Reel], start: float, end: float) -> str:
+def _card(group: Group, visits: Sequence[VisitRow], reels: Sequence[Reel], start: float, end: float) -> str:
     marks = defaultdict(list)
     for visit in visits:
         first, last = visit.start.timestamp(), visit.end.timestamp()

@@ -14,7 +14,7 @@ from ..appearance.crops import jpeg, shrunk
 from ..common.places import Passage, Place
 from ..common.video import Video
 from .plan import Plan
-from .visits import Visit
+from .visits import VisitRow
 
 MOST_CAMERAS = 8  # without places, that are shown so that some can be drawn
 MOST_FLOWS = 50
@@ -28,7 +28,7 @@ table { border-collapse: collapse; margin: .5rem 0; } td, th { padding: .15rem 1
 
 
 def sections(
-    plan: Plan, places: Mapping[str, Sequence[Place]], passages: Sequence[Passage], visits: Sequence[Visit]
+    plan: Plan, places: Mapping[str, Sequence[Place]], passages: Sequence[Passage], visits: Sequence[VisitRow]
 ) -> str:
     videos = {reel.camera: Path(reel.files[0].video) for reel in reversed(plan.reels)}
     cameras = sorted(places) or sorted(videos)[:MOST_CAMERAS]

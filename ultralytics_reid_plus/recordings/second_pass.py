@@ -23,7 +23,7 @@ from .rows import Labels
 from .spots import Footage
 from .statements import Statement
 from .tables import write_boxes, write_passages
-from .visits import Visit, visits_of, write_visits
+from .visits import VisitRow, visits_of, write_visits
 
 
 class SecondPass:
@@ -42,7 +42,7 @@ class SecondPass:
         self.amender = Amender(final.visitors(pieces, self._joiner, plan.count), self._joiner, self._footage)
         self._filing = store and Filing(store, plan.settings, spaces, self._footage, self._joiner, self.amender)
         self.count = 0
-        self.visits: list[Visit] = []
+        self.visits: list[VisitRow] = []
 
     def amend(self, earlier: Sequence[Statement], new: Sequence[Statement] = ()) -> None:
         """An `earlier` statement that can't hold in this run gets a warning, and a `new` one an error."""

@@ -1,4 +1,4 @@
-"""From objects to their stays at each camera."""
+"""From objects to their visits at each camera."""
 
 from __future__ import annotations
 
@@ -10,28 +10,27 @@ from typing import NamedTuple
 
 from ..common.recording import Position
 from ..common.tables import csv_writer
+from ..core.visit import Moment, Visit
 from .groups import Group, Slot
 from .reels import File, Reel
 
-StayKey = tuple[int, str, int]  # its id, its file's name and its first frame
+PartKey = tuple[int, str, int]  # its id, its file's name and its first frame
 
 
 @dataclass
-class Stay:
-    """The part of a visit that is in one file, which is what a gallery stores."""
+class Part(Visit[Position]):
+    """As much of a visit as is in one file, which is what a gallery stores."""
 
-    camera: str
     file: File
-    first: Position
-    last: Position
     slots: list[Slot] = field(default_factory=list)
     goes_on: bool = False  # from its camera's file before
 
-    def key(self, group: Group) -> StayKey:
-        return group.id, self.file.name, self.first.frame
+    @property
+    def key(self) -> PartKey:
+        return self.id, self.file.name, self.first.position.frame
 
 
-class Visit(NamedTuple):
+class VisitRow(NamedTuple):
     """A row of `visits.csv`."""
 
     id: int
@@ -49,34 +48,34 @@ class Visit(NamedTuple):
     last_second: float
 
 
-def stays_of(group: Group, reels: Sequence[Reel], gap: float) -> list[Stay]:
-    stays: list[Stay] = []
+def parts_of(group: Group, reels: Sequence[Reel], gap: float) -> list[Part]:
+    parts = []
     for camera, slots in sorted(group.slots.items()):
-        ended = -float("inf")
-        for slot in slots:
-            goes_on = slot.first - ended <= gap
-            ended = max(ended, slot.last)
-            for file, first, last in _by_file(slot, reels[slot.piece.reel]):
-                if not goes_on or stays[-1].file != file:
-                    stays.append(Stay(camera, file, first, last, goes_on=goes_on))
-                stays[-1].last = max(stays[-1].last, last)
-                stays[-1].slots.append(slot)
-                goes_on = True
-    return stays
+        before: Part | None = None
+        for part in (part for slot in slots for part in _by_file(group.id, camera, slot, reels[slot.piece.reel])):
+            part.goes_on = before is not None and not before.is_over(part.first.second, gap)
+            if before is not None and part.goes_on and part.file == before.file:
+                before.take_in(part)
+                before.slots += part.slots
+            else:
+                parts.append(part)
+                before = part
+    return parts
 
 
-def _by_file(slot: Slot, reel: Reel) -> Iterator[tuple[File, Position, Position]]:
+def _by_file(id: int, camera: str, slot: Slot, reel: Reel) -> Iterator[Part]:
     span = slot.span
     files = reel.files[reel.files.index(reel.file_at(span.first_frame)) :]
     for file in (file for file in files if file.frames_before < span.last_frame):
-        start = Position(file.recording, span.first_frame - file.frames_before, span.first - file.seconds_before)
-        end = Position(file.recording, span.last_frame - file.frames_before, span.last - file.seconds_before)
-        last = Position(file.recording, file.frames, file.seconds * (1 - 1 / file.frames))
-        yield (
-            file,
-            start if start.frame > 0 else Position(file.recording, 1, 0.0),
-            end if end.frame <= file.frames else last,
-        )
+        first = Position(file.recording, span.first_frame - file.frames_before, span.first - file.seconds_before)
+        last = Position(file.recording, span.last_frame - file.frames_before, span.last - file.seconds_before)
+        if first.frame <= 0:
+            first = Position(file.recording, 1, 0.0)
+        if last.frame > file.frames:
+            last = Position(file.recording, file.frames, file.seconds * (1 - 1 / file.frames))
+        offset = slot.first - span.first + file.seconds_before
+        began, ended = (Moment(offset + one.second, file.recording.began + one.second, one) for one in (first, last))
+        yield Part(id, camera, began, ended, file, [slot])
 
 
 def visits_of(
@@ -84,27 +83,40 @@ def visits_of(
     reels: Sequence[Reel],
     gap: float,
     zone: tzinfo | None,
-    numbers: Mapping[StayKey, int] | None,
-) -> list[tuple[int | None, Visit]]:
-    """In order, each with its number: that of its first stay among a gallery's `numbers`, or else its place."""
-    visits: list[tuple[int | None, Visit]] = []
+    numbers: Mapping[PartKey, int] | None,
+) -> list[tuple[int | None, VisitRow]]:
+    """In order, each with its number: that of its first part among a gallery's `numbers`, or else its place."""
+    rows = []
     for group in groups:
-        for stay in stays_of(group, reels, gap):
-            recording = stay.file.recording
-            start = real_time(recording.began + stay.first.second, zone)
-            end = real_time(recording.began + stay.last.second, zone)
-            seconds = stay.last.second - stay.first.second
-            places = recording.file, stay.first.second, recording.file, stay.last.second
-            head = group.id, group.name, group.cls, stay.camera, stay.first.frame, stay.last.frame
-            visit = Visit(*head, start, end, seconds, *places)
-            number = (numbers or {}).get(stay.key(group))
-            if stay.goes_on and end > visits[-1][1].end:
-                number, before = visits.pop()
-                beginning = {key: getattr(before, key) for key in ("first_frame", "start", "file", "first_second")}
-                visit = visit._replace(seconds=(end - before.start).total_seconds(), **beginning)
-            visits.append((number, visit))
-    visits.sort(key=lambda one: (one[1].start.timestamp(), one[1].id))
-    return visits if numbers is not None else [(place, visit) for place, (_, visit) in enumerate(visits, 1)]
+        visits: list[Part] = []
+        for part in parts_of(group, reels, gap):
+            if part.goes_on and part.last.time > visits[-1].last.time:
+                visits[-1].take_in(part)
+            else:
+                visits.append(part)
+        rows += [((numbers or {}).get(visit.key), _row(visit, group, zone)) for visit in visits]
+    rows.sort(key=lambda one: (one[1].start.timestamp(), one[1].id))
+    return rows if numbers is not None else [(place, row) for place, (_, row) in enumerate(rows, 1)]
+
+
+def _row(visit: Visit[Position], group: Group, zone: tzinfo | None) -> VisitRow:
+    first = visit.first.position
+    last = visit.last.position
+    return VisitRow(
+        id=visit.id,
+        name=group.name,
+        cls=group.cls,
+        camera=visit.camera,
+        first_frame=first.frame,
+        last_frame=last.frame,
+        start=real_time(visit.first.time, zone),
+        end=real_time(visit.last.time, zone),
+        seconds=last.recording.began - first.recording.began + last.second - first.second,
+        file=first.recording.file,
+        first_second=first.second,
+        last_file=last.recording.file,
+        last_second=last.second,
+    )
 
 
 def real_time(seconds: float, zone: tzinfo | None) -> datetime:
@@ -113,9 +125,9 @@ def real_time(seconds: float, zone: tzinfo | None) -> datetime:
     return time.astimezone(timezone(time.utcoffset() or timedelta()))
 
 
-def write_visits(path: Path, visits: Sequence[tuple[int | None, Visit]]) -> None:
+def write_visits(path: Path, visits: Sequence[tuple[int | None, VisitRow]]) -> None:
     with path.open("w", encoding="utf-8-sig", newline="") as file:  # the BOM is for Excel
         write = csv_writer(file)
-        write(["visit", *("class" if key == "cls" else key for key in Visit._fields)])
+        write(["visit", *("class" if key == "cls" else key for key in VisitRow._fields)])
         for number, visit in visits:
             write([number, *(v.isoformat(timespec="milliseconds") if isinstance(v, datetime) else v for v in visit)])
