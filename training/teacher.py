@@ -19,15 +19,17 @@ from sources import BOX, FIT, LABEL, OWNER, SCORE, SECOND
 from ultralytics_reid_plus.common.arrays import Floats, Ints, Records
 from ultralytics_reid_plus.common.settings import Settings
 from ultralytics_reid_plus.core import metric
+from ultralytics_reid_plus.core.batch import Frame
 from ultralytics_reid_plus.core.clock import Tick
 from ultralytics_reid_plus.core.detections import read_detections
-from ultralytics_reid_plus.core.engine import Engine, Frame, finish
+from ultralytics_reid_plus.core.engine import Engine
 from ultralytics_reid_plus.core.judge import Judge, Situation
 from ultralytics_reid_plus.core.network import Networks
 from ultralytics_reid_plus.core.parameters import Parameters
 from ultralytics_reid_plus.core.rehearsal import NoEncoders
 from ultralytics_reid_plus.core.result import Result
 from ultralytics_reid_plus.core.solver import choose
+from ultralytics_reid_plus.core.stream import Stream
 
 MEMORY_SECONDS = 0.4  # over which a track's object changes with its boxes
 RETURN_SECONDS = 3.0  # within which an object has not gone, unless it comes back to the very spot
@@ -68,16 +70,15 @@ class Lessons(NamedTuple):
 
 def played(episode: Episode, judge: Judge, settings: Settings, params: Parameters) -> Iterator[Result]:
     """Track an episode by motion alone."""
-    engine = Engine(settings, params, judge, metric.shipped(), NoEncoders(CLASSES))
+    engine = Engine(settings, params, judge)
+    stream = Stream(settings, params, metric.shipped(), NoEncoders(CLASSES))
     shape = episode.size and episode.size[::-1]
     before = -episode.seconds[1] if len(episode.seconds) > 1 else -1.0
     for second, boxes, table, movement in episode.frames():
         found = read_detections(table, shape, CLASSES, settings, params)
         if isinstance(judge, Teacher):
             judge.begin(boxes[found["index"]])
-        step = engine.step(Frame(found, Tick(second, second - before), movement))
-        next(step)
-        yield finish(step, {})
+        yield from engine.step([stream], [Frame(found, Tick(second, second - before), movement)])
         before = second
 
 
@@ -128,10 +129,11 @@ class Teacher(Judge):
         self._followed = np.array([self._objects[track.key] for track in result.tracks], int)
 
     def _gone(self, inputs: Floats, situation: Situation, rows: Ints) -> Floats:
-        if self._recording and self._end - situation.now > RETURN_SECONDS / 2:
+        now = _now(situation)
+        if self._recording and self._end - now > RETURN_SECONDS / 2:
             objects = self._followed
-            heirs = _heirs(objects, situation, np.flatnonzero(~situation.table.ended))
-            gone = [heirs.get(objects[row]) != row or not self._returns(objects[row], situation.now) for row in rows]
+            heirs = _heirs(objects, situation, np.flatnonzero(~situation.batch.tracks["ended"]))
+            gone = [heirs.get(objects[row]) != row or not self._returns(objects[row], now) for row in rows]
             self.lessons.gone.append(GoneCases(_packed(inputs), np.array(gone, np.float32)))
         return super()._gone(inputs, situation, rows) if self._networks else np.zeros(len(rows))
 
@@ -153,19 +155,19 @@ class Teacher(Judge):
 
     def _box(self, inputs: Floats, situation: Situation, matches: Records) -> Floats:
         self._inputs = inputs
-        table = situation.table
+        tracks = situation.batch.tracks
         shown = np.zeros(len(self._boxes), bool)
         shown[matches["col"]] = situation.shown[matches["row"]]
         early = ~shown
-        early[matches["col"]] &= situation.now - table.born[matches["row"]] < PATIENCE_SECONDS
-        claimed = _among(self._owners, self._followed[situation.shown & ~table.ended])
+        early[matches["col"]] &= _now(situation) - tracks["born"][matches["row"]] < PATIENCE_SECONDS
+        claimed = _among(self._owners, self._followed[situation.shown & ~tracks["ended"]])
         self._real = np.minimum(self._boxes[:, FIT] / 0.7, 1) * ~(early & claimed)
         unlabelled = (self._owners < 0) & (self._boxes[:, SECOND] == 0) & (self._boxes[:, SCORE] > UNLABELLED_SCORE)
         self._weight = np.where(shown, 1, 3) * ~unlabelled
         if self._networks:
             return super()._box(inputs, situation, matches)
         outputs = np.zeros((len(self._boxes), 10), np.float32)
-        outputs[:, 0] = 6 * situation.found["standing"] - 4
+        outputs[:, 0] = 6 * situation.batch.boxes["standing"] - 4
         outputs[matches["col"], 0] += 3
         outputs[:, 1] = -1
         return outputs
@@ -175,8 +177,9 @@ class Teacher(Judge):
             label = self._boxes[cols, LABEL]
             labelled = np.column_stack([label[:, :2] + label[:, 2:] / 2, label[:, 2:]])
             labelled[self._owners[cols] < 0] = np.nan
-            given = situation.found["xywh"][cols]
-            boxes = np.stack([given, situation.table.predicted[rows], situation.table.estimate[rows], labelled], axis=1)
+            given = situation.batch.boxes["xywh"][cols]
+            tracks = situation.batch.tracks
+            boxes = np.stack([given, tracks["predicted"][rows], tracks["estimate"][rows], labelled], axis=1)
             boxes[:, :, :2] -= given[:, None, :2]
             boxes /= np.tile(given[:, None, 2:], 2)
             answers = (self._real[cols], self._boxes[cols, SECOND], self._weight[cols], boxes)
@@ -192,10 +195,15 @@ class Teacher(Judge):
         return bool(seconds[place] - now < RETURN_SECONDS or moved.max() < 0.3)
 
 
+def _now(situation: Situation) -> float:
+    """An episode is a batch's only stream."""
+    return float(situation.batch.frames["now"][0])
+
+
 def _heirs(objects: Ints, situation: Situation, rows: Ints) -> dict[int, int]:
     """For each object, which of some rows should go on with it: one with an id, and then the last to see it."""
-    table = situation.table
-    order = rows[np.lexsort((table.hits[rows], table.seen[rows], situation.shown[rows]))]
+    tracks = situation.batch.tracks
+    order = rows[np.lexsort((tracks["hits"][rows], tracks["seen"][rows], situation.shown[rows]))]
     return {id: row for id, row in zip(objects[order].tolist(), order.tolist(), strict=True) if id >= 0}
 
 

@@ -86,7 +86,7 @@ def test_a_box_is_held_back_for_a_fifth_of_a_second_at_most(rate):
 def test_a_scene_learns_how_each_kind_moves():
     ours = tracker(with_reid=False)
     play(together(walk(0, 40, 440, 2, height=40), walk(1, 100, 100, 2, y=200, height=40, cls=CAR)), ours)
-    walkers, parked = sorted(ours.pipeline.engine._scene.kinds, key=lambda kind: -kind["family"])
+    walkers, parked = sorted(ours.pipeline.stream.table.scene.kinds, key=lambda kind: -kind["family"])
     assert walkers["speeds"][0] > 10 * parked["speeds"][0]
     assert np.abs(walkers["shares"] - parked["shares"]).max() > 0.05
     assert walkers["shares"].sum(axis=1) == pytest.approx(1)
@@ -138,7 +138,7 @@ def test_eviction_never_changes_an_id_on_screen():
     stayers = together(*(walk(who, 50 + 70 * who, 50 + 70 * who, 20) for who in range(3)))
     ours = tracker(max_tracks=1)
     assert play(together(stayers, visitors), ours) == {who: [who + 1] for who in range(7)}
-    assert list(ours.pipeline.engine._life.registry) == [7]
+    assert list(ours.pipeline.stream.life.registry) == [7]
 
 
 def test_nothing_of_an_id_outlives_the_registry():
@@ -154,7 +154,7 @@ def test_nothing_of_an_id_outlives_the_registry():
 def test_ids_stay_exact_in_float32_by_starting_over(said):
     ours = tracker()
     play(walk(0, 100, 120, 1) + empty(4) + walk(1, 50, 50, 1), ours)
-    ours.pipeline.engine._life.ids_used = 2**24 - 1
+    ours.pipeline.stream.life.ids_used = 2**24 - 1
     script = together(walk(1, 50, 50, 1), walk(2, 200, 200, 1), walk(3, 400, 400, 1))
     assert play(script, ours) == {1: [2], 2: [2**24], 3: [3]}
     assert "count from 1 again" in said[0]
@@ -259,7 +259,7 @@ def test_ids_are_unique_and_stay_in_their_family_on_random_scenes(paths, max_tra
         assert len(set(rows[:, 4])) == len(set(rows[:, 7])) == len(rows)
         assert all(classes.setdefault(id, cls) == cls for id, cls in rows[:, [4, 6]].tolist())
         held = [t.track_id for t in ours.tracked_stracks + ours.lost_stracks if t.is_activated]
-        stored = list(ours.pipeline.engine._life.registry)
+        stored = list(ours.pipeline.stream.life.registry)
         assert len(set(held + stored)) == len(held + stored)
         assert len(stored) <= max_tracks
 

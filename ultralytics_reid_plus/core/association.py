@@ -16,7 +16,8 @@ SUREST = 15.0  # log odds
 # A track and a box that may be one object. A match is such a pair that was chosen.
 PAIR = np.dtype(
     [
-        ("place", "i8"),  # among the frame's pairs
+        ("place", "i8"),  # among the batch's pairs, which are in the order of their rows
+        ("frame", "i8"),
         ("row", "i8"),
         ("col", "i8"),
         ("overlap", "f8"),  # IoU of the prediction and the box
@@ -30,40 +31,64 @@ PAIR = np.dtype(
 
 
 @compiled
-def candidates(tracks: Records, boxes: Records, least_reach: float, most_reach: float, most: int) -> Records:
-    """The pairs of each track and the few boxes that are nearest to its prediction or its last box."""
+def candidates(
+    frames: Records, tracks: Records, boxes: Records, least_reach: float, most_reach: float, most: int
+) -> Records:
+    """The pairs of each track and the few boxes of its frame that are nearest to its prediction or its last box."""
     pairs = np.zeros(len(tracks) * most, PAIR)
-    distances = np.empty(len(pairs), np.float64)
+    distances = np.empty(most, np.float64)
     count = 0
-    for row, track in enumerate(tracks):
-        if track.ended:
-            continue
-        size = max(track.predicted[2], track.predicted[3], track.bulk[0], track.bulk[1])
-        deviation = math.sqrt(max(track.variance[0], track.variance[1]))
-        reach = min(least_reach * (size + 2 * deviation), most_reach * size)
-        left, right = min(track.predicted[0], track.box[0]) - reach, max(track.predicted[0], track.box[0]) + reach
-        top, bottom = min(track.predicted[1], track.box[1]) - reach, max(track.predicted[1], track.box[1]) + reach
-        first = count
-        for col, box in enumerate(boxes):
-            if not (left <= box.xywh[0] <= right and top <= box.xywh[1] <= bottom):
+    for frame in frames:
+        frame.first_pair = count
+        for row in range(frame.first_row, frame.end_row):
+            if tracks[row].ended:
                 continue
-            from_prediction = from_last = 0.0
-            for axis in range(4):
-                from_prediction += abs(box.xywh[axis] - track.predicted[axis])
-                from_last += abs(box.xywh[axis] - track.box[axis])
-            distance = min(from_prediction, from_last)
-            place = count
-            if count - first < most:
-                count += 1
-            else:
-                place = first + int(distances[first:count].argmax())
-                if distances[place] <= distance:
-                    continue
-            distances[place] = distance
-            pairs[place].place = place
-            pairs[place].row = row
-            pairs[place].col = col
+            found = _nearest(tracks[row], frame, boxes, least_reach, most_reach, pairs[count:], distances)
+            for place in range(count, count + found):
+                pairs[place].place = place
+                pairs[place].frame = tracks[row].frame
+                pairs[place].row = row
+            count += found
+        frame.end_pair = count
     return pairs[:count]
+
+
+@compiled
+def _nearest(
+    track: Records,
+    frame: Records,
+    boxes: Records,
+    least_reach: float,
+    most_reach: float,
+    pairs: Records,
+    distances: Floats,
+) -> int:
+    """Give the first `pairs` a box each, as many as `distances` has room for. Returns their count."""
+    size = max(track.predicted[2], track.predicted[3], track.bulk[0], track.bulk[1])
+    deviation = math.sqrt(max(track.variance[0], track.variance[1]))
+    reach = min(least_reach * (size + 2 * deviation), most_reach * size)
+    left, right = min(track.predicted[0], track.box[0]) - reach, max(track.predicted[0], track.box[0]) + reach
+    top, bottom = min(track.predicted[1], track.box[1]) - reach, max(track.predicted[1], track.box[1]) + reach
+    count = 0
+    for col in range(frame.first_col, frame.end_col):
+        box = boxes[col]
+        if not (left <= box.xywh[0] <= right and top <= box.xywh[1] <= bottom):
+            continue
+        from_prediction = from_last = 0.0
+        for axis in range(4):
+            from_prediction += abs(box.xywh[axis] - track.predicted[axis])
+            from_last += abs(box.xywh[axis] - track.box[axis])
+        distance = min(from_prediction, from_last)
+        place = count
+        if count < len(distances):
+            count += 1
+        else:
+            place = int(distances.argmax())
+            if distances[place] <= distance:
+                continue
+        distances[place] = distance
+        pairs[place].col = col
+    return count
 
 
 def assign(pairs: Records, tracks: int, boxes: int) -> Records:
@@ -71,12 +96,20 @@ def assign(pairs: Records, tracks: int, boxes: int) -> Records:
     _propagate(pairs, tracks, boxes)
     likely, contested = _likely(pairs, tracks, boxes)
     matches: Records = pairs.take(likely)
-    return matches.take(choose(matches["row"], matches["col"], matches["odds"])) if contested else matches
+    if not len(contested):
+        return matches
+    kept = np.ones(len(matches), bool)
+    for frame in set(contested.tolist()):  # each by itself, so that no other stream decides a tie
+        first, end = matches["frame"].searchsorted([frame, frame + 1])
+        own = matches[first:end]
+        kept[first:end] = False
+        kept[first + choose(own["row"], own["col"], own["odds"])] = True
+    return matches.compress(kept)
 
 
 @compiled
-def _likely(pairs: Records, tracks: int, boxes: int) -> tuple[Ints, bool]:
-    """The places of the pairs that may be in the best assignment, and whether any two of those share a side.
+def _likely(pairs: Records, tracks: int, boxes: int) -> tuple[Ints, Ints]:
+    """The places of the pairs that may be in the best assignment, and the frames in which two of those share a side.
 
     A pair whose odds are over those of its best rivals on both sides together is surely in it, and its rivals are not.
     """
@@ -92,16 +125,18 @@ def _likely(pairs: Records, tracks: int, boxes: int) -> tuple[Ints, bool]:
             winners[pair.row] = winners[tracks + pair.col] = pair.place + 1
     places = np.empty(len(pairs), np.int64)
     taken = np.zeros(tracks + boxes, np.int64)
-    count = 0
-    contested = False
+    contested = np.empty(len(pairs), np.int64)
+    count = contests = 0
     for pair in pairs:
         winner = max(winners[pair.row], winners[tracks + pair.col])
         if pair.odds > 0 and (winner == 0 or winners[pair.row] == pair.place + 1):
-            contested |= taken[pair.row] + taken[tracks + pair.col] > 0
+            if taken[pair.row] or taken[tracks + pair.col]:
+                contested[contests] = pair.frame
+                contests += 1
             taken[pair.row] = taken[tracks + pair.col] = 1
             places[count] = pair.place
             count += 1
-    return places[:count], contested
+    return places[:count], contested[:contests]
 
 
 @compiled

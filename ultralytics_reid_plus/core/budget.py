@@ -3,17 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from ..common.arrays import Bools, Floats, Ints, Records
 from ..common.classes import Space
 from ..common.settings import Settings
-from .judge import REAL, Situation
+from .clock import Tick
+from .detections import Detections
 from .metric import Metric
 from .parameters import Parameters
 from .protocols import Spaces
 from .quality import Quality
+from .table import TrackTable
+
+
+class Outlook(NamedTuple):
+    """One stream's frame, as motion alone sees it."""
+
+    table: TrackTable
+    found: Detections
+    tick: Tick
+    quality: Quality
+    shown: Bools  # by track: it has an id
+    matches: Records
+    new: Ints  # the boxes that would start a track
+    real: Floats  # the log odds of each box
 
 
 class CropBudget:
@@ -30,50 +46,38 @@ class CropBudget:
     def affords(self, space: Space) -> bool:
         return self._savings >= self._spaces.crop_cost(space)
 
-    def choose(
-        self,
-        situation: Situation,
-        matches: Records,
-        new: Ints,
-        verdict: Floats,
-        quality: Quality | None,
-        metric: Callable[[Space], Metric],
-        seconds: float,
-    ) -> dict[int, Space]:
+    def choose(self, outlook: Outlook, metric: Callable[[Space], Metric]) -> dict[int, Space]:
         """The boxes to encode, each in the space of its track."""
-        if quality is None:
-            return {}
-        cls = situation.found["cls"].copy()
-        cls[matches["col"]] = situation.table.cls[matches["row"]]
+        table, found, tick, quality, shown, matches, new, real = outlook
+        seconds = tick.step - tick.gap
+        cls = found["cls"].copy()
+        cls[matches["col"]] = table.cls[matches["row"]]
         numbers = cls.tolist()
         spaces = {number: self._spaces.kind_of(number)[0] for number in set(numbers)}
         costs = {number: self._spaces.crop_cost(space) for number, space in spaces.items() if space.encoder}
         eligible = np.array([number in costs for number in numbers], dtype=bool)
         contrast = max((metric(spaces[number]).contrast for number in costs), default=1)
         worth = (1 + min(contrast / self._p.full_contrast, 1)) / 2
-        objects = int((eligible[matches["col"]] & situation.shown[matches["row"]]).sum())
+        objects = int((eligible[matches["col"]] & shown[matches["row"]]).sum())
         self._earn(max(costs.values(), default=1), objects, seconds * worth)
 
-        eligible &= verdict[:, REAL] > self._p.hiding_odds
+        eligible &= real > self._p.hiding_odds
         unseen = np.zeros(len(eligible), bool)
         unseen[new] = True
-        unseen[matches["col"]] = self._unseen(situation, matches, seconds)
+        unseen[matches["col"]] = self._unseen(table, matches, tick.now, seconds)
         unseen &= eligible
         pressing = unseen & (quality.weights > self._p.poor_crop)
         if self._waited < self._p.batch_seconds and not pressing.any():  # a crop costs half as much in a batch as alone
             return {}
-        urgency = self._urgencies(situation, matches, quality) * eligible
+        urgency = self._urgencies(table, matches, quality, tick.now) * eligible
         urgency[unseen] = urgency.max(initial=0) + self._p.unsure_urgency + quality.weights[unseen]
         chosen = self._spend(urgency, [costs.get(number, 1) for number in numbers])
         return {col: spaces[numbers[col]] for col in chosen}
 
-    def _unseen(self, situation: Situation, matches: Records, seconds: float) -> Bools:
+    def _unseen(self, table: TrackTable, matches: Records, now: float, seconds: float) -> Bools:
         """The matched tracks with no view yet, or none since an absence or a doubtful reunion."""
-        table = situation.table
-        waited = situation.now - np.array(
-            [views.viewed if views.recent else -np.inf for views in table.views[matches["row"]]]
-        )
-        absent = situation.now - table.seen[matches["row"]] > self._p.same_seconds + seconds
+        waited = now - np.array([views.viewed if views.recent else -np.inf for views in table.views[matches["row"]]])
+        absent = now - table.seen[matches["row"]] > self._p.same_seconds + seconds
         doubtful = (table.misses[matches["row"]] > 0) & (matches["belief"] < self._p.doubt_odds / 2)
         unseen: Bools = np.isinf(waited) | absent | (doubtful & (waited > self._p.same_seconds))
         return unseen
@@ -106,12 +110,11 @@ class CropBudget:
         self._savings -= self._chunk
         return cols
 
-    def _urgencies(self, situation: Situation, matches: Records, quality: Quality) -> Floats:
+    def _urgencies(self, table: TrackTable, matches: Records, quality: Quality, now: float) -> Floats:
         """How long each matched box's track has gone without a view, times the weight that its crop would have."""
-        table = situation.table
         p = self._p
         views = table.views[matches["row"]]
-        waited = np.minimum([(situation.now - own.viewed) / p.refresh_seconds for own in views], 2)
+        waited = np.minimum([(now - own.viewed) / p.refresh_seconds for own in views], 2)
         unsure = np.array([own.checked < p.enough_weight for own in views], bool)
         contested = matches["belief"] < p.doubt_odds / 2
         need = np.where(unsure | contested, p.unsure_urgency * np.minimum(waited, 1 / 2), waited)

@@ -30,6 +30,7 @@ class Canvas:
         boxes["xyxy"] /= scale
         return replace(found, boxes=boxes), movement
 
-    def give(self, xyxy: Floats) -> Floats:
-        """Boxes in the present frame's pixels."""
-        return xyxy if self._scale is None else xyxy * self._scale
+    def give(self, rows: Floats) -> None:
+        """Put the xyxy that some rows begin with into the present frame's pixels."""
+        if self._scale is not None:
+            rows[:, :4] *= self._scale

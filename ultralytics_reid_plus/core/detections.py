@@ -23,6 +23,7 @@ FITTED_THRESHOLD = 0.25  # the `new_track_thresh` that the networks were fitted 
 BOX = np.dtype(
     [
         ("index", "i8"),  # its row in the detector's output
+        ("frame", "i8"),  # its stream's place in the batch
         ("xywh", "f8", 4),  # upright; for an oriented box, its envelope
         ("xyxy", "f8", 4),
         ("score", "f8"),

@@ -12,6 +12,7 @@ import numpy as np
 
 from ..common.arrays import Bools, Floats, Records
 from .association import SUREST
+from .batch import kinds_of
 from .compiled import compiled
 from .motion import kind_of
 from .scene import MEANS, log_size
@@ -22,24 +23,25 @@ BOX_FEATURES = 8
 
 
 @compiled
-def of_scene(means: Floats, experience: float, tracks: Records, boxes: int, seconds: float) -> Floats:
-    """One case, which holds for all."""
-    visible = 0
-    for track in tracks:
-        visible += track.misses == 0
-    values = np.empty((1, SCENE_FEATURES), np.float32)
-    for place, mean in enumerate(means):
-        values[0, place] = math.log(mean + 0.02)
-    values[0, -3] = experience
-    values[0, -2] = clipped(math.log((boxes + 1) / (visible + 1)), 2.0)
-    values[0, -1] = math.log(min(max(seconds, 0.01), 3))
+def of_scenes(frames: Records, scenes: Records, tracks: Records, window: int) -> Floats:
+    values = np.empty((len(frames), SCENE_FEATURES), np.float32)
+    for case, frame in enumerate(frames):
+        visible = 0
+        for row in range(frame.first_row, frame.end_row):
+            visible += tracks[row].misses == 0
+        for place in range(len(MEANS)):
+            values[case, place] = math.log(scenes[case].means[place] + 0.02)
+        values[case, -3] = math.log1p(scenes[case].boxes) / math.log1p(window)
+        values[case, -2] = clipped(math.log((frame.end_col - frame.first_col + 1) / (visible + 1)), 2.0)
+        values[case, -1] = math.log(min(max(frame.seconds, 0.01), 3))
     return values
 
 
 @compiled
-def of_tracks(tracks: Records, shown: Bools, frame_width: int, frame_height: int, now: float) -> Floats:
+def of_tracks(frames: Records, tracks: Records, shown: Bools) -> Floats:
     values = np.empty((len(tracks), TRACK_FEATURES), np.float32)
     for row, track in enumerate(tracks):
+        frame = frames[track.frame]
         area = track.predicted[2] * track.predicted[3]
         size = math.sqrt(area)
         logs = (
@@ -56,7 +58,7 @@ def of_tracks(tracks: Records, shown: Bools, frame_width: int, frame_height: int
             min(max(track.box[3] / track.bulk[1], 0.1), 10),
             min(track.hits, 50.0),
             min(track.misses, 50.0) + 1,
-            min(max(now - track.seen, 0.01), 30),
+            min(max(frame.now - track.seen, 0.01), 30),
             min(track.seen - track.born, 4) + 0.05,
             track.flicker + 0.02,
         )
@@ -70,8 +72,8 @@ def of_tracks(tracks: Records, shown: Bools, frame_width: int, frame_height: int
             track.strays,
             track.occlusion,
             track.cover,
-            inset(track.box, frame_width, frame_height),
-            inset(track.predicted, frame_width, frame_height),
+            inset(track.box, frame.width, frame.height),
+            inset(track.predicted, frame.width, frame.height),
         )
         for place, value in enumerate(logs):
             values[row, place] = math.log(value)
@@ -81,14 +83,15 @@ def of_tracks(tracks: Records, shown: Bools, frame_width: int, frame_height: int
 
 
 @compiled
-def of_boxes(boxes: Records, overlaps: Records, kinds: Records, frame_width: int, frame_height: int) -> Floats:
+def of_boxes(frames: Records, boxes: Records, overlaps: Records, kinds: Records) -> Floats:
     values = np.zeros((len(boxes), BOX_FEATURES), np.float32)
     for col, box in enumerate(boxes):
-        kind = kind_of(kinds, box.family)
-        usual = kinds[kind].size if kind >= 0 else math.nan
+        frame = frames[box.frame]
+        kind = kind_of(kinds_of(frame, kinds), box.family)
+        usual = kinds[frame.first_kind + kind].size if kind >= 0 else math.nan
         values[col, 0] = box.standing
         values[col, 1] = box.occlusion
-        values[col, 3] = inset(box.xywh, frame_width, frame_height)
+        values[col, 3] = inset(box.xywh, frame.width, frame.height)
         values[col, 4] = 0 if math.isnan(usual) else clipped(log_size(box.xywh) - usual, 2.0)
     for overlap in overlaps:
         own, other = boxes[overlap.own], boxes[overlap.other]

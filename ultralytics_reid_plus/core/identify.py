@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -105,7 +105,7 @@ class Identifier:
             self.life.follow_names(self._gallery)
             self.life.recognise(self._recogniser.review(views, self.metric, now))
 
-    def update_cohorts(self, viewed: Sequence[int]) -> None:
+    def update_cohorts(self, viewed: Iterable[int]) -> None:
         """Once the frame's tracks have their ids."""
         gone = self.life.changes.merged.keys() | self.life.changes.deleted
         for metric in self._metrics.values() if gone else ():

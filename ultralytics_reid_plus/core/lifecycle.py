@@ -55,12 +55,10 @@ class Lifecycle:
             self.registry.postpone(tick.refuted)
         self.changes.evictions += self.registry.expire(tick.now - tick.gap)  # the next frame may yet refute the gap
 
-    def start(self, found: Detections, cols: Ints) -> Ints:
-        """Returns the rows of the new tracks, which are tentative."""
-        if not len(cols):
-            return cols
+    def start(self, found: Detections, cols: Ints) -> None:
+        """Start a tentative track from each box in `cols`."""
         identities = [Identity(self._spaces.kind_of(cls)[0]) for cls in found["cls"][cols].tolist()]
-        return self._table.add(found, cols, self.now, identities, [Views(self._params) for _ in identities])
+        self._table.add(found, cols, self.now, identities, [Views(self._params) for _ in identities])
 
     def confirm(self, row: int, before: int = 0) -> None:
         identity = self._table.identity[row]

@@ -91,7 +91,7 @@ def start(tracks: Records, bank: Records, kinds: Records, row: int, box: Records
 def predict(
     tracks: Records, bank: Records, kinds: Records, seconds: float, warp: Floats, drag: float, wander: float
 ) -> None:
-    """Move the tracks on, and then as the picture moved under the 2x3 `warp`."""
+    """Move the tracks on, and then as the picture moved under the 2x3 `warp`, unless that is NaN."""
     step = min(seconds, LONGEST_STEP)
     for row, track in enumerate(tracks):
         area = max(track.estimate[2], track.estimate[3]) ** 2
@@ -108,7 +108,8 @@ def predict(
                 one.variance += travel * (one.covariance + ahead) + walk * _SHAKE[k] + swerve * step**2 / 3
                 one.covariance = fade * ahead + swerve * step / 2
                 one.speed_variance = one.speed_variance * fade**2 + swerve
-        _follow(bank, row, warp)
+        if not math.isnan(warp[0, 0]):
+            _follow(bank, row, warp)
         _weigh(tracks, bank, kinds, row)
         for axis in range(4):
             log_variance = log_shake = 0.0  # geometric means, since the variances span orders of magnitude

@@ -26,11 +26,11 @@ PAIR_FEATURES = 46
 _VOTERS = 48  # pairs that a pair's displacement is compared with
 
 
-def of_pairs(tracks: Records, boxes: Records, pairs: Records, now: float) -> Floats:
+def of_pairs(frames: Records, tracks: Records, boxes: Records, pairs: Records) -> Floats:
     """`[pair, feature]`. It gives each pair its overlap, cover and surprise too."""
-    values, unlike = _by_itself(tracks, boxes, pairs, now)
+    values, unlike = _by_itself(frames, tracks, boxes, pairs)
     _leads(values, pairs, len(tracks), len(boxes))
-    _support(values, tracks, boxes, pairs, unlike, unlike.argsort(kind="stable")[:_VOTERS])
+    _support(values, frames, tracks, boxes, pairs, unlike, np.lexsort((unlike, pairs["frame"])))
     return values
 
 
@@ -51,14 +51,14 @@ def _size(track: Records, box: Records) -> float:
 
 
 @compiled
-def _by_itself(tracks: Records, boxes: Records, pairs: Records, now: float) -> tuple[Floats, Floats]:
+def _by_itself(frames: Records, tracks: Records, boxes: Records, pairs: Records) -> tuple[Floats, Floats]:
     """The features that need no other pair, and how unlike its track each box is in size and time."""
     values = np.empty((len(pairs), PAIR_FEATURES), np.float32)
     unlike = np.empty(len(pairs), np.float64)
     for place, pair in enumerate(pairs):
         track = tracks[pair.row]
         box = boxes[pair.col]
-        unseen = min(now - track.seen, 3)
+        unseen = min(frames[pair.frame].now - track.seen, 3)
         size = _size(track, box)
         area = box.xywh[2] * box.xywh[3]
         for guess in range(4):
@@ -137,8 +137,13 @@ def _leads(values: Floats, pairs: Records, tracks: int, boxes: int) -> None:
 
 
 @compiled
-def _support(values: Floats, tracks: Records, boxes: Records, pairs: Records, unlike: Floats, voters: Ints) -> None:
-    """How many other tracks have a box that is off their prediction in the same way, as when the camera jerks."""
+def _support(
+    values: Floats, frames: Records, tracks: Records, boxes: Records, pairs: Records, unlike: Floats, order: Ints
+) -> None:
+    """How many other tracks have a box that is off their prediction in the same way, as when the camera jerks.
+
+    `order` has each frame's pairs, from the least `unlike`.
+    """
     xs = np.empty(len(pairs), np.float64)
     ys = np.empty(len(pairs), np.float64)
     weights = np.empty(len(pairs), np.float64)
@@ -146,15 +151,18 @@ def _support(values: Floats, tracks: Records, boxes: Records, pairs: Records, un
         xs[place] = boxes[pair.col].xywh[0] - tracks[pair.row].predicted[0]
         ys[place] = boxes[pair.col].xywh[1] - tracks[pair.row].predicted[1]
         weights[place] = math.exp(-3 * unlike[place])
-    most = -math.inf
-    for place, pair in enumerate(pairs):
-        scale = 12 / _size(tracks[pair.row], boxes[pair.col]) ** 2
-        votes = 0.0
-        for voter in voters:
-            if pairs[voter].row != pair.row:
-                apart = (xs[place] - xs[voter]) ** 2 + (ys[place] - ys[voter]) ** 2
-                votes += weights[voter] / (1 + scale * apart) ** 2
-        values[place, _SUPPORT] = math.log(votes + 0.05)
-        most = max(most, values[place, _SUPPORT])
-    for place in range(len(pairs)):
-        values[place, _SUPPORT + 1] = values[place, _SUPPORT] - most
+    for frame in frames:
+        voters = order[frame.first_pair : min(frame.first_pair + _VOTERS, frame.end_pair)]
+        most = -math.inf
+        for place in range(frame.first_pair, frame.end_pair):
+            pair = pairs[place]
+            scale = 12 / _size(tracks[pair.row], boxes[pair.col]) ** 2
+            votes = 0.0
+            for voter in voters:
+                if pairs[voter].row != pair.row:
+                    apart = (xs[place] - xs[voter]) ** 2 + (ys[place] - ys[voter]) ** 2
+                    votes += weights[voter] / (1 + scale * apart) ** 2
+            values[place, _SUPPORT] = math.log(votes + 0.05)
+            most = max(most, values[place, _SUPPORT])
+        for place in range(frame.first_pair, frame.end_pair):
+            values[place, _SUPPORT + 1] = values[place, _SUPPORT] - most

@@ -10,14 +10,16 @@ from ..common.classes import Classes, Space
 from ..common.measurements import Movement
 from ..common.settings import read_settings
 from . import metric, network
+from .batch import Frame
 from .clock import Tick
 from .detections import read_detections
-from .engine import Engine, Frame, finish
+from .engine import Engine
 from .features import inset
 from .judge import Judge
 from .parameters import Parameters
 from .quality import judge_boxes
 from .rows import spread_rows, table_of
+from .stream import Stream
 
 _SHAPE = (100, 100)
 
@@ -46,13 +48,13 @@ def rehearse() -> None:
     settings = read_settings({})
     params = Parameters()
     classes = Classes({})
-    engine = Engine(settings, params, Judge(network.shipped(), settings, params), metric.shipped(), NoEncoders(classes))
+    engine = Engine(settings, params, Judge(network.shipped(), settings, params))
+    stream = Stream(settings, params, metric.shipped(), NoEncoders(classes))
     for number, boxes in enumerate([1, 0, 1], 1):
         xyxy = np.tile(np.array([40, 40, 50, 60], np.float32), (boxes, 1))
         ones = np.ones(boxes, np.float32)
         found = read_detections(table_of(xyxy, ones, ones), _SHAPE, classes, settings, params)
         quality = judge_boxes(found, _SHAPE, settings, params)
-        step = engine.step(Frame(found, Tick(number / 10, 0.1), Movement(np.eye(2, 3)), quality))
-        next(step)
-        spread_rows(finish(step, {}).rows, xyxy)
+        (result,) = engine.step([stream], [Frame(found, Tick(number / 10, 0.1), Movement(np.eye(2, 3)), quality)])
+        spread_rows(result.rows, xyxy)
     inset(np.ones(4), *_SHAPE)

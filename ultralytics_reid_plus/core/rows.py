@@ -22,16 +22,15 @@ def table_of(xyxy: Floats, scores: Floats, classes: Floats) -> Floats:
 
 
 @compiled
-def rows_of(geometry: Floats, boxes: Records, cols: Ints) -> Floats:
-    """Rows of `[box, id, score, class, detection index]`, whose ids are yet to be filled in."""
-    width = geometry.shape[1]
-    rows = np.empty((len(cols), width + 4), np.float32)
+def rows_of(xyxy: Floats, boxes: Records, cols: Ints) -> Floats:
+    """Rows of `[xyxy, id, score, class, detection index]`, whose ids are yet to be filled in."""
+    rows = np.empty((len(cols), 8), np.float32)
     for place, col in enumerate(cols):
-        for column in range(width):
-            rows[place, column] = geometry[place, column]
-        rows[place, width + 1] = boxes[col].score
-        rows[place, width + 2] = boxes[col].cls
-        rows[place, width + 3] = boxes[col].index
+        for column in range(4):
+            rows[place, column] = xyxy[place, column]
+        rows[place, 5] = boxes[col].score
+        rows[place, 6] = boxes[col].cls
+        rows[place, 7] = boxes[col].index
     return rows
 
 

@@ -58,7 +58,7 @@ class BOTSORTReIDPlus(BOTSORT):
 
     @property
     def frame_id(self) -> int:  # type: ignore[override]
-        return self.pipeline.engine.frames
+        return self.pipeline.stream.frames
 
     @property
     def tracked_stracks(self) -> list[TrackSummary]:  # type: ignore[override]

@@ -10,7 +10,7 @@ import numpy as np
 from ..common.arrays import Floats
 from ..core import rows
 from ..profiling.meter import OFF
-from ..tracker.pipeline import FrameContext, encode_together
+from ..tracker.pipeline import FrameContext, Given, step_together
 from ..tracker.report import select
 from . import features, profiling
 from .hooks import add_once, pipelines
@@ -50,8 +50,11 @@ def make_contexts(predictor: Any) -> list[FrameContext]:
                 context = replace(context, features=features.of_frame(predictor, index))
         contexts.append(context)
     if predictor.dataset.mode == "stream" and len(contexts) > 1:
-        frames = zip(ours, results, contexts, strict=False)
-        encode_together([(p, table_of(r.boxes if r.obb is None else r.obb), r.orig_img, c) for p, r, c in frames])
+        tables = (table_of(result.boxes if result.obb is None else result.obb) for result in results)
+        frames = [Given(table, r.orig_img, None, c) for table, r, c in zip(tables, results, contexts, strict=True)]
+        outputs = step_together(ours[: len(frames)], frames, run)
+        for pipeline, context, output in zip(ours, contexts, outputs, strict=False):
+            pipeline.keep(context, output)
     setattr(predictor, _CONTEXTS, contexts)
     return contexts
 

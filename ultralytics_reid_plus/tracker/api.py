@@ -16,7 +16,7 @@ from ..core.clock import Timestamp, in_seconds
 from ..core.events import Event
 from ..core.result import Result
 from ..core.rows import spread_rows, table_of
-from .pipeline import Pipeline, step_together
+from .pipeline import Given, Pipeline, step_together
 from .report import TrackResult, fields_of
 
 
@@ -60,7 +60,7 @@ class Tracker:
         return _answer(frame, *self._pipeline.step(frame.table, frame.image, frame.timestamp))
 
     def step_many(self, frames: Mapping[str, Sequence[Any]]) -> dict[str, TrackResult]:
-        """Track a frame of each of some streams, whose crops then share the encoder's forward passes.
+        """Track a frame of each of some streams, in one pass that costs each far less than `step`.
 
         Each value is `step`'s arguments, in their order. A stream begins when it is first named, and may skip calls.
         Its name is that of its camera. It gets the ids that it would get alone, unless there is a gallery.
@@ -68,8 +68,12 @@ class Tracker:
         if not isinstance(frames, Mapping):
             raise TypeError(f"'frames' is a {type(frames).__name__}, but must be a mapping from the streams' names.")
         read = {name: _read_stream(name, arguments) for name, arguments in frames.items()}
-        begun = [(self._stream(name), *frame[:3]) for name, frame in read.items()]
-        outputs = step_together(begun, self._pipeline.own_run())
+        if not read:
+            return {}
+        run = self._pipeline.own_run()
+        outputs = step_together([self._stream(name) for name in read], [Given(*one[:3]) for one in read.values()], run)
+        if run is not None:
+            run.end_frames(list(read), more_open=True)
         return {name: _answer(frame, *output) for (name, frame), output in zip(read.items(), outputs, strict=True)}
 
     def reset(self) -> None:

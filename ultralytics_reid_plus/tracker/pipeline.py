@@ -17,12 +17,14 @@ from ..common.arrays import Floats, Pixels
 from ..common.classes import Classes
 from ..common.detector import coco_names
 from ..common.images import checked
+from ..common.measurements import Embedded, Movement
 from ..common.recording import Position
 from ..common.settings import Settings
 from ..core import metric
-from ..core.clock import Clock, Rate, Timestamp
+from ..core.batch import Frame
+from ..core.clock import Clock, Rate, Tick, Timestamp
 from ..core.detections import read_detections
-from ..core.engine import Engine, Frame, Step, finish
+from ..core.engine import Engine, Wanted
 from ..core.events import Event, Visits
 from ..core.judge import Judge
 from ..core.network import Networks, shipped
@@ -30,6 +32,7 @@ from ..core.parameters import Parameters
 from ..core.quality import judge_boxes
 from ..core.rehearsal import rehearse
 from ..core.result import Result
+from ..core.stream import Stream
 from ..gallery import recorded
 from ..gallery.records import Encoder
 from ..gallery.session import Session
@@ -51,12 +54,17 @@ class FrameContext:
     features: Floats | None = None
 
 
-class _Begun(NamedTuple):
-    """A frame that waits for its crops."""
+class Given(NamedTuple):
+    """One stream's frame."""
 
-    context: FrameContext | None
-    step: Step
-    request: Request
+    table: Floats  # rows of [xywh or xywhr, score, class]
+    image: Pixels | None
+    timestamp: Timestamp = None
+    context: FrameContext | None = None
+    features: Floats | None = None  # the detector's own, by row
+
+
+Output = tuple[Result, list[Event]]
 
 
 class Pipeline:
@@ -72,7 +80,7 @@ class Pipeline:
         rehearse()
         self.settings = settings
         self._params = params or Parameters()
-        self._judge = Judge(networks or shipped(), settings, self._params)
+        self.engine = Engine(settings, self._params, Judge(networks or shipped(), settings, self._params))
         self.scorer = scorer or metric.shipped()
         self.encoders = encoders or Encoders(settings)
         self.session = Session(settings, self.encoders) if settings.gallery else None
@@ -83,7 +91,7 @@ class Pipeline:
         self._run: Run | None = None
         self.driven = False  # by a predictor, which should give every frame a context
         self.outputs: dict[FrameContext, tuple[Result, Report]] = {}  # for the predictor to take
-        self._begun: _Begun | None = None
+        self._ahead: tuple[FrameContext | None, Output] | None = None  # a frame that its batch has tracked already
         self._visits = Visits(settings.visit_gap)
         self._owed: list[Event] = []
         self._time = 0.0
@@ -92,7 +100,7 @@ class Pipeline:
         self.reset()
 
     def __getstate__(self) -> dict[str, object]:
-        return vars(self) | {"_run": None, "driven": False, "outputs": {}, "_begun": None}
+        return vars(self) | {"_run": None, "driven": False, "outputs": {}, "_ahead": None}
 
     def use_names(self, names: Mapping[int, str] | None) -> Classes:
         """Check the settings and the gallery against the detector's class names; None keeps them, or takes COCO's."""
@@ -121,29 +129,45 @@ class Pipeline:
     ) -> tuple[Result, list[Event]]:
         """Track rows of `[xywh or xywhr, score, class]`."""
         run = self._run_of(context)
-        if context is None or self._begun is None or self._begun.context is not context:
-            self.encoders.encode([self.begin(table, image, timestamp, context, run or OFF, features)], run or OFF)
-        result, events = self.finish(run)
+        if self._ahead is not None and self._ahead[0] is context:
+            result, events = self._ahead[1]
+        else:
+            ((result, events),) = step_together([self], [Given(table, image, timestamp, context, features)], run)
+        self._ahead = None
         if context is not None:
             self.outputs[context] = result, Report(*fields_of(result.shown, result.changes.merged, events))
         elif run is not None:
             run.end_frames([self.camera])
         return result, events
 
-    def finish(self, run: Run | None) -> tuple[Result, list[Event]]:
-        """Take the frame that was begun to its end, now that it has its crops."""
-        assert self._begun is not None
-        _, step, request = self._begun
-        self._begun = None
-        meter = run or OFF
-        with meter.profile("association"):
-            result = self.last = finish(step, request.embedded)
+    def keep(self, context: FrameContext | None, output: Output) -> None:
+        """For `step` to return, when it is given that context."""
+        self._ahead = context, output
+
+    def read(self, given: Given, meter: Meter) -> tuple[Frame, Pixels | None]:
+        """Measure what the engine needs of a frame. Its image is returned too, if that can be used."""
+        table, image, timestamp, context, _ = given
+        image = _usable(image) if len(table) or image is not None else None
+        shape = None if image is None else image.shape
+        classes = self.use_names(context.names if context else None)
+        tick = self._tick(timestamp, context)
+        found = read_detections(table, shape, classes, self.settings, self._params, _rotated_iou)
+        if image is None:
+            return Frame(found, tick, Movement()), None
+        with meter.profile("camera_motion"):
+            movement = self._camera.measure(image, found["xyxy"])
+        if not self.settings.with_reid:
+            return Frame(found, tick, movement), image
+        if self.encoders.prepare(set(found["cls"].tolist()), wait=not self._clock.live):
+            self.stream.follow_spaces()
+        with meter.profile("quality_filter"):
+            return Frame(found, tick, movement, judge_boxes(found, image.shape, self.settings, self._params)), image
+
+    def conclude(self, result: Result, meter: Meter) -> Output:
+        self.last = result
         if self.session is not None:
             with meter.profile("matcher"):
                 self.session.report(result)
-        if run is not None:
-            _count(run, result, request)
-            run.note(self.camera, result.changes.decisions)
         events = self._owed + self._visits.update(result, self._time, self.camera)
         self._owed = []
         return result, events
@@ -153,57 +177,19 @@ class Pipeline:
         events, self._owed = self._owed + self._visits.close(), []
         return events
 
-    def begin(
-        self,
-        table: Floats,
-        image: Pixels | None,
-        timestamp: Timestamp,
-        context: FrameContext | None,
-        meter: Meter,
-        features: Floats | None = None,
-    ) -> Request:
-        """Take a frame as far as the encoder. `step` goes on from there, if it is given the same context."""
-        settings = self.settings
-        image = _usable(image) if len(table) or image is not None else None
-        shape = None if image is None else image.shape
-        classes = self.use_names(context.names if context else None)
-        if context is not None:
-            self.camera = context.camera
-            self._clock.source_rate = context.rate
-            features = context.features
-            if self.session is not None:
-                self.session.camera_name = context.camera
-                self.session.position = context.position
-        tick = self._clock.tick(timestamp, context.step if context else None)
-        if context is not None and context.position is not None:
-            self._time = context.position.recording.began + context.position.second
-        else:
-            self._time = self._clock.real_time(timestamp)
-        with meter.profile("association"):
-            found = read_detections(table, shape, classes, settings, self._params, _rotated_iou)
-            with meter.profile("camera_motion"):
-                movement = self._camera.measure(image, found["xyxy"])
-            quality = None
-            if shape is not None and settings.with_reid:
-                if self.encoders.prepare(set(found["cls"].tolist()), wait=not self._clock.live):
-                    self.engine.follow_spaces()
-                with meter.profile("quality_filter"):
-                    quality = judge_boxes(found, shape, settings, self._params)
-            step = self.engine.step(Frame(found, tick, movement, quality), meter)
-            self._begun = _Begun(context, step, Request(image, found.regions, found["index"], next(step), features))
-        return self._begun.request
-
     def reset(self) -> None:
-        if self._begun is not None and not self.engine.frames:
-            return  # Ultralytics resets a new tracker between the two halves of its first frame
-        self._begun = None
+        if self._ahead is not None:
+            if self.stream.frames == 1:
+                return  # Ultralytics resets a new tracker after its first batch's extras, and before its first update
+            self._owed += self._ahead[1][1]
+        self._ahead = None
         self.last = None
         self._owed = self.end_visits()
         self._clock.restart()
         self._camera.reset()
         if self.session is not None:
             self.session.restart()
-        self.engine: Engine = Engine(self.settings, self._params, self._judge, self.scorer, self.encoders, self.session)
+        self.stream: Stream = Stream(self.settings, self._params, self.scorer, self.encoders, self.session)
 
     def close(self) -> list[Event]:
         if self.session is not None:
@@ -218,6 +204,20 @@ class Pipeline:
         if not self.settings.profiled:
             return None
         return Run(Path(self.settings.results_dir).expanduser() if self.settings.dev else None, self.settings.device)
+
+    def _tick(self, timestamp: Timestamp, context: FrameContext | None) -> Tick:
+        if context is not None:
+            self.camera = context.camera
+            self._clock.source_rate = context.rate
+            if self.session is not None:
+                self.session.camera_name = context.camera
+                self.session.position = context.position
+        tick = self._clock.tick(timestamp, context.step if context else None)
+        if context is not None and context.position is not None:
+            self._time = context.position.recording.began + context.position.second
+        else:
+            self._time = self._clock.real_time(timestamp)
+        return tick
 
     def _run_of(self, context: FrameContext | None) -> Run | None:
         """Without a predictor, the tracker keeps a run of its own."""
@@ -241,9 +241,33 @@ class Pipeline:
         return self._run
 
 
-def _count(meter: Meter, result: Result, request: Request) -> None:
+def step_together(pipelines: Sequence[Pipeline], frames: Sequence[Given], run: Run | None) -> list[Output]:
+    """Track a frame of each of some streams in one pass. They have the same settings and classes."""
+    meter = run or OFF
+    first = pipelines[0]
+    requests: dict[int, Request] = {}  # by stream
+
+    def encode(wanted: list[Wanted]) -> list[dict[int, Embedded]]:
+        for place, (given, (frame, image)) in enumerate(zip(frames, read, strict=True)):
+            if wanted[place]:
+                features = given.context.features if given.context else given.features
+                requests[place] = Request(image, frame.found.regions, frame.found["index"], wanted[place], features)
+        first.encoders.encode(list(requests.values()), meter)
+        return [requests[place].embedded if place in requests else {} for place in range(len(wanted))]
+
+    with meter.profile("association"):
+        read = [pipeline.read(given, meter) for pipeline, given in zip(pipelines, frames, strict=True)]
+        streams = [pipeline.stream for pipeline in pipelines]
+        results = first.engine.step(streams, [frame for frame, _ in read], encode, meter)
+    if run is not None:
+        for place, (pipeline, result) in enumerate(zip(pipelines, results, strict=True)):
+            _count(run, result, len(requests[place].wanted) if place in requests else 0)
+            run.note(pipeline.camera, result.changes.decisions)
+    return [pipeline.conclude(result, meter) for pipeline, result in zip(pipelines, results, strict=True)]
+
+
+def _count(meter: Meter, result: Result, encoded: int) -> None:
     boxes = len(result.xyxy)
-    encoded = len(request.wanted)
     meter.count("boxes", boxes)
     meter.count("crops_encoded", encoded)
     meter.count("crops_skipped", boxes - encoded)
@@ -251,28 +275,6 @@ def _count(meter: Meter, result: Result, request: Request) -> None:
     meter.count("ids_restored", result.changes.restored)
     meter.count("evictions", result.changes.evictions)
     meter.count("registry_size", result.remembered)
-
-
-def encode_together(frames: Sequence[tuple[Pipeline, Floats, Pixels, FrameContext]]) -> None:
-    """Take a frame of each stream as far as the encoder, so that all their crops share one forward pass."""
-    meter = frames[0][3].run or OFF
-    requests = [pipeline.begin(table, image, None, context, meter) for pipeline, table, image, context in frames]
-    frames[0][0].encoders.encode(requests, meter)
-
-
-def step_together(
-    frames: Sequence[tuple[Pipeline, Floats, Pixels | None, Timestamp]], run: Run | None
-) -> list[tuple[Result, list[Event]]]:
-    """The same without a predictor, and on to each frame's end."""
-    meter = run or OFF
-    pipelines = [pipeline for pipeline, *_ in frames]
-    requests = [pipeline.begin(table, image, time, None, meter) for pipeline, table, image, time in frames]
-    if pipelines:
-        pipelines[0].encoders.encode(requests, meter)
-    outputs = [pipeline.finish(run) for pipeline in pipelines]
-    if run is not None and pipelines:
-        run.end_frames([pipeline.camera for pipeline in pipelines], more_open=True)
-    return outputs
 
 
 def _rotated_iou(a: Floats, b: Floats) -> Floats:

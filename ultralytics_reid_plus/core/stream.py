@@ -1,0 +1,100 @@
+"""All that is kept of one stream, and the parts of a frame's step that concern it alone."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..common import limits
+from ..common.arrays import Floats
+from ..common.settings import Settings
+from .batch import Frame
+from .budget import CropBudget
+from .canvas import Canvas
+from .features import inset
+from .identify import Identifier
+from .judge import REAL, SECOND
+from .metric import Scorer
+from .parameters import Parameters
+from .protocols import SharedIdentities, Spaces
+from .table import TrackTable
+
+_CUT_TRAVEL = 1e6  # pixels that the camera counts as having moved at a cut
+
+
+class Stream:
+    """Its methods take rows of its own table."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        params: Parameters,
+        scorer: Scorer,
+        spaces: Spaces,
+        gallery: SharedIdentities | None = None,
+    ) -> None:
+        self._settings = settings
+        self._p = params
+        self.spaces = spaces
+        self.canvas = Canvas()
+        self.table = TrackTable(params)
+        self.budget = CropBudget(settings, params, spaces)
+        self.identifier = Identifier(settings, params, scorer, self.table, spaces, gallery)
+        self.life = self.identifier.life
+        self.frames = 0
+
+    def begin(self, frame: Frame) -> Frame:
+        """Returns the frame in the pixels of the stream's first."""
+        found, movement = self.canvas.take(frame.found, frame.movement)
+        self.life.begin_frame(frame.tick)
+        if movement.cut:
+            self._cut()
+        return frame if found is frame.found else frame._replace(found=found, movement=movement)
+
+    def follow_spaces(self) -> None:
+        """Take in that an encoder has become ready."""
+        for row in range(len(self.table)):
+            self.life.reclassify(row)
+
+    def notice_return(self, row: int, away: float) -> None:
+        """Before a track gets a box after so many seconds. If it had left the picture, its trail ends there."""
+        id = self.table.identity[row].id
+        if id and away > self._p.same_seconds and inset(self.table.box[row], *self.canvas.size) <= 0:
+            self.life.changes.retired.append(id)
+
+    def reclassify(self, row: int) -> None:
+        self.table.scene.meet([int(self.table.family[row])])
+        self.life.reclassify(row)
+
+    def confirm(self, row: int, verdict: Floats, next_frame: float) -> bool:
+        """Give a tentative track an id if it is ready, by the verdict on its box. Says whether it has.
+
+        Without `hold`, or on what may be the only frame, none waits for proof.
+        """
+        at_once = not self._settings.hold or not self.frames
+        real = verdict[SECOND] < 0 if at_once else verdict[REAL] > self._p.showing_odds
+        if not real or self._waits_for_views(row, next_frame):
+            return False
+        self.life.confirm(row)
+        return True
+
+    def end_oldest(self) -> None:
+        if len(self.table) > limits.TRACKS:
+            for row in np.argsort(self.table.seen, kind="stable")[: -limits.TRACKS].tolist():
+                self.life.end(row)
+
+    def _cut(self) -> None:
+        """Positions mean nothing in another shot, so appearance alone finds the objects again."""
+        for row, views in enumerate(self.table.views):
+            if views.embedding is not None:
+                self.life.end(row)
+        self.table.travel += _CUT_TRAVEL
+
+    def _waits_for_views(self, row: int, next_frame: float) -> bool:
+        """Whether a tentative track may yet turn out to be someone known, within `hold`."""
+        table = self.table
+        if not self._settings.hold or not self.identifier.undecided(row):
+            return False
+        if not self.frames:
+            return table.views[row].embedding is None
+        in_time = next_frame - table.born[row] <= self._settings.hold + 1e-6
+        return bool(in_time and self.budget.affords(table.identity[row].space))
