@@ -36,10 +36,10 @@ _DRAG = (1.0, 1.0, 4.0, 4.0)
 
 FILTER = np.dtype(
     [
-        *((name, "f8") for name in ("value", "speed", "variance", "covariance", "speed_variance")),
-        ("fit", "f8"),  # the log likelihood of the track's latest boxes, against that of its best filter
-        ("likelihood", "f8"),  # the same without the log
-        ("weight", "f8"),
+        *((name, "f4") for name in ("value", "speed", "variance", "covariance", "speed_variance")),
+        ("fit", "f4"),  # the log likelihood of the track's latest boxes, against that of its best filter
+        ("likelihood", "f4"),  # the same without the log
+        ("weight", "f4"),
     ],
     align=True,
 )

@@ -23,7 +23,7 @@ class Track(NamedTuple):
     cls: str  # that most of its boxes had
     strays: float  # the share of its boxes that were of another family
     space: Space
-    place: Place  # of its last box
+    where: tuple[float, ...]  # `place`, as a plain tuple, which the garbage collector soon leaves alone
     origin: Place  # where it began, or last may have changed objects
     box: int  # its place among the frame's boxes, or -1 if it has none
     whole: bool  # nothing has left a doubt that it follows one object
@@ -31,6 +31,11 @@ class Track(NamedTuple):
     embedding: Floats | None
     view: View | None  # of this frame
     settled: tuple[View, ...]  # its latest views, without those that may turn out to be of another object
+
+    @property
+    def place(self) -> Place:
+        """Of its last box."""
+        return Place._make(self.where)
 
 
 @dataclass

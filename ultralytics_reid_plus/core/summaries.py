@@ -9,7 +9,6 @@ import numpy as np
 
 from ..common.arrays import Floats, Ints
 from .batch import Batch, Frame
-from .memory import Place
 from .result import Result, Track
 from .rows import rows_of
 from .stream import Stream
@@ -78,7 +77,7 @@ def _tracks(streams: Sequence[Stream], batch: Batch, views: Sequence[Mapping[int
                 names[cls],
                 strays,
                 identity.space,
-                _made(Place, (seen, x, y, width if width > height else height, travel)),
+                (seen, x, y, width if width > height else height, travel),
                 origin,
                 col,
                 whole,
