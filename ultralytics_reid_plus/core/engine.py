@@ -67,8 +67,12 @@ class Engine:
 
         # 4. Add what their appearance says, and match again.
         if self._add_appearance(streams, batch, pairs, matches, views, wanted):
+            by_motion = matches
             matches = assign(pairs, len(batch.tracks), len(batch.boxes))
-            verdict = judge.real(situation, pairs, of_pairs, matches)
+            changed = pairs["frame"][np.setxor1d(by_motion["place"], matches["place"], assume_unique=True)]
+            if len(changed):
+                rematched = np.isin(batch.boxes["frame"], changed)
+                verdict[rematched] = judge.real(situation, pairs, of_pairs, matches)[rematched]
 
         # 5. Update the matched tracks, and start one from each box that is left.
         self._continue(streams, frames, situation, pairs, matches)
