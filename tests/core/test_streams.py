@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from processes import python
-from scenes import RATE, RETURN, boxes, draw, empty, step, together, walk
+from scenes import RATE, RETURN, Figure, boxes, draw, empty, step, together, walk
 
 from ultralytics_reid_plus import ReIDPlus, Tracker
+from ultralytics_reid_plus.core.network import Network
 from ultralytics_reid_plus.gallery.cache import Cache
 
 SETTINGS = {"model": "colour", "frame_rate": RATE}
@@ -39,6 +40,53 @@ def test_each_stream_gets_what_it_would_get_alone_though_it_starts_late_or_skips
     assert many.close("shed") == []
     assert {event.camera for event in copy.deepcopy(many).close()} == {"door", "yard"}
     assert many.step_many({"shed": frame(RETURN[0])})["shed"].ids.tolist() == [1]
+
+
+def crowd(seed):
+    """`step`'s arguments for 40 frames: a jostling crowd of several classes, with misses, twin boxes and a gap."""
+    random = np.random.default_rng(seed)
+    count = random.integers(0, 14)
+    places = random.uniform(60, [420, 180], (count, 2))
+    classes = random.choice([0, 2, 7, 60], count)
+    times = np.cumsum(random.choice([0.04, 0.2]) * np.where(np.arange(40) == 25, 12, 1))
+    for number, time in enumerate(times):
+        places += random.normal(0, 6, places.shape)
+        seen = np.repeat(np.arange(count), random.choice([0, 1, 2], count, p=[0.15, 0.8, 0.05]))
+        figures = [Figure(who, *places[who], score=random.choice([0.2, 0.9]), cls=classes[who]) for who in seen]
+        xyxy, scores, numbers, image = frame(figures)
+        scale = 2 if seed % 3 == 1 and number > 20 else 1
+        image = np.roll(image, 3 * number * (seed % 2), axis=1).repeat(scale, 0).repeat(scale, 1)
+        yield scale * xyxy, scores, numbers, None if seed % 4 == 2 else image, time
+
+
+def test_in_one_pass_over_crowds_each_stream_gets_the_very_numbers_that_it_would_get_alone():
+    many = Tracker(SETTINGS)
+    alone = [Tracker(SETTINGS) for _ in range(8)]
+    shown = 0
+    for frames in zip(*map(crowd, range(len(alone))), strict=True):
+        results = many.step_many({str(seed): own for seed, own in enumerate(frames)})
+        for tracker, (*found, image, time), result in zip(alone, frames, results.values(), strict=True):
+            expected = tracker.step(*found, image=image, timestamp=time)
+            assert (result.ids.tolist(), result.boxes.tolist()) == (expected.ids.tolist(), expected.boxes.tolist())
+            assert result.merged == expected.merged
+            shown += np.count_nonzero(result.ids)
+    assert shown > 500
+
+
+def test_a_network_runs_once_for_all_streams_and_gives_what_blas_gives(monkeypatch):
+    calls, run = [], Network.case_by_case
+
+    def checked(network, inputs):
+        calls.append(len(inputs))
+        np.testing.assert_allclose(outputs := run(network, inputs), network(inputs), atol=1e-3)
+        return outputs
+
+    tracker = Tracker(SETTINGS)
+    frames = {str(n): frame(SCRIPTS["yard"][0])[:2] for n in range(5)}
+    tracker.step_many(frames)
+    monkeypatch.setattr(Network, "case_by_case", checked)
+    tracker.step_many(frames)
+    assert calls == [10, 10]  # the pairs, and the boxes
 
 
 def test_the_streams_crops_share_a_forward_pass(monkeypatch):
@@ -73,6 +121,27 @@ def test_with_a_gallery_an_object_has_one_id_in_all_streams():
         for figures in together(walk(1, 60, 160, 3), walk(0, 400, 300, 3)):
             yard = tracker.step_many({"door": frame([]), "yard": frame(figures)})["yard"]
     assert yard.ids.tolist() == door.ids.tolist()[::-1]
+
+
+def test_an_object_is_found_among_the_identities_of_many_cameras():
+    with Tracker(SETTINGS | {"gallery": "home.db"}) as tracker:
+        for number in range(3 * RATE):
+            scripts = {str(who): walk(who, 60, 160, 3) for who in range(6)}
+            before = tracker.step_many({name: frame(script[number]) for name, script in scripts.items()})
+        for figures in walk(4, 400, 300, 3):
+            yard = tracker.step_many({"yard": frame(figures)})["yard"]
+    assert len({result.ids[0] for result in before.values()}) == 6
+    assert yard.ids.tolist() == before["4"].ids.tolist()
+
+
+def test_a_young_track_is_looked_up_ever_more_rarely(monkeypatch):
+    times, nearest = [], Cache.nearest
+    monkeypatch.setattr(Cache, "nearest", lambda *given: times.append(number / RATE) or nearest(*given))
+    with Tracker(SETTINGS | {"gallery": "home.db"}) as tracker:
+        for number, figures in enumerate(walk(0, 100, 100, 45)):  # noqa: B007
+            step(tracker, figures)
+    assert 15 < max(times) <= 30
+    assert sum(time > 10 for time in times) <= 4
 
 
 def test_a_streams_queries_of_the_gallery_do_not_grow_with_the_streams(monkeypatch):

@@ -20,6 +20,7 @@ from scenes import (
     scripted_model,
     together,
     track,
+    tracker,
     walk,
     write_video,
 )
@@ -103,6 +104,21 @@ def test_each_stream_has_its_own_tracker():
     assert ids_of(results[0::2], scripts[0]) == SAME_IDS
     assert ids_of(results[1::2], scripts[1]) == {2: [1]}
     assert model.predictor.trackers[1].pipeline._clock.last.step == pytest.approx(1 / RATE)
+
+
+def test_a_batch_of_streams_is_tracked_in_one_pass_and_each_frame_once(monkeypatch):
+    passes, step = [], Engine.step
+    Path("two.streams").write_text("\n".join(write_video(walk(n, 60, 160, 2), f"{n}.avi") for n in range(2)))
+    model = scripted_model(
+        [frame for pair in zip(walk(0, 60, 160, 2), walk(1, 60, 160, 2), strict=True) for frame in pair]
+    )
+    tracker()  # which rehearses
+    monkeypatch.setattr(
+        Engine, "step", lambda own, streams, *more: passes.append(len(streams)) or step(own, streams, *more)
+    )
+    results = model.track("two.streams", tracker=config(), stream_buffer=True)
+    assert passes == [2] * (len(results) // 2)
+    assert [event.kind for result in results for event in result.reid.events] == ["arrived"] * 2
 
 
 def test_the_same_file_gives_the_same_rows_on_a_second_call():

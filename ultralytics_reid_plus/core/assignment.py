@@ -12,6 +12,7 @@ import numpy as np
 
 from ..common import log
 from ..common.arrays import Floats, Ints
+from .geometry import areas
 from .solver import solve
 
 SOLVING_DEVICES, MOST_ON_DEVICE = {"cuda"}, 64  # rows and columns that torchmatch's batched CUDA solver takes
@@ -128,10 +129,6 @@ def intersections(a: Floats, b: Floats) -> Floats:
     height = xp.minimum(a[..., 3], b[..., 3]) - xp.maximum(a[..., 1], b[..., 1])
     shared: Floats = (width + abs(width)) * (height + abs(height)) / 4
     return shared
-
-
-def areas(boxes: Floats) -> Floats:
-    return abs((boxes[..., 2] - boxes[..., 0]) * (boxes[..., 3] - boxes[..., 1]))
 
 
 def iou(a: Floats, b: Floats) -> Floats:

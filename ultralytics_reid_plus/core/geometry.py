@@ -13,7 +13,7 @@ def corners(xywh: Floats) -> Floats:
 
 
 def areas(xyxy: Floats) -> Floats:
-    return (xyxy[:, 2] - xyxy[:, 0]) * (xyxy[:, 3] - xyxy[:, 1])
+    return abs((xyxy[..., 2] - xyxy[..., 0]) * (xyxy[..., 3] - xyxy[..., 1]))
 
 
 def shared_areas(a: Floats, b: Floats) -> Floats:

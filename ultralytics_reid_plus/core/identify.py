@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -100,7 +101,7 @@ class Identifier:
         for space in dict.fromkeys(table.identity[row].space for row in asking if table.views[row].recent):
             own = [row for row in asking if table.identity[row].space == space]
             self._review(space, [row for row in own if row in views and table.in_question(row, now)])
-            self._recall(space, [row for row in own if table.young(row, now) and table.identity[row].look])
+            self._recall(space, [row for row in own if self._is_due(row)])
         if self._gallery is not None and self._recogniser is not None:
             self.life.follow_names(self._gallery)
             self.life.recognise(self._recogniser.review(views, self.metric, now))
@@ -154,11 +155,21 @@ class Identifier:
                 claimants[candidate.holder] = self._claimant(candidate.holder)
         self.life.reassign(self._choices(space, list(claimants.values()), candidates))
 
+    def _is_due(self, row: int) -> bool:
+        """Whether to ask again who a young track is. The older it is, the less a moment can change that."""
+        table = self._table
+        now = self.life.now
+        if not table.young(row, now) or table.identity[row].look is None:
+            return False
+        return bool(now - table.views[row].recalled >= self._p.recall_pause * (now - table.start[row].time))
+
     def _recall(self, space: Space, rows: list[int]) -> None:
         """Are these young tracks objects that were here before?"""
         if not rows:
             return
         table = self._table
+        for row in rows:
+            table.views[row].recalled = self.life.now
         claimants = [Claimant(row, self._as_of(row, table.identity[row].look), table.start[row]) for row in rows]
         candidates = self._candidates(space, claimants, [row for row in self._holders(space) if table.misses[row]])
         self.life.restore(self._choices(space, claimants, candidates))
@@ -205,7 +216,10 @@ class Identifier:
         found = self._gallery.nearest(own.space, claimant.query.vector, 4 * self._p.candidates, own.id if young else 0)
         held = set(self._table.ids.tolist())
         others = [look for look in found if look.id not in held and look.id not in self.life.registry]
-        return [Identity(own.space, look.id, look) for look in others[: self._p.candidates]]
+        others = others[: self._p.candidates]
+        here = self.metric(own.space).name
+        cameras = [here, *dict.fromkeys(look.camera for look in others if look.camera != here)][: 1 + self._p.cameras]
+        return [Identity(own.space, look.id, look) for look in others if look.camera in cameras]
 
     def _choices(self, space: Space, claimants: list[Claimant], candidates: list[Candidate]) -> dict[int, Choice]:
         if not candidates:
@@ -216,9 +230,11 @@ class Identifier:
         stored = self._gallery.count(space) - len(holders) if self._gallery else 0
         count = max(self.life.registry.count(space), stored) + lost
         priors = np.array([[self._prior_of(one, other, count) for other in candidates] for one in claimants])
-        if not np.isfinite(priors).any():
+        possible = np.isfinite(priors).any(axis=0)
+        if not possible.any():
             return {}
-        return decide(claimants, candidates, priors, self.metric(space), self._settings.least_cosine)
+        candidates = list(compress(candidates, possible))
+        return decide(claimants, candidates, priors[:, possible], self.metric(space), self._settings.least_cosine)
 
     def _prior_of(self, claimant: Claimant, candidate: Candidate, count: int) -> float:
         table = self._table

@@ -53,6 +53,8 @@ class Parameters:
     # Identity
     memory: float = 20.0  # view weight: over which an identity's look fades
     young_seconds: float = 30.0  # in which a new track may turn out to be someone known
+    recall_pause: float = 0.25  # share of its age, for which that is not asked again
+    cameras: int = 2  # others, whose identities it is compared with at a time: those that have its nearest
     naming_seconds: float = 7.0  # in which it may lose a name that it was given
     question_seconds: float = 2.0  # for which an identity stays in question
     stay_odds: float = 3.0  # for a track's own identity, when it has missed no box

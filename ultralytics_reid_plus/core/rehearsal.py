@@ -20,6 +20,7 @@ from .parameters import Parameters
 from .quality import judge_boxes
 from .rows import spread_rows, table_of
 from .stream import Stream
+from .tracklet import Tracklet
 
 _SHAPE = (100, 100)
 
@@ -58,3 +59,5 @@ def rehearse() -> None:
         (result,) = engine.step([stream], [Frame(found, Tick(number / 10, 0.1), Movement(np.eye(2, 3)), quality)])
         spread_rows(result.rows, xyxy)
     inset(np.ones(4), *_SHAPE)
+    looks = [Tracklet(vector, 1.0) for vector in np.eye(2, dtype=np.float32)]
+    metric.Metric(0.0, "", params, metric.shipped()).llr(looks, looks)

@@ -17,6 +17,7 @@ class Views:
         self._p = params
         self.viewed = -math.inf  # when the last one came
         self.checked = 0.0  # the weight of those since the track last may have changed objects
+        self.recalled = -math.inf  # when they were last compared with the absent identities
         self.compared = Comparison()
         self.clear()
 

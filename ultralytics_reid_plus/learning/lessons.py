@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from ..appearance.runtime import unit_rows
 from ..common.arrays import Bools, Floats, Ints
 from ..core.agglomeration import agglomerate, nearest_pairs
 from .check import TOO_FEW
@@ -59,14 +60,14 @@ class Lessons:
         """Take pieces for one object from now on, if they are as alike as one piece's start is to its end."""
         samples = [own[np.linspace(0, len(own) - 1, JOINING_VIEWS).astype(int)] for own in self._crops]
         views = embed(np.concatenate(samples)).reshape(len(samples), 2, JOINING_VIEWS // 2, -1)
-        starts, ends = _unit(views.sum(axis=2)).swapaxes(0, 1)
-        means = _unit(starts + ends)
+        starts, ends = map(unit_rows, views.sum(axis=2).swapaxes(0, 1))
+        means = unit_rows(starts + ends)
         strangers = np.quantile((means @ means.T)[self._apart], 1 - STRANGERS_PASSED)
         own = np.quantile((starts * ends).sum(axis=1), 1 - OWN_PASSED)
 
         def cosines(one: _Object, others: list[_Object]) -> list[float]:
             rivals = self._apart[one.owners].any(axis=0)
-            alike = _unit(np.array([other.total for other in others])) @ _unit(one.total)
+            alike = unit_rows(np.array([other.total for other in others])) @ unit_rows(one.total[None])[0]
             return [-np.inf if rivals[other.owners].any() else own for other, own in zip(others, alike, strict=True)]
 
         def joined(a: _Object, b: _Object, _: float) -> _Object:
@@ -82,8 +83,3 @@ class Lessons:
         self._differ = np.array([rivals[:, group].any(axis=1) for group in groups])
         weights = np.sqrt([len(crops) for crops in self._objects]) * self._differ.any(axis=1)
         self._chances = weights / weights.sum()
-
-
-def _unit(vectors: Floats) -> Floats:
-    unit: Floats = vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
-    return unit

@@ -10,7 +10,8 @@ from numpy.random import Generator
 
 from ..appearance.crops import cut
 from ..common.arrays import Bools, Floats, Ints, Pixels
-from ..core.assignment import areas, intersections
+from ..core.assignment import intersections
+from ..core.geometry import areas
 
 MOST_CROPS = 8000
 MOST_OWNERS = 1000

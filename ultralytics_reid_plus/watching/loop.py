@@ -94,8 +94,10 @@ class Loop:
         for name, result in tracker.step_many(frames).items():
             for event in result.events:
                 self._tell(of_visit(event))
-            classes = [detector.names[int(number)] for number in frames[name][2]]
-            self._follow_places(self._cameras[name], result, classes, images.get(name))
+            camera = self._cameras[name]
+            if camera.places is not None:
+                classes = [detector.names[int(number)] for number in frames[name][2]]
+                self._follow_places(camera, camera.places, result, classes, images.get(name))
 
     def _follow_state(self, feed: Feed) -> None:
         if feed.failure:
@@ -104,16 +106,16 @@ class Loop:
             kind, when, reason = feed.changes.popleft()
             self._tell(message(kind, feed.name, when, {"reason": reason}))
 
-    def _follow_places(self, camera: _Camera, result: TrackResult, classes: list[str], image: Pixels | None) -> None:
-        if camera.places is None:
-            return
+    def _follow_places(
+        self, camera: _Camera, places: Places, result: TrackResult, classes: list[str], image: Pixels | None
+    ) -> None:
         shown = np.flatnonzero(result.ids)
         xyxy = result.boxes[shown]
         if image is not None:
             camera.size = camera.size or image.shape[1::-1]
             xyxy = xyxy * np.tile(np.divide(camera.size, image.shape[1::-1]), 2)
         objects = [{"id": int(result.ids[n]), "name": result.names[n], "class": classes[n]} for n in shown]
-        for told in camera.places.observe(camera.time, objects, xyxy, result.merged):
+        for told in places.observe(camera.time, objects, xyxy, result.merged):
             self._tell(told)
 
     def _end(self, name: str, tracker: Tracker) -> None:
