@@ -25,6 +25,8 @@ from scenes import (
     write_video,
 )
 
+from ultralytics_reid_plus.core.engine import Engine
+
 SAME_IDS = {0: [1], 1: [2]}
 
 
