@@ -7,11 +7,13 @@ True ids are forgotten once they have been away for 30 frames, as stock trackers
 
 import argparse
 import configparser
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import torch
 from footage import Clip, build
+from ultralytics import YOLO
 from ultralytics.solutions import ObjectCounter
 
 from ultralytics_reid_plus import BOTSORTReIDPlus
@@ -57,8 +59,13 @@ def count(folder, model, stock=("botsort.yaml", "tracktrack.yaml")):
     return {source: {name: (c.in_count, c.out_count) for name, c in own.items()} for source, own in counters.items()}
 
 
+@cache
+def unused_detector():
+    return YOLO("yolo11n.yaml")
+
+
 def counter(points):
-    made = ObjectCounter(model="yolo11n.yaml", region=[tuple(point) for point in points.tolist()], verbose=False)
+    made = ObjectCounter(model=unused_detector(), region=[tuple(point) for point in points.tolist()], verbose=False)
     made.initialize_region()
     return made
 

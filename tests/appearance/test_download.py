@@ -7,9 +7,12 @@ from processes import python, serving
 
 from ultralytics_reid_plus.appearance.download import DEFAULT_FILE, DEFAULT_REVISION
 
-LOAD_TWICE = (
-    "from ultralytics_reid_plus import ReIDPlus; print([ReIDPlus('auto', device='cpu').model.where for _ in 'ab'])"
-)
+LOAD_TWICE = """
+from ultralytics_reid_plus import ReIDPlus
+from ultralytics_reid_plus.appearance import download
+download.ANSWER_SECONDS = 3
+print([ReIDPlus('auto', device='cpu').model.where for _ in 'ab'])
+"""
 
 
 def hub(content, requests, answer=200):
