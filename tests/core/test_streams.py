@@ -125,8 +125,8 @@ def test_with_a_gallery_an_object_has_one_id_in_all_streams():
 
 def test_an_object_is_found_among_the_identities_of_many_cameras():
     with Tracker(SETTINGS | {"gallery": "home.db"}) as tracker:
+        scripts = {str(who): walk(who, 60, 160, 3) for who in range(6)}
         for number in range(3 * RATE):
-            scripts = {str(who): walk(who, 60, 160, 3) for who in range(6)}
             before = tracker.step_many({name: frame(script[number]) for name, script in scripts.items()})
         for figures in walk(4, 400, 300, 3):
             yard = tracker.step_many({"yard": frame(figures)})["yard"]

@@ -60,7 +60,7 @@ class Batch:
         ticks = (frame.tick for frame in frames)
         facts = zip(ticks, sizes, pairwise(self.first_cols), strict=True)
         self.frames: Records = np.array(
-            [(tick.now, tick.step, tick.step - tick.gap, *size, *cols, 0, 0, 0, 0, 0, 0) for tick, size, cols in facts],
+            [(tick.now, tick.step, tick.seconds, *size, *cols, 0, 0, 0, 0, 0, 0) for tick, size, cols in facts],
             FRAME,
         )
         self.bank, _ = _gathered(tables, "bank")

@@ -49,7 +49,6 @@ class CropBudget:
     def choose(self, outlook: Outlook, metric: Callable[[Space], Metric]) -> dict[int, Space]:
         """The boxes to encode, each in the space of its track."""
         table, found, tick, quality, shown, matches, new, real = outlook
-        seconds = tick.step - tick.gap
         cls = found["cls"].copy()
         cls[matches["col"]] = table.cls[matches["row"]]
         numbers = cls.tolist()
@@ -59,12 +58,12 @@ class CropBudget:
         contrast = max((metric(spaces[number]).contrast for number in costs), default=1)
         worth = (1 + min(contrast / self._p.full_contrast, 1)) / 2
         objects = int((eligible[matches["col"]] & shown[matches["row"]]).sum())
-        self._earn(max(costs.values(), default=1), objects, seconds * worth)
+        self._earn(max(costs.values(), default=1), objects, tick.seconds * worth)
 
         eligible &= real > self._p.hiding_odds
         unseen = np.zeros(len(eligible), bool)
         unseen[new] = True
-        unseen[matches["col"]] = self._unseen(table, matches, tick.now, seconds)
+        unseen[matches["col"]] = self._unseen(table, matches, tick)
         unseen &= eligible
         pressing = unseen & (quality.weights > self._p.poor_crop)
         if self._waited < self._p.batch_seconds and not pressing.any():  # a crop costs half as much in a batch as alone
@@ -74,10 +73,11 @@ class CropBudget:
         chosen = self._spend(urgency, [costs.get(number, 1) for number in numbers])
         return {col: spaces[numbers[col]] for col in chosen}
 
-    def _unseen(self, table: TrackTable, matches: Records, now: float, seconds: float) -> Bools:
+    def _unseen(self, table: TrackTable, matches: Records, tick: Tick) -> Bools:
         """The matched tracks with no view yet, or none since an absence or a doubtful reunion."""
+        now = tick.now
         waited = now - np.array([views.viewed if views.recent else -np.inf for views in table.views[matches["row"]]])
-        absent = now - table.seen[matches["row"]] > self._p.same_seconds + seconds
+        absent = now - table.seen[matches["row"]] > self._p.same_seconds + tick.seconds
         doubtful = (table.misses[matches["row"]] > 0) & (matches["belief"] < self._p.doubt_odds / 2)
         unseen: Bools = np.isinf(waited) | absent | (doubtful & (waited > self._p.same_seconds))
         return unseen

@@ -24,6 +24,11 @@ class Tick(NamedTuple):
     gap: float = 0.0  # the part of `step` in which frames are missing
     refuted: float = 0.0  # the last frame's gap, if that turns out to have been a wrong timestamp
 
+    @property
+    def seconds(self) -> float:
+        """The step without its gap."""
+        return self.step - self.gap
+
 
 class Clock:
     """Takes the time from a timestamp, else the configured rate, else the source. It never runs backwards."""

@@ -46,9 +46,6 @@ class Detections:
     rotated: Floats | None  # xywhr
     frame: tuple[int, int] | None  # width and height
 
-    def __len__(self) -> int:
-        return len(self.boxes)
-
     def __getitem__(self, field: str) -> NDArray[Any]:
         column: NDArray[Any] = self.boxes[field]
         return column

@@ -24,7 +24,7 @@ from .summaries import results
 from .tracklet import View
 
 Wanted = dict[int, Space]  # a frame's boxes that are to be encoded, each in the space of its track
-Views = dict[int, View]  # by box
+ViewsByBox = dict[int, View]
 Encode = Callable[[list[Wanted]], Sequence[Mapping[int, Embedded]]]
 
 
@@ -122,7 +122,7 @@ class Engine:
         batch: Batch,
         pairs: Records,
         matches: Records,
-        views: Sequence[Views],
+        views: Sequence[ViewsByBox],
         wanted: Sequence[Wanted],
     ) -> bool:
         """Says whether the odds of any pair have changed."""
@@ -172,7 +172,7 @@ class Engine:
         return shown
 
 
-def _by_row(stream: Stream, views: Views, wanted: Wanted) -> dict[int, View]:
+def _by_row(stream: Stream, views: ViewsByBox, wanted: Wanted) -> dict[int, View]:
     """The views of the boxes that went to a track of the space that they were encoded in."""
     if not views:
         return {}

@@ -16,7 +16,7 @@ from .groups import Group
 from .reels import File
 from .spots import Footage, Spot
 from .statements import Anchor, Statement
-from .visits import Part
+from .visits import VisitPart
 
 SAME_TIME = 0.5  # IoU in time, by which a sighting with no trace is found
 
@@ -47,7 +47,7 @@ class Earlier:
         self._lost = [one for (_, one), spots in found.items() if one.stated and not spots]
 
     def amend(self) -> list[str]:
-        """Part the visits that were given to another id from their objects, and join them to that id's."""
+        """VisitPart the visits that were given to another id from their objects, and join them to that id's."""
         notes = [
             f"The correction of visit v{one.number} is not applied: nothing was tracked there." for one in self._lost
         ]
@@ -77,7 +77,7 @@ class Earlier:
                 taken.add(id)
         return [ids.get(group, 0) for group in groups]
 
-    def within(self, group: Group, part: Part) -> list[Stored]:
+    def within(self, group: Group, part: VisitPart) -> list[Stored]:
         """The sightings of a group's id that share frames with one of its parts."""
         own = self.of_file[part.file.name]
         return [

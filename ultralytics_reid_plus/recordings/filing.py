@@ -22,13 +22,13 @@ from .groups import Group
 from .joining import Joiner, Seen
 from .recognising import Recogniser
 from .spots import Footage
-from .visits import Part, PartKey, parts_of
+from .visits import PartKey, VisitPart, parts_of
 
 PICTURES = 3  # of a visit
 
 
 class Filing:
-    """Only the files that are whole are stored. What the gallery has of the others parts as it is."""
+    """Only the files that are whole are stored. What the gallery has of the others stays as it is."""
 
     def __init__(
         self,
@@ -123,7 +123,7 @@ class Filing:
         pairs = zip(parts, reports, strict=True)
         self.numbers = {part.key: numbers[one.token] for (_, part), one in pairs if one.token in numbers}
 
-    def _report(self, group: Group, part: Part) -> Report:
+    def _report(self, group: Group, part: VisitPart) -> Report:
         """One with no view of its own has its object's, so that it can be seen and corrected."""
         encoder, cameras = self._spaces[group.space]
         own = list(
@@ -143,7 +143,7 @@ class Filing:
         report.add([piece.look._replace(clean=True) for piece in own if piece.look])
         return report
 
-    def _trace(self, part: Part) -> Trace:
+    def _trace(self, part: VisitPart) -> Trace:
         before = part.file.seconds_before
         bounds = before + part.first.position.second - 1e-6, before + part.last.position.second + 1e-6
         spans = {slot: (max(slot.span.first, bounds[0]), min(slot.span.last, bounds[1])) for slot in part.slots}

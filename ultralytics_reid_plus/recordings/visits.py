@@ -18,7 +18,7 @@ PartKey = tuple[int, str, int]  # its id, its file's name and its first frame
 
 
 @dataclass
-class Part(Visit[Position]):
+class VisitPart(Visit[Position]):
     """As much of a visit as is in one file, which is what a gallery stores."""
 
     file: File
@@ -48,10 +48,10 @@ class VisitRow(NamedTuple):
     last_second: float
 
 
-def parts_of(group: Group, reels: Sequence[Reel], gap: float) -> list[Part]:
+def parts_of(group: Group, reels: Sequence[Reel], gap: float) -> list[VisitPart]:
     parts = []
     for camera, slots in sorted(group.slots.items()):
-        before: Part | None = None
+        before: VisitPart | None = None
         for part in (part for slot in slots for part in _by_file(group.id, camera, slot, reels[slot.piece.reel])):
             part.goes_on = before is not None and not before.is_over(part.first.second, gap)
             if before is not None and part.goes_on and part.file == before.file:
@@ -63,7 +63,7 @@ def parts_of(group: Group, reels: Sequence[Reel], gap: float) -> list[Part]:
     return parts
 
 
-def _by_file(id: int, camera: str, slot: Slot, reel: Reel) -> Iterator[Part]:
+def _by_file(id: int, camera: str, slot: Slot, reel: Reel) -> Iterator[VisitPart]:
     span = slot.span
     files = reel.files[reel.files.index(reel.file_at(span.first_frame)) :]
     for file in (file for file in files if file.frames_before < span.last_frame):
@@ -75,7 +75,7 @@ def _by_file(id: int, camera: str, slot: Slot, reel: Reel) -> Iterator[Part]:
             last = Position(file.recording, file.frames, file.seconds * (1 - 1 / file.frames))
         offset = slot.first - span.first + file.seconds_before
         began, ended = (Moment(offset + one.second, file.recording.began + one.second, one) for one in (first, last))
-        yield Part(id, camera, began, ended, file, [slot])
+        yield VisitPart(id, camera, began, ended, file, [slot])
 
 
 def visits_of(
@@ -88,7 +88,7 @@ def visits_of(
     """In order, each with its number: that of its first part among a gallery's `numbers`, or else its place."""
     rows = []
     for group in groups:
-        visits: list[Part] = []
+        visits: list[VisitPart] = []
         for part in parts_of(group, reels, gap):
             if part.goes_on and part.last.time > visits[-1].last.time:
                 visits[-1].take_in(part)

@@ -57,7 +57,7 @@ class Tracker:
     ) -> TrackResult:
         """Track one frame. `classes` are numbers, by default 0. Without the BGR `image`, motion alone decides."""
         frame = _read(xyxy, scores, classes, image, timestamp)
-        return _answer(frame, *self._pipeline.step(frame.table, frame.image, frame.timestamp))
+        return _answer(frame, *self._pipeline.step(*frame.given))
 
     def step_many(self, frames: Mapping[str, Sequence[Any]]) -> dict[str, TrackResult]:
         """Track a frame of each of some streams, in one pass that costs each far less than `step`.
@@ -71,7 +71,7 @@ class Tracker:
         if not read:
             return {}
         run = self._pipeline.own_run()
-        outputs = step_together([self._stream(name) for name in read], [Given(*one[:3]) for one in read.values()], run)
+        outputs = step_together([self._stream(name) for name in read], [one.given for one in read.values()], run)
         if run is not None:
             run.end_frames(list(read), more_open=True)
         return {name: _answer(frame, *output) for (name, frame), output in zip(read.items(), outputs, strict=True)}
@@ -100,9 +100,7 @@ class Tracker:
 
 
 class _Frame(NamedTuple):
-    table: Floats  # [xywh, score, class]
-    image: Pixels | None
-    timestamp: Timestamp
+    given: Given
     xyxy: Floats
 
 
@@ -134,7 +132,8 @@ def _read(
             f"'xyxy', 'scores' and 'classes' have the shapes {boxes.shape}, {scores.shape} and {numbers.shape}, "
             "but must have (N, 4), (N,) and (N,)."
         )
-    return _Frame(table_of(boxes, scores, numbers), image, None if timestamp is None else in_seconds(timestamp), boxes)
+    seconds = None if timestamp is None else in_seconds(timestamp)
+    return _Frame(Given(table_of(boxes, scores, numbers), image, seconds), boxes)
 
 
 def _array(values: Any) -> Any:
