@@ -37,7 +37,7 @@ def watch(
         events = sys.stdout
         stack.enter_context(redirect_stdout(sys.stderr))  # a profile, or whatever a library prints
 
-        from ..common.places import places_of, read_places
+        from ..common.places import check_cameras, places_of, read_places
         from ..common.settings import read_settings
         from ..plugin.specs import read_tracker_spec
         from ..tracker.api import Tracker
@@ -52,7 +52,8 @@ def watch(
         settings = read_settings(keys)
         if settings.uses_detector_features:
             raise ValueError("'watch' can't use the detector's features. Use another 'model' in the YAML.")
-        shapes = places_of(read_places(places, sources)) if places else {}
+        shapes = places_of(read_places(places)) if places else {}
+        check_cameras(shapes, sources)
         receiver = stack.enter_context(closing(Webhook(webhook))) if webhook else None
         detector = detecting.Detector(model, cls or [], imgsz, settings.device)
 

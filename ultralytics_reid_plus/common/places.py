@@ -33,21 +33,25 @@ class Passage(NamedTuple):
     end: float
 
 
-def read_places(path: Path, cameras: Iterable[str]) -> dict[str, Any]:
-    """A file's content, once it is known to be right for these cameras."""
+def read_places(path: Path) -> dict[str, Any]:
+    """A file's content, once it is known to be well formed."""
     paths.check(path, "The path of the places")
     content = yaml_files.read_as_text(path.expanduser())
     if not isinstance(content, dict) or not content:
         raise ValueError(f"{path} must have a camera's name, and under it lines such as '{_EXAMPLE}'.")
-    names = sorted(set(cameras))
-    for camera in content.keys() - names:
-        hint = suggestion(camera, names) or f" The cameras are: {', '.join(names[:20])}."
-        raise ValueError(f"{path} has places for '{camera}', which is not a camera of this run.{hint}")
     try:
         places_of(content)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
     return content
+
+
+def check_cameras(content: Mapping[str, Any], cameras: Iterable[str]) -> None:
+    names = sorted(set(cameras))
+    unknown = sorted(content.keys() - names)
+    if unknown:
+        hint = suggestion(unknown[0], names) or f" The cameras are: {', '.join(names[:20])}."
+        raise ValueError(f"There are places for '{unknown[0]}', which is not a camera of this run.{hint}")
 
 
 def places_of(content: Mapping[str, Any]) -> dict[str, list[Place]]:

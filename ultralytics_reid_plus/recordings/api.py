@@ -22,6 +22,7 @@ from .files import File, Source, find_sources, listed
 from .first_pass import Job
 from .outputs import Outputs
 from .passes import Pass
+from .places import fitted_places
 from .plan import Plan
 from .second_pass import SecondPass
 from .unlisted import INTERRUPTED
@@ -87,11 +88,12 @@ def track_recordings(
         paths.check(path, "A path")
     zone = times.read_zone(timezone)
     starts = [times.read_start(one, zone) for one in listed(start)]
-    sources, notes = find_sources(videos, labels, listed(settings.camera), starts)
+    drawn = read_places(Path(places)) if places else {}
+    sources, notes = find_sources(videos, labels, listed(settings.camera), starts, zone, drawn.keys())
     for note in notes:
         log.warn(note)
 
-    shapes = read_places(Path(places), (source.camera for source in sources)) if places else {}
+    shapes = fitted_places(drawn, sources)
     folder = Path(output).expanduser().absolute()
     corrections = statements.read(folder)
 

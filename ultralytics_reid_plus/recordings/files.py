@@ -6,9 +6,9 @@ import itertools
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, tzinfo
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -42,7 +42,12 @@ def listed(given: Any) -> list[Any]:
 
 
 def find_sources(
-    given: Sequence[File], detections: Sequence[File], cameras: Sequence[str], starts: Sequence[datetime]
+    given: Sequence[File],
+    detections: Sequence[File],
+    cameras: Sequence[str],
+    starts: Sequence[datetime],
+    zone: tzinfo | None = None,
+    with_places: Collection[str] = (),
 ) -> tuple[list[Source], list[str]]:
     """The sources, and notes on the files of folders that were not taken."""
     paths = [Path(path).expanduser() for path in given]

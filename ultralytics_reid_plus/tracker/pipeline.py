@@ -177,6 +177,10 @@ class Pipeline:
         events, self._owed = self._owed + self._visits.close(), []
         return events
 
+    def end_file(self) -> list[Event]:
+        """The same, for a video file that was read to its end."""
+        return self.end_visits()
+
     def reset(self) -> None:
         if self._ahead is not None:
             if self.stream.frames == 1:

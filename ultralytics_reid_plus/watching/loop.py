@@ -115,7 +115,7 @@ class Loop:
             camera.size = camera.size or image.shape[1::-1]
             xyxy = xyxy * np.tile(np.divide(camera.size, image.shape[1::-1]), 2)
         objects = [{"id": int(result.ids[n]), "name": result.names[n], "class": classes[n]} for n in shown]
-        for told in places.observe(camera.time, objects, xyxy, result.merged):
+        for told in places.observe(camera.time, objects, xyxy, result.merged, camera.size):
             self._tell(told)
 
     def _end(self, name: str, tracker: Tracker) -> None:

@@ -37,7 +37,9 @@ class Places:
         self._objects: dict[int, Message] = {}  # by id: what is told of it
         self._inside: set[tuple[str, int]] = set()  # the zones and ids that have been told of
 
-    def observe(self, time: float, objects: Sequence[Message], xyxy: Floats, merged: dict[int, int]) -> list[Message]:
+    def observe(
+        self, time: float, objects: Sequence[Message], xyxy: Floats, merged: dict[int, int], size: tuple[int, ...] | None
+    ) -> list[Message]:
         """Each of a frame's `objects` has an id, a name and a class."""
         self._objects |= {one["id"]: one for one in objects}
         ids: Ints = np.array([one["id"] for one in objects], np.int64)
