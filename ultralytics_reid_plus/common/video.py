@@ -144,6 +144,8 @@ class Video:
         first = first or next(iter(stream.decode(None)), None)
         if first is None:
             raise ValueError("none can be decoded")
+        on_its_side = round(first.rotation / 90) % 2
+        self.size = (first.height, first.width) if on_its_side else (first.width, first.height)  # upright, in pixels
         coded = float(stream.codec_context.framerate or 0)
         stated = [float(rate) for rate in (stream.guessed_rate, stream.average_rate, coded) if rate]
         known = sorted(stamp for stamp in stamps if stamp is not None)

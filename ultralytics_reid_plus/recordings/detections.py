@@ -18,7 +18,7 @@ _WIDTH, _CHUNK = 6, 4096
 class DetectionFile:
     """Every line is checked at once. Only a file that is not in the order of its frames is read whole, to sort it."""
 
-    def __init__(self, path: Path, cls: int, folder: Path) -> None:
+    def __init__(self, path: Path, cls: int, folder: Path, size: tuple[int, int] | None = None) -> None:
         self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
         self._rows: Floats = np.empty((0, _WIDTH))
         self._cls, self.last_frame, ordered = cls, 0, True
