@@ -14,7 +14,9 @@ import torch
 
 from . import activation
 from .appearance import download, loading, onnx_runtime
+from .common import paths
 from .common.settings import AUTO, DETECTOR, DINOV2, OTHER_CLASSES, TRACKER_TYPE, ModelChoice, read_settings
+from .core.rehearsal import rehearse
 from .gallery.index import MOST_RECENT
 from .plugin.specs import read_tracker_file
 
@@ -36,6 +38,7 @@ def examine(tracker: str, model: str | None, device: str | None) -> Iterator[Fin
             package, _version(package) or "not installed", "" if _version(package) else "Install it with pip."
         )
     yield _plugin()
+    yield _tracking()
     yield _onnx_runtime()
     if platform.system() == "Darwin":
         yield _openmp()
@@ -77,6 +80,16 @@ def _plugin() -> Finding:
         fix = "Reinstall the package into this environment, or add 'import ultralytics_reid_plus' to your program."
         return Finding("plugin", "not active at Python's start", fix)
     return Finding("plugin", "active")
+
+
+def _tracking() -> Finding:
+    """Runs steps of the compiled tracker, which also makes again any of its files that is damaged."""
+    try:
+        rehearse()
+    except Exception as error:
+        fix = f"Reinstall numba and numpy, and delete the folder {paths.cache_folder()}."
+        return Finding("tracking", f"a step failed with {error!r:.200}", fix)
+    return Finding("tracking", "a made-up scene was tracked")
 
 
 def _onnx_runtime() -> Finding:

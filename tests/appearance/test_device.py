@@ -1,5 +1,7 @@
 """The CUDA path. All of it but the graph capture also runs on CPU tensors."""
 
+import threading
+
 import numpy as np
 import pytest
 import torch
@@ -7,7 +9,7 @@ from models import write_onnx
 from scenes import Figure, draw
 
 from ultralytics_reid_plus import ReIDPlus
-from ultralytics_reid_plus.appearance import device_crops, onnx_runtime, samples, sources
+from ultralytics_reid_plus.appearance import device_crops, onnx_runtime, samples, sources, torch_runtime
 from ultralytics_reid_plus.appearance.crops import cut, window
 from ultralytics_reid_plus.appearance.loading import choose_device
 from ultralytics_reid_plus.appearance.preprocessing import Preprocessing
@@ -47,7 +49,8 @@ def test_crops_on_the_device_are_those_on_the_host(wanted, crowd, device):
 
 
 @pytest.mark.parametrize("device", DEVICES)
-def test_fixed_size_steps_give_the_same_vectors_for_any_count(device, random_osnet):
+def test_fixed_size_steps_give_the_same_vectors_for_any_count(device, random_osnet, monkeypatch):
+    monkeypatch.setattr(torch_runtime, "_has_device_to_itself", lambda: True)  # the test runner has threads
     plain, encoder = ReIDPlus(random_osnet, device="cpu"), ReIDPlus(random_osnet, device=device, batch=4)
     encoder.model = TorchRuntime(sources.resolve(str(random_osnet)).build().module, torch.device(device), False)
     encoder.model.fixed_sizes = True
@@ -108,3 +111,35 @@ def test_onnx_runtime_on_a_gpu_meets_few_batch_sizes(tmp_path):
 def test_of_several_devices_the_first_is_taken(monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
     assert {choose_device(several) for several in ([1, 0], (1, 0), "1,0")} == {torch.device("cuda:1")}
+
+
+@pytest.mark.parametrize("device", [-1, "-1", "intel:cpu", "intel:gpu", "CPU"])
+def test_every_device_that_ultralytics_takes_is_taken(device, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr("ultralytics.utils.autodevice.GPUInfo.select_idle_gpu", lambda *_, **__: [])
+    assert choose_device(device) == torch.device("cpu")
+
+
+@pytest.mark.parametrize(
+    ("others", "captures"),
+    [
+        ([], True),
+        (["reidplus-gallery", "reidplus-camera-door", "Thread-3 (update)"], True),
+        (["MainThread"], False),
+        (["reidplus-model"], False),
+        (["Thread-1 (run_tracker_in_thread)"], False),
+    ],
+)
+def test_a_graph_is_captured_only_while_no_other_thread_may_use_the_gpu(others, captures, monkeypatch):
+    threads = [threading.current_thread(), *(threading.Thread(name=name) for name in others)]
+    monkeypatch.setattr(threading, "enumerate", lambda: threads)
+    assert torch_runtime._has_device_to_itself() == captures
+
+
+@needs_gpu
+def test_a_failed_capture_leaves_the_stream_as_it_was(said):
+    before = torch.cuda.current_stream()
+    step = torch.ones(1, device="cuda").cpu  # a copy to the host can't be captured
+    assert _recorded(step, torch.device("cuda:0")) is step
+    assert torch.cuda.current_stream() == before
+    assert "without a CUDA graph" in said[0]

@@ -55,3 +55,11 @@ def test_on_a_mac_a_clash_of_openmp_libraries_is_named(monkeypatch):
     code, output, _ = call("doctor", "--model", "colour")
     assert code == 1
     assert "each bring a libomp" in output
+
+
+def test_a_tracker_that_cannot_step_is_a_problem(monkeypatch):
+    monkeypatch.setattr(diagnosis, "rehearse", lambda: 1 / 0)
+    monkeypatch.setattr(diagnosis, "_plugin", lambda: diagnosis.Finding("plugin", "active"))
+    code, output, _ = call("doctor", "--model", "colour")
+    assert code == 1
+    assert "a step failed with ZeroDivisionError" in output

@@ -16,6 +16,8 @@ from .runtime import ModelError
 
 _AUTO = ModelChoice.model_validate({"model": AUTO})
 _FOR_ANIMALS = ModelChoice.model_validate({"model": DINOV2})
+_COLOUR_STANDS_IN = "the colour descriptor in place of OSNet"
+_PEOPLE_MODEL_STANDS_IN = "the model for people in place of DINOv2"
 
 
 class Models:
@@ -29,6 +31,7 @@ class Models:
         self._spaces: dict[int, tuple[Space, str]] = {}
         self._loading: dict[str, Future[RegionEncoder]] = {}
         self._failed: set[str] = set()
+        self._lacks_animal_model = False
         self.with_pictures = bool(settings.gallery and settings.thumbnails)
         self.needs_features = DETECTOR in self._choices
         for name, choice in self._choices.items():
@@ -80,6 +83,11 @@ class Models:
             self.loaded[name] = self._load(name)
         return self.loaded[name]
 
+    def stand_ins(self) -> list[str]:
+        """A phrase for each model that runs in place of one whose weights can't be had."""
+        phrases = [_COLOUR_STANDS_IN] if any(encoder.loaded.stands_in for encoder in self.loaded.values()) else []
+        return [*phrases, _PEOPLE_MODEL_STANDS_IN] if self._lacks_animal_model else phrases
+
     def recipe(self, name: str) -> tuple[str, str]:
         """A model's label, and the JSON from which a gallery can find it again."""
         choice, path = self._choices[name], Path(self._choices[name].model).expanduser()
@@ -115,6 +123,7 @@ class Models:
         if name == DINOV2 and isinstance(error, download.MissingWeightsError):
             log.warn_once(f"{error} Until then animals get the model for people, which confuses more of them.", DINOV2)
             self._by_family["animal"] = _AUTO
+            self._lacks_animal_model = True
         elif error is None or fatal:
             self.loaded[name] = job.result()
         else:

@@ -27,24 +27,29 @@ from .torch_runtime import TorchRuntime
 FREE_FLOPS = 2e8  # of a crop, up to which a model gets the whole crop budget
 COST_POWER = 0.5  # a larger network uses a processor better, so its time grows more slowly than its operations
 RETRY_SECONDS = 300  # after which weights that were out of reach are asked for again
+_NOT_FOR_PYTORCH = ("intel", "tpu", "vulkan")  # devices on which only an exported detector runs
 _locks: defaultdict[ModelChoice, threading.Lock] = defaultdict(threading.Lock)
 _missing: dict[str, tuple[float, str]] = {}  # by model: when its download failed, and why
 
 
 def choose_device(device: str | int | torch.device | Sequence[int | str] | None) -> torch.device:
-    if isinstance(device, str) and "," in device:
-        device = device.strip("[]() ").split(",")
-    if isinstance(device, Sequence) and not isinstance(device, str):  # Ultralytics predicts on the first of several
-        device = next(iter(device), None)
-    if device is None or device == "":
-        device = "cuda" if torch.cuda.is_available() else "cpu"
+    """Where the encoder runs, for any `device` that Ultralytics takes. Of several GPUs, it predicts on the first."""
+    from ultralytics.utils.torch_utils import parse_device
+
+    name = parse_device(device).partition(",")[0]  # -1 becomes an idle GPU, if there is one
+    if name.startswith(_NOT_FOR_PYTORCH):
+        return torch.device("cpu")
+    if not name:
+        name = "0" if torch.cuda.is_available() else "cpu"
     try:
-        chosen = torch.device(f"cuda:{device}" if str(device).isdigit() else device)
-    except (RuntimeError, TypeError):
+        chosen = torch.device(f"cuda:{name}" if name.isdigit() else name)
+    except RuntimeError:
         raise ValueError(f"'device' is {device!r}, but must be such as 'cpu', 'cuda:0' or 0.") from None
-    if chosen.type == "cuda" and (chosen.index or 0) >= torch.cuda.device_count():
+    if chosen.type != "cuda":
+        return torch.device(chosen.type)
+    if chosen.index >= torch.cuda.device_count():
         raise ValueError(f"'device' is {device!r}, but PyTorch sees {torch.cuda.device_count()} GPUs. Use 'cpu'.")
-    return torch.device("cuda", chosen.index or 0) if chosen.type == "cuda" else torch.device(chosen.type)
+    return chosen
 
 
 def load(choice: ModelChoice, device: torch.device, fp16: bool) -> Model:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import threading
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -17,6 +18,8 @@ from .runtime import padded_size
 
 Step = Callable[[], torch.Tensor]
 USUAL_SIZES = (1, 2, 4, 8, 16, 32)
+# Our own threads, but for the one that loads a model, and those in which Ultralytics reads its streams.
+_THREADS_WITHOUT_CUDA = re.compile(r"reidplus-(?!model).*|Thread-\d+ \(update\)")
 
 
 class TorchRuntime:
@@ -49,7 +52,10 @@ class TorchRuntime:
             return output.float()
         count = len(batch)
         shape = (padded_size(count), *batch.shape[1:])
-        ahead = USUAL_SIZES if self._device.type == "cuda" else ()  # as the model loads, and not in mid-stream
+        if shape not in self._steps and self._device.type == "cuda" and not _has_device_to_itself():
+            output = self._network(batch.to(self._device, self._dtype))
+            return output.float()
+        ahead = USUAL_SIZES if self._device.type == "cuda" and shape not in self._steps else ()  # all in one pause
         for needed in {shape, *((size, *shape[1:]) for size in ahead)} - self._steps.keys():
             buffer = torch.zeros(needed, device=self._device, dtype=self._dtype)
             self._steps[needed] = buffer, _recorded(partial(self._network, buffer), self._device)
@@ -62,12 +68,19 @@ def graphs_wanted() -> bool:
     return os.environ.get("REIDPLUS_CUDA_GRAPHS", "").strip().lower() not in ("0", "false", "no", "off")
 
 
+def _has_device_to_itself() -> bool:
+    """Whether a graph may be captured now. Ultralytics' timers synchronise the device, which CUDA forbids meanwhile."""
+    others = (thread for thread in threading.enumerate() if thread is not threading.current_thread())
+    return all(_THREADS_WITHOUT_CUDA.fullmatch(thread.name) for thread in others)
+
+
 def _recorded(step: Step, device: torch.device) -> Step:
     """`step` as the replay of a CUDA graph, which launches a small network's hundreds of kernels at once."""
     if device.type != "cuda" or not graphs_wanted():
         return step
     try:
-        with torch.cuda.device(device):
+        # A capture that fails leaves its own stream as the current one. The outer context puts the caller's back.
+        with torch.cuda.device(device), torch.cuda.stream(torch.cuda.current_stream(device)):
             side, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
             side.wait_stream(torch.cuda.current_stream())
             with torch.cuda.stream(side):

@@ -9,18 +9,16 @@ from __future__ import annotations
 
 import hashlib
 import os
+import pickle
 import sys
-import threading
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from ..common import log, paths
+from ..common import cache_files, log, paths
 
 F = TypeVar("F", bound=Callable[..., Any])
-_lock = threading.Lock()
 
 
 def compiled(function: F) -> F:
@@ -43,29 +41,55 @@ class _Compiled:
     def _dispatcher(self) -> Any:
         import numba
 
-        # Its own place is beside the source, where an uninstall would leave the files.
-        folder = _folder(numba.__version__)
-        config: Any = numba.config
-        with _lock:
-            usual = config.CACHE_DIR
-            config.CACHE_DIR = str(folder)
-            try:
-                return numba.njit(self._function, cache=folder is not None, error_model="numpy", nogil=True)
-            finally:
-                config.CACHE_DIR = usual
+        dispatcher: Any = numba.njit(self._function, error_model="numpy", nogil=True)
+        dispatcher._cache = _MachineCode(self._function)  # noqa: SLF001
+        return dispatcher
+
+
+class _MachineCode:
+    """Takes the place of Numba's own cache of one function.
+
+    That one raises EOFError for good once a file is cut short, and goes by the source's time of change, which Docker
+    rounds. It also misses a change in a function that another file calls.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._name = f"{function.__module__}.{function.__qualname__}"
+        self.cache_path = _folder()
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        from numba.core.compiler import CompileResult
+
+        context.refresh()
+        stored = cache_files.read(self._file(signature, context.codegen()))
+        if stored is None:
+            _say_compiling()
+            return None
+        return CompileResult._rebuild(context, *pickle.loads(stored))  # noqa: SLF001
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        from numba.core.serialize import dumps
+
+        cache_files.write(self._file(signature, result.codegen), dumps(result._reduce()))  # noqa: SLF001
+
+    def _file(self, signature: Any, codegen: Any) -> Path:
+        """There is one for each set of argument types, and each kind of processor."""
+        key = repr((self._name, signature, codegen.magic_tuple()))
+        return self.cache_path / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.code"
 
 
 @cache
-def _folder(numba_version: str) -> Path | None:
-    """One for each installation, since Numba misses a change in a function that another file calls."""
-    files = (file for file in sorted(Path(__file__).parent.glob("*.py")) if b"@compiled" in file.read_bytes())
-    key = repr((sys.version, numba_version, [(str(file), file.stat().st_mtime_ns) for file in files]))
+def _say_compiling() -> None:
+    log.info("compiling the tracker for this machine, once. That takes some seconds.")
+
+
+@cache
+def _folder() -> Path:
+    """It is named by the content of all files that have compiled functions."""
+    import numba
+    import numpy
+
+    sources = (file.read_bytes() for file in sorted(Path(__file__).parent.rglob("*.py")))
+    key = repr((sys.version, numba.__version__, numpy.__version__, [text for text in sources if b"@compiled" in text]))
     name = f"compiled-{hashlib.sha256(key.encode()).hexdigest()[:16]}"
-    folder = Path(os.environ.get("NUMBA_CACHE_DIR") or paths.cache_folder()) / name
-    with suppress(OSError):
-        folder.mkdir(parents=True)
-        log.info("compiling the tracker for this machine, once. That takes some seconds.")
-    if os.access(folder, os.W_OK):
-        return folder
-    log.warn("the compiled tracker can't be kept, so each start is slow. Set REIDPLUS_CACHE to a folder for it.")
-    return None
+    return Path(os.environ.get("NUMBA_CACHE_DIR") or paths.cache_folder()) / name

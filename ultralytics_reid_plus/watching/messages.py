@@ -38,7 +38,12 @@ class Places:
         self._inside: set[tuple[str, int]] = set()  # the zones and ids that have been told of
 
     def observe(
-        self, time: float, objects: Sequence[Message], xyxy: Floats, merged: dict[int, int], size: tuple[int, ...] | None
+        self,
+        time: float,
+        objects: Sequence[Message],
+        xyxy: Floats,
+        merged: dict[int, int],
+        size: tuple[int, ...] | None,
     ) -> list[Message]:
         """Each of a frame's `objects` has an id, a name and a class."""
         self._objects |= {one["id"]: one for one in objects}
