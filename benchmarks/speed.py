@@ -1,7 +1,7 @@
 """Ratios of time. Each pair is fed the same frames in turn, so that the machine's noise falls on both alike.
 
     python benchmarks/speed.py DATA [stock-reid] [tracktrack-reid] [fixed-batch] [whole] [animals] [crowd] [throng]
-        [flipped] [deep]
+        [scatter] [flipped] [deep]
 
 DATA has the `models/` and `sequences/` that docs/benchmarks.md lists.
 """
@@ -102,6 +102,23 @@ def throng(data):
     return race(steps, [(number,) for number in range(60)])
 
 
+def scatter(data):
+    """Boxes at random places on each frame, so that every match is contested."""
+    random, image = np.random.default_rng(0), street(1920, 1080)
+
+    def stepper(count):
+        tracker = BOTSORTReIDPlus({"model": "colour", "frame_rate": 10})
+
+        def step():
+            corners = random.uniform(0, [1880, 1000], (count, 2))
+            table = np.column_stack([corners, corners + np.array([40, 80]), np.full(count, 0.9), np.zeros(count)])
+            tracker.update(Boxes(table.astype(np.float32), image.shape[:2]), image)
+
+        return step
+
+    return race([stepper(3000), stepper(300)], [()] * 20)
+
+
 def converted(data, form):
     image = street(7680, 4320)
     steps = [walkers(ours(data / CHECKPOINT)(25), own, 10, (300, 800)) for own in (form(image), image)]
@@ -116,6 +133,7 @@ RACES = {
     "animals": lambda data: whole(data, "koi"),
     "crowd": crowd,
     "throng": throng,
+    "scatter": scatter,
     "flipped": lambda data: converted(data, lambda image: image[..., ::-1]),
     "deep": lambda data: converted(data, lambda image: image * np.uint16(257)),
 }

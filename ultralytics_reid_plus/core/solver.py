@@ -7,26 +7,27 @@ import numpy as np
 
 from ..common.arrays import Floats, Ints
 
-_AT_ONCE = 200  # pairs, up to which one matrix is quicker than finding the groups
+_MOST_DENSE = 128  # contested rows or columns, up to which a dense matrix is quicker than a sparse one
+_STEPS = 10_000  # into which the sparse solver's costs are rounded. With fractions it can go round for ever
 
 
 def solve(costs: Floats, limit: float) -> Ints:
     """The `[row, column]` pairs, by row, that maximise the sum of `limit - cost`. Pairs over `limit` are forbidden."""
     rows, cols = (costs <= limit).nonzero()
-    chosen = choose(rows, cols, limit - costs[rows, cols].astype(np.float64))
+    if not len(rows):
+        return np.empty((0, 2), np.int64)
+    chosen = _dense(rows, cols, limit - costs[rows, cols].astype(np.float64))[rows] == cols
     return np.column_stack([rows[chosen], cols[chosen]])
 
 
 def choose(rows: Ints, cols: Ints, gains: Floats) -> Ints:
     """Of these pairs, none with a negative gain: the places of those that gain most and share no row or column."""
     chosen = (np.bincount(rows)[rows] == 1) & (np.bincount(cols)[cols] == 1)  # most pairs of a frame have no rival
-    if len(rest := (~chosen).nonzero()[0]):
-        for group in _groups(rest, rows[rest], cols[rest]):
-            down, across = _renumbered(rows[group]), _renumbered(cols[group])
-            size = max(down.max(), across.max()) + 1
-            costs = np.zeros((size, size))
-            costs[down, across] = -1e-9 - gains[group].astype(np.float64)
-            chosen[group] = lap.lapjv(costs, return_cost=False)[0][down] == across
+    contested = np.flatnonzero(~chosen)
+    if len(contested):
+        down, across = _renumbered(rows[contested]), _renumbered(cols[contested])
+        best_columns = _dense if max(down.max(), across.max()) < _MOST_DENSE else _sparse
+        chosen[contested] = best_columns(down, across, gains[contested].astype(np.float64))[down] == across
     return np.flatnonzero(chosen)
 
 
@@ -36,16 +37,24 @@ def _renumbered(numbers: Ints) -> Ints:
     return places
 
 
-def _groups(places: Ints, rows: Ints, cols: Ints) -> list[Ints]:
-    """Split pairs into lots that share no row or column, each of connected groups that are whole."""
-    if len(places) <= _AT_ONCE:
-        return [places]
-    cols = cols + rows.max() + 1
-    roots = np.arange(cols.max() + 1)
-    while (roots[rows] != roots[cols]).any():
-        np.minimum.at(roots, np.maximum(roots[rows], roots[cols]), np.minimum(roots[rows], roots[cols]))
-        while (roots[roots] != roots).any():
-            roots = roots[roots]
-    order = np.argsort(roots[rows], kind="stable")
-    starts = np.flatnonzero(np.diff(roots[rows][order])) + 1
-    return np.split(places[order], starts[np.diff(starts // (_AT_ONCE // 2), prepend=0) > 0])
+def _dense(rows: Ints, cols: Ints, gains: Floats) -> Ints:
+    """Each row's column. A row that stays free gets one that is not among its pairs."""
+    size = max(rows.max(), cols.max()) + 1
+    costs = np.zeros((size, size))
+    costs[rows, cols] = -1e-9 - gains
+    columns: Ints = lap.lapjv(costs, return_cost=False)[0]
+    return columns
+
+
+def _sparse(rows: Ints, cols: Ints, gains: Floats) -> Ints:
+    """The same by LAPJVsp (Jonker and Volgenant, 1987), whose time goes by the pairs and not by rows times columns."""
+    from scipy.sparse import csr_matrix
+    from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+
+    every_row = np.arange(rows.max() + 1)
+    spare_columns = cols.max() + 1 + every_row  # one for each row, in which it stays free
+    costs = 1 + np.round(_STEPS * (1 - gains / max(gains.max(), 1e-12)))
+    costs = np.append(costs, np.full(len(every_row), _STEPS + 2))
+    matrix = csr_matrix((costs, (np.append(rows, every_row), np.append(cols, spare_columns))))
+    columns: Ints = min_weight_full_bipartite_matching(matrix)[1]
+    return columns
