@@ -8,14 +8,15 @@ from scenes import RETURN, draw, scripted_model
 
 from ultralytics_reid_plus import Gallery, ReIDPlus, track_recordings
 from ultralytics_reid_plus.common.settings import read_settings
+from ultralytics_reid_plus.common.yaml_files import read_as_text
 from ultralytics_reid_plus.plugin.specs import read_tracker_spec
 
 LONG_PATHS = {"one name": "x" * 4090, "many names": "x/" * 2045, "a long name in a new folder": "new/" + "x" * 300}
 long_paths = pytest.mark.parametrize("path", LONG_PATHS.values(), ids=LONG_PATHS)
 
 
-def tracked_with(lines):
-    Path("mine.yaml").write_text(f"tracker_type: botsort_reidplus\n{lines}\n")
+def tracked_with(lines, encoding="utf-8"):
+    Path("mine.yaml").write_text(f"tracker_type: botsort_reidplus\n{lines}\n", encoding)
     model = scripted_model(RETURN)
     model.track(draw(RETURN[0]), tracker="mine.yaml")
     return model.predictor.trackers[0].pipeline.settings
@@ -31,10 +32,23 @@ def test_nor_a_class():
     assert tracked_with("model: colour\nreid_classes: [00, 08, 015]").reid_classes == (0, 8, 15)
 
 
-def test_a_time_of_day_as_a_number_warns(said):
-    assert tracked_with("model: colour\ngallery_hours: 1:30\ncamera: 12:30").gallery_hours == 90
-    (warning,) = (message for message in said if "base 60" in message)
-    assert "'gallery_hours: 1:30' is read in base 60, as 90" in warning
+def test_a_time_of_day_is_a_name_but_no_number():
+    assert tracked_with("model: colour\ncamera: 12:30").camera == "12:30"
+    with pytest.raises(ValueError, match="'gallery_hours' is 1:30, but must be a plain number"):
+        tracked_with("model: colour\ngallery_hours: 1:30")
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-8-sig"])
+def test_a_file_from_windows_keeps_its_letters(encoding, said):
+    assert tracked_with("model: colour\r\nframe_rate: 5\r\ncamera: Küche", encoding).camera == "Küche"
+    assert read_as_text(Path("mine.yaml"))["camera"] == "Küche"
+    assert not said
+
+
+def test_a_doubled_place_or_camera_is_refused_since_one_would_be_lost():
+    Path("places.yaml").write_text("door:\n  till: a\n  till: b\n")
+    with pytest.raises(ValueError, match="'till' on line 2 and again on line 3"):
+        read_as_text(Path("places.yaml"))
 
 
 def test_a_doubled_key_warns_with_both_lines(said):

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import json
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -34,37 +36,44 @@ def parse(text: str, source: str = "the tracker's settings") -> Any:
     if not isinstance(keys, dict):
         return keys
     typed = yaml.load(text, yaml.BaseLoader)
-    _warn_of_doubled_keys(yaml.compose(text, yaml.BaseLoader), source)
+    for doubled in _doubled_keys(yaml.compose(text, yaml.BaseLoader)):
+        log.warn_once(f"{source} has {doubled}. Only the last counts, so remove one.")
     for key, value in typed.items():
         if key not in _TEXT_KEYS and isinstance(keys.get(key), (int, float)) and _BASE_60.fullmatch(str(value)):
-            log.warn_once(f"{source}: '{key}: {value}' is read in base 60, as {keys[key]}. Write a plain number.")
+            raise ValueError(f"In {source}, '{key}' is {value}, but must be a plain number, such as 90 or 1.5.")
     names = (key for key in _TEXT_KEYS if keys.get(key) not in (None, "None") and key in typed)
     return keys | {key: typed[key] for key in names if not (key == "gallery" and isinstance(keys[key], bool))}
 
 
-def _warn_of_doubled_keys(node: yaml.Node | None, source: str) -> None:
+def _doubled_keys(node: yaml.Node | None) -> Iterator[str]:
     if not isinstance(node, yaml.MappingNode):
         return
     lines: dict[str, int] = {}
     for key, value in node.value:
         line = key.start_mark.line + 1
         if key.value in lines:
-            log.warn_once(
-                f"{source} has '{key.value}' on line {lines[key.value]} and again on line {line}. Only the last "
-                "counts, so remove one."
-            )
+            yield f"'{key.value}' on line {lines[key.value]} and again on line {line}"
         lines[key.value] = line
-        _warn_of_doubled_keys(value, source)
+        yield from _doubled_keys(value)
 
 
 def read_as_text(path: Path) -> Any:
     """Every key and value as it was typed, so that a place may be called `no` or `007`."""
-    text = read_text(path)
+    text = _decoded(path)
+    if "\ufffd" in text:
+        read_text(path)
     try:
-        _warn_of_doubled_keys(yaml.compose(text, yaml.BaseLoader), str(path))
+        if doubled := next(_doubled_keys(yaml.compose(text, yaml.BaseLoader)), None):
+            raise ValueError(f"{path} has {doubled}. Rename one, or join the two.")
         return yaml.load(text, yaml.BaseLoader)
     except yaml.YAMLError as error:
         raise _invalid(path, error) from None
+
+
+def _decoded(path: Path) -> str:
+    """YAML, like JSON, is UTF-8 or else UTF-16 or UTF-32. PowerShell's `>` writes UTF-16."""
+    content = path.read_bytes()
+    return content.decode(json.detect_encoding(content), errors="replace")
 
 
 def _invalid(path: Path, error: yaml.YAMLError) -> ValueError:
@@ -77,7 +86,7 @@ def _invalid(path: Path, error: yaml.YAMLError) -> ValueError:
 def read(path: Path) -> Any:
     """Bytes that are not UTF-8 are an error, unless they are in a comment."""
     try:
-        keys = parse(path.read_text("utf-8-sig", errors="replace"), str(path))
+        keys = parse(_decoded(path), str(path))
     except yaml.YAMLError as error:
         read_text(path)
         raise _invalid(path, error) from None

@@ -1,4 +1,4 @@
-"""Adds the trackers of the entry-point group to Ultralytics, and lets it find our YAML file by name."""
+"""Adds the trackers of the entry-point group to Ultralytics, and lets it read a tracker as our commands do."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from ultralytics.utils.checks import parse_version
 
 from ..common import log
 from ..common.settings import DEFAULTS_FILE, TRACKER_TYPE, packaged, read_file
+from .specs import split_spec, with_changes
 
 GROUP = "ultralytics.trackers"
 OLDEST = "8.4.164"  # as in pyproject.toml
@@ -45,16 +46,11 @@ class _AsTyped(YAML):
 
     @classmethod
     def load(cls, file: Any = "data.yaml", append_filename: bool = False) -> Any:
+        file, changes = split_spec(file)
         keys = YAML.load(file, append_filename)
-        if keys.get("tracker_type") != TRACKER_TYPE:
-            return keys
-        try:
-            return keys | {key: value for key, value in read_file(file).items() if value != "None"}
-        except ValueError as error:
-            if b"\0" not in Path(file).read_bytes():
-                raise
-            log.warn_once(f"letters outside ASCII are dropped. {error}")  # UTF-16, which it reads by dropping the zeros
-            return keys
+        if keys.get("tracker_type") == TRACKER_TYPE:
+            keys |= {key: value for key, value in read_file(file).items() if value != "None"}
+        return with_changes(keys, changes, str(file))
 
 
 def _refuse(*args: Any, **kwargs: Any) -> NoReturn:
@@ -66,13 +62,14 @@ def _refuse(*args: Any, **kwargs: Any) -> NoReturn:
 
 def _finding_ours(check_yaml: Callable[..., Any], too_old: bool) -> Callable[..., Any]:
     @wraps(check_yaml)
-    def check(file: Any, *args: Any, **kwargs: Any) -> Any:
+    def check(spec: Any, *args: Any, **kwargs: Any) -> Any:
+        file, changes = split_spec(spec)
         found = check_yaml(packaged(file), *args, **kwargs)
         if found and Path(str(file)).name == DEFAULTS_FILE.name:
             if too_old:
                 _refuse()
             if "tracker_type" not in YAML.load(found):
                 raise ValueError(f"{found} has no 'tracker_type'. Add the line 'tracker_type: {TRACKER_TYPE}'.")
-        return found
+        return f"{found},{changes}" if changes else found  # for `_AsTyped.load`
 
     return check

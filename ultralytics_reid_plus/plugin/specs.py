@@ -1,4 +1,4 @@
-"""Trackers as the commands name them: a YAML file, ours or stock, then any changes."""
+"""Trackers as users name them: a YAML file, ours or stock, then any changes."""
 
 from __future__ import annotations
 
@@ -10,28 +10,46 @@ import yaml
 from ultralytics.trackers import track
 from ultralytics.utils.checks import check_yaml
 
-from ..common import yaml_files
+from ..common import log, yaml_files
 from ..common.settings import DEFAULTS_FILE, TRACKER_TYPE, packaged, read_file, read_settings, suggestion
 
+_SPEC = re.compile(r"(.*?\.ya?ml)\s*,(.*)", re.IGNORECASE | re.DOTALL)
 
-def read_tracker_file(name: str) -> dict[str, Any]:
-    """The keys of a tracker's YAML file, ours or stock, found and read as `model.track` would."""
+
+def split_spec(spec: Any) -> tuple[Any, str]:
+    """The file of `file.yaml,key=value,...`, and what follows its comma. A path may have commas of its own."""
+    found = _SPEC.fullmatch(str(spec))
+    return (found[1], found[2]) if found and not Path(packaged(spec)).is_file() else (spec, "")
+
+
+def with_changes(keys: dict[str, Any], changes: str, name: str) -> dict[str, Any]:
+    """The keys of the file `name`, with `key=value,...` laid over them."""
+    changed = dict(keys)
+    for change in filter(None, re.split(r",(?=\s*\w+\s*=)", changes.strip(", "))):
+        key, _, text = (part.strip() for part in change.partition("="))
+        if not key.isidentifier() or "=" not in change:
+            raise ValueError(f"What follows {Path(name).name} must be key=value, as in '{Path(name).name},hold=0'.")
+        if keys.get("tracker_type") != TRACKER_TYPE and key not in keys:
+            raise ValueError(f"{name} has no key '{key}'.{suggestion(key, list(keys))}")
+        try:
+            changed[key] = None if text == "None" else yaml_files.parse(f"{key}: {text}")[key]
+        except yaml.YAMLError:
+            raise ValueError(f"'{key}' is '{log.redacted(text)}', which is not a YAML value.") from None
+    return changed
+
+
+def read_tracker_file(spec: str) -> dict[str, Any]:
+    """The keys of a tracker's YAML file, ours or stock, and any changes, found and read as `model.track` would."""
+    name, changes = split_spec(spec)
     if Path(name).suffix.lower() not in (".yaml", ".yml"):
         raise ValueError(f"The tracker '{name}' must be a .yaml file, such as {DEFAULTS_FILE.name} or botsort.yaml.")
-    return read_file(check_yaml(packaged(name)))
+    return with_changes(read_file(check_yaml(packaged(name))), changes, name)
 
 
 def read_tracker_spec(spec: str, ours: dict[str, Any] | None = None) -> dict[str, Any]:
     """The keys of `file.yaml,key=value,...`, checked. With more keys of `ours`, it must be this tracker."""
-    name, *changes = re.split(r",(?=\w+=)", spec)
-    keys = read_tracker_file(name)
-    for key, _, text in (change.partition("=") for change in changes):
-        if keys.get("tracker_type") != TRACKER_TYPE and key not in keys:
-            raise ValueError(f"{name} has no key '{key}'.{suggestion(key, list(keys))}")
-        try:
-            keys[key] = yaml_files.parse(f"{key}: {text}")[key]
-        except yaml.YAMLError:
-            raise ValueError(f"'{key}' is '{text}', which is not a YAML value.") from None
+    name, _ = split_spec(spec)
+    keys = read_tracker_file(spec)
     if keys.get("tracker_type") not in list(track.TRACKER_MAP):
         raise ValueError(f"{name} must have a 'tracker_type', one of: {', '.join(track.TRACKER_MAP)}.")
     if keys["tracker_type"] == TRACKER_TYPE:
