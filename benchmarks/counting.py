@@ -7,6 +7,7 @@ True ids are forgotten once they have been away for 30 frames, as stock trackers
 
 import argparse
 import configparser
+from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from ultralytics import YOLO
 from ultralytics.solutions import ObjectCounter
 
 from ultralytics_reid_plus import BOTSORTReIDPlus
+from ultralytics_reid_plus.plugin.solutions import following
 
 # In shares of the frame's width and height.
 REGIONS = {
@@ -52,10 +54,10 @@ def count(folder, model, stock=("botsort.yaml", "tracktrack.yaml")):
     for number, image, boxes in Clip(folder):
         rows = truth(number)[:, [2, 3, 4, 5, 1]]
         last_seen |= dict.fromkeys(rows[:, 4], number)
-        feed(counters["truth"], rows, [id for id, seen in last_seen.items() if number - seen == 31])
+        forget(counters["truth"], [id for id, seen in last_seen.items() if number - seen == 31])
+        feed(counters["truth"], rows)
         for source, tracker in trackers.items():
-            rows = tracker.update(boxes, image)
-            feed(counters[source], rows, [track.track_id for track in tracker.removed_stracks_frame])
+            feed(counters[source], extract_tracks(counters[source], tracker, boxes, image))
     return {source: {name: (c.in_count, c.out_count) for name, c in own.items()} for source, own in counters.items()}
 
 
@@ -70,10 +72,24 @@ def counter(points):
     return made
 
 
-def feed(counters, rows, forgotten):
+def extract_tracks(counters, tracker, boxes, image):
+    """What the solutions' method of that name does, for several at once and with given boxes."""
+    with ExitStack() as stack:
+        for one in counters.values() if isinstance(tracker, BOTSORTReIDPlus) else ():
+            stack.enter_context(following(one, tracker.pipeline))
+        rows = tracker.update(boxes, image)
+        forget(counters, [track.track_id for track in tracker.removed_stracks_frame])
+    return rows
+
+
+def forget(counters, ids):
+    for one in counters.values():
+        one.forget_tracks(ids)
+
+
+def feed(counters, rows):
     """What `ObjectCounter.process` does after tracking, without the drawing."""
     for one in counters.values():
-        one.forget_tracks(forgotten)
         for row in rows:
             one.store_tracking_history(row[4], torch.tensor(row[:4]))
             trail = one.track_history[row[4]]

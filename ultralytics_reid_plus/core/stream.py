@@ -41,11 +41,14 @@ class Stream:
         self.identifier = Identifier(settings, params, scorer, self.table, spaces, gallery)
         self.life = self.identifier.life
         self.frames = 0
+        self.prompt = False  # for a reader that counts as boxes come: a track is shown by its second box
+        self.reentered: list[int] = []  # the ids whose tracks came back into the picture on this frame
 
     def begin(self, frame: Frame) -> Frame:
         """Returns the frame in the pixels of the stream's first."""
         found, movement = self.canvas.take(frame.found, frame.movement)
         self.life.begin_frame(frame.tick)
+        self.reentered.clear()
         if movement.cut:
             self._cut()
         return frame if found is frame.found else frame._replace(found=found, movement=movement)
@@ -60,6 +63,7 @@ class Stream:
         id = self.table.identity[row].id
         if id and away > self._p.same_seconds and inset(self.table.box[row], *self.canvas.size) <= 0:
             self.life.changes.retired.append(id)
+            self.reentered.append(id)
 
     def reclassify(self, row: int) -> None:
         self.table.scene.meet([int(self.table.family[row])])
@@ -70,8 +74,10 @@ class Stream:
 
         Without `hold`, or on what may be the only frame, none waits for proof.
         """
+        is_due = self.prompt and self.table.born[row] < self.life.now
         at_once = not self._settings.hold or not self.frames
         real = verdict[SECOND] < 0 if at_once else verdict[REAL] > self._p.showing_odds
+        real = real or (is_due and verdict[SECOND] < 0)
         if not real or self._waits_for_views(row, next_frame):
             return False
         self.life.confirm(row)
@@ -92,7 +98,7 @@ class Stream:
     def _waits_for_views(self, row: int, next_frame: float) -> bool:
         """Whether a tentative track may yet turn out to be someone known, within `hold`."""
         table = self.table
-        if not self._settings.hold or not self.identifier.undecided(row):
+        if self.prompt or not self._settings.hold or not self.identifier.undecided(row):
             return False
         if not self.frames:
             return table.views[row].embedding is None

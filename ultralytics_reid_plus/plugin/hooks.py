@@ -25,7 +25,8 @@ def add_once(
 
 def pipelines(predictor: Any) -> list[Pipeline]:
     """One for each stream, or none if the tracker is not ours."""
-    return [t.pipeline for t in predictor.trackers if isinstance(getattr(t, "pipeline", None), Pipeline)]
+    trackers = getattr(predictor, "trackers", ())
+    return [t.pipeline for t in trackers if isinstance(getattr(t, "pipeline", None), Pipeline)]
 
 
 def persists(predictor: Any) -> bool:
