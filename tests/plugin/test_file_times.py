@@ -27,6 +27,7 @@ def webm(script, name="a.webm"):
 
 
 @pytest.mark.parametrize(("stride", "batch"), [(1, 1), (1, 4), (1, 7), (2, 1), (3, 2), (7, 1)])
+@pytest.mark.usefixtures("reading")
 def test_a_browsers_webm_gives_one_visit_of_its_true_length(stride, batch):
     script = stay(SECONDS, 0, 6)
     path = webm(script)
@@ -38,6 +39,7 @@ def test_a_browsers_webm_gives_one_visit_of_its_true_length(stride, batch):
     assert left.time == pytest.approx(1e9 - 8 + seen[-1], abs=0.07)
 
 
+@pytest.mark.usefixtures("reading")
 def test_the_end_of_each_file_of_a_folder_is_seen():
     script = stay(SECONDS, 1, 7)
     for name in "ab":
@@ -60,6 +62,7 @@ def test_a_configured_rate_wins_for_a_time_lapse():
     assert events(webm(script), script, frame_rate=2)[-1].seconds == pytest.approx((sum(map(len, script)) - 1) / 2)
 
 
+@pytest.mark.usefixtures("reading")
 def test_timestamps_that_cant_be_read_give_a_warning_and_the_stated_rate(monkeypatch, said):
     def refuse(self, packets):
         raise ValueError("it has no video stream of a known codec")

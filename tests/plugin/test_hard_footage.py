@@ -72,6 +72,7 @@ def test_a_cut_to_a_shot_in_which_they_have_changed_places():
     ("persist", "gallery", "ids"), [(True, None, [2, 1]), (False, "g.db", [2, 1]), (False, None, [1, 2])]
 )
 @pytest.mark.parametrize("one_call", [False, True])
+@pytest.mark.usefixtures("reading")
 def test_one_recording_in_several_files(persist, gallery, ids, one_call):
     parts = [together(walk(0, 60, 150, 2), walk(1, 420, 330, 2)), together(walk(1, 330, 300, 1), walk(0, 150, 180, 1))]
     Path("parts").mkdir()

@@ -94,6 +94,7 @@ def test_each_run_prints_once_and_others_never(persist, capsys):
 
 
 @pytest.mark.parametrize("error", [None, RuntimeError, KeyboardInterrupt])
+@pytest.mark.usefixtures("reading")
 def test_it_prints_after_break_an_exception_or_ctrl_c(error, capsys):
     model, video = scripted_model(SHORT), write_video(SHORT)
     try:

@@ -31,6 +31,7 @@ SAME_IDS = {0: [1], 1: [2]}
 
 
 @pytest.mark.parametrize("batch", [1, 4])
+@pytest.mark.usefixtures("reading")
 def test_a_video(batch):
     results = scripted_model(RETURN).track(write_video(RETURN), tracker=config(), batch=batch)
     assert ids_of(results, RETURN) == SAME_IDS

@@ -36,6 +36,7 @@ class BOTSORTReIDPlus(BOTSORT):
         # BOTSORT's own set-up is skipped: its per-track objects, Kalman filter and encoder are all replaced.
         self.args, settings = args, read_settings(args)
         self.pipeline = Pipeline(settings)
+        self.untold: list[Event] = []  # of a file that turned out to have ended only after its last frame
         if settings.gallery and not settings.names_classes:
             self.pipeline.use_names(None)  # nothing depends on the detector's names, so a refusal needn't wait
 
@@ -54,7 +55,11 @@ class BOTSORTReIDPlus(BOTSORT):
         self.pipeline.reset()
 
     def close(self) -> list[Event]:
-        return self.pipeline.close()
+        return self.take_untold() + self.pipeline.close()
+
+    def take_untold(self) -> list[Event]:
+        events, self.untold = self.untold, []
+        return events
 
     @property
     def frame_id(self) -> int:  # type: ignore[override]

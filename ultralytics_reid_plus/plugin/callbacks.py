@@ -12,12 +12,14 @@ from ..core import rows
 from ..profiling.meter import OFF
 from ..tracker.pipeline import FrameContext, Given, step_together
 from ..tracker.report import select
-from . import features, profiling
+from . import features, profiling, solutions
+from .files import Files
 from .hooks import add_once, pipelines
 from .results import with_report
-from .sources import file_frames, is_at_end, is_one_frame, source_names, source_rate
+from .sources import is_one_frame, source_names, source_rate
 
 _CONTEXTS = "_reidplus_contexts"
+_FILES = "_reidplus_files"
 
 
 def install(predictor: Any) -> None:
@@ -28,8 +30,9 @@ def install(predictor: Any) -> None:
         features.tap(predictor)
     if first.settings.profiled:
         profiling.install(predictor.callbacks)
-    if first.settings.gallery:
-        add_once(predictor.callbacks, "on_predict_end", _flush_gallery)
+    solutions.install()
+    add_once(predictor.callbacks, "on_predict_start", _begin_source)
+    add_once(predictor.callbacks, "on_predict_end", _end_source)
     add_once(predictor.callbacks, "on_predict_postprocess_end", _attach_reports)
 
 
@@ -39,7 +42,10 @@ def make_contexts(predictor: Any) -> list[FrameContext]:
     run = profiling.current_run(predictor)
     ours = pipelines(predictor)
     cameras = source_names(predictor)
-    in_file = file_frames(predictor) if predictor.dataset.mode == "video" else [None] * len(results)
+    in_file = [None] * len(results)
+    if files := getattr(predictor, _FILES, None):
+        in_file, events = files.begin_batch(predictor.dataset, predictor.batch[2])
+        predictor.trackers[0].untold += events
     contexts = []
     for index, (result, frame) in enumerate(zip(results, in_file, strict=True)):
         context = FrameContext(result.names, source_rate(predictor, index), run, cameras[index])
@@ -71,8 +77,19 @@ def table_of(boxes: Any) -> Floats:
     return rows.table_of(*(np.array(part, np.float32, order="C") for part in (boxes.xyxy, boxes.conf, boxes.cls)))
 
 
-def _flush_gallery(predictor: Any) -> None:
-    """When `track` returns from a whole source, the gallery has all of it."""
+def _begin_source(predictor: Any) -> None:
+    ours = pipelines(predictor) if predictor.args.mode == "track" else []
+    has_files = hasattr(predictor.dataset, "files") and not is_one_frame(predictor)
+    setattr(predictor, _FILES, Files(predictor.dataset, ours[0]) if ours and has_files else None)
+
+
+def _end_source(predictor: Any) -> None:
+    """When `track` returns from a whole source, its last file has ended, and the gallery has all of it."""
+    if files := vars(predictor).pop(_FILES, None):
+        tracker = predictor.trackers[0]
+        tracker.untold += files.end_source()
+        if tracker.untold and predictor.seen and not getattr(predictor, "stream", True):
+            predictor.results[-1].reid.events.extend(tracker.take_untold())  # the caller has yet to see this result
     if predictor.args.mode == "track" and not is_one_frame(predictor):
         for pipeline in pipelines(predictor):
             if pipeline.session is not None:
@@ -90,8 +107,10 @@ def _attach_reports(predictor: Any) -> None:
         if context not in outputs:
             continue
         tracked, report = outputs[context]
-        if context is contexts[-1] and is_at_end(predictor):
-            report.events.extend(pipelines(predictor)[0].end_visits())
+        if index == 0:
+            report.events[:0] = predictor.trackers[0].take_untold()
+        if context is contexts[-1] and (files := getattr(predictor, _FILES, None)):
+            report.events.extend(files.end_batch(predictor.dataset))
         # With no rows, Ultralytics lets the detector's own boxes through; older ones even while a box is held back.
         if not tracked.shown and any(track.box >= 0 for track in tracked.tracks):
             predictor.results[index] = predictor.results[index][:0]
