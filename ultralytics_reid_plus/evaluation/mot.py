@@ -101,6 +101,12 @@ def open_feeds(
     sequences: Sequence[LabelledSequence], model: str | None, cls: str, device: str | None
 ) -> tuple[list[Iterator[Fed]], dict[int, str], int]:
     """Each sequence's frames with their boxes, the class names, and the number of `cls` among those."""
+    for sequence in sequences:
+        if not sequence.truth[:, 6].any():
+            raise ValueError(
+                f"Every labelled box of {sequence.folder} has a 0 in its seventh column, which says to ignore it. "
+                "Put a 1 there."
+            )
     detector = load_detector(model) if model else None
     names = detector.names if detector else names_with(cls)
     number = Classes(names).number(cls, "--class")

@@ -29,7 +29,7 @@ from ..profiling.meter import OFF, Meter
 from ..tracker.pipeline import Pipeline
 from .sequences import LabelledSequence
 
-_RECIPE = b"2"  # raise it when the crops, the camera's motion or the file's layout change
+_RECIPE = b"3"  # raise it when the boxes, the crops, the camera's motion or the file's layout change
 
 
 class Frame(NamedTuple):

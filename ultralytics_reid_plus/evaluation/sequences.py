@@ -11,6 +11,7 @@ from pathlib import Path
 from ..common import log
 from ..common.arrays import Floats, Pixels
 from ..common.images import image_files, read_image
+from ..common.label_forms import box_form, score_form
 from ..common.labels import read_labels
 from ..common.tables import read_text
 from ..common.video import Video, is_video, natural_order
@@ -32,7 +33,10 @@ class LabelledSequence:
         if not self.rate:
             log.warn(f"{folder} has no frame rate, so {ASSUMED_RATE:.0f} fps is assumed. Give --frame-rate.")
             self.rate = ASSUMED_RATE
-        self.truth = read_labels(folder / "gt" / "gt.txt", self.length, truth=True)
+        height, width = self._video.size[::-1] if self._video else read_image(self._images[0]).shape[:2]
+        self._size = (width, height)
+        self.truth = self._labels(folder / "gt" / "gt.txt", truth=True)
+        self.truth[:, 6] = self.truth[:, 6] != 0  # TrackEval would round a confidence down to 0, which means "ignore"
 
     @property
     def benchmark(self) -> str:
@@ -43,7 +47,9 @@ class LabelledSequence:
         path = self.folder / "det" / "det.txt"
         if not path.is_file():
             raise FileNotFoundError(f"{path} is missing. Give a detector with --model.")
-        return read_labels(path, self.length, truth=False)
+        table = self._labels(path, truth=False)
+        table[:, 6] = score_form(path, table[:, 6]).convert(table[:, 6])
+        return table
 
     def frames(self) -> Iterator[Pixels]:
         images = self._aligned(self._video) if self._video else map(read_image, self._images)
@@ -51,6 +57,11 @@ class LabelledSequence:
             if (image := next(images, None)) is None:
                 raise ValueError(f"{self.folder} has only {number - 1} of its {self.length} frames. Check seqLength.")
             yield image
+
+    def _labels(self, path: Path, truth: bool) -> Floats:
+        table = read_labels(path, self.length, truth)
+        table[:, 2:6] = box_form(path, table[:, 2:6], self._size).convert(table[:, 2:6])
+        return table
 
     def _count_frames(self) -> int:
         return sum(1 for _ in self._video.times()) if self._video else len(self._images)

@@ -10,9 +10,11 @@ from pathlib import Path
 import numpy as np
 
 from ..common.arrays import Floats
+from ..common.label_forms import BoxForm, ScoreForm, box_form, score_form
 from ..common.labels import label_rows
 
 _WIDTH, _CHUNK = 6, 4096
+_SAMPLE = 8192  # rows, spread over the file, from which the form of its boxes and scores is told
 
 
 class DetectionFile:
@@ -23,8 +25,13 @@ class DetectionFile:
         self._rows: Floats = np.empty((0, _WIDTH))
         self._cls, self.last_frame, ordered = cls, 0, True
         for frame, _, left, top, width, height, score, _ in label_rows(path, math.inf, truth=False):
-            self._file.write(array("d", (frame, left + width / 2, top + height / 2, width, height, score)))
+            self._file.write(array("d", (frame, left, top, width, height, score)))
             ordered, self.last_frame = ordered and frame >= self.last_frame, max(self.last_frame, int(frame))
+        self._boxes, self._scores = BoxForm((1, 1)), ScoreForm()
+        if self.last_frame:
+            sample = self._sample()
+            self._boxes = box_form(path, sample[:, 1:5], size) if size else self._boxes
+            self._scores = score_form(path, sample[:, 5])
         self._file.seek(0)
         if not ordered:
             rows = self._read(-1)
@@ -37,10 +44,21 @@ class DetectionFile:
         start, stop = np.searchsorted(self._rows[:, 0], [frame, frame + 1])
         own, self._rows = self._rows[start:stop, 1:], self._rows[stop:]
         with np.errstate(over="ignore"):
-            return np.column_stack([own, np.full(len(own), self._cls)]).astype(np.float32)
+            boxes = self._boxes.convert(own[:, :4])
+            boxes[:, :2] += boxes[:, 2:] / 2
+            scores = self._scores.convert(own[:, 4])
+            return np.column_stack([boxes, scores, np.full(len(own), self._cls)]).astype(np.float32)
 
     def close(self) -> None:
         self._file.close()
+
+    def _sample(self) -> Floats:
+        step = math.ceil(self._file.tell() / (8 * _WIDTH * _SAMPLE))
+        self._file.seek(0)
+        parts = []
+        while len(rows := self._read(8 * _WIDTH * _CHUNK)):
+            parts.append(rows[::step].copy())
+        return np.concatenate(parts)
 
     def _read(self, size: int) -> Floats:
         return np.frombuffer(self._file.read(size)).reshape(-1, _WIDTH)
