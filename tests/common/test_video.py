@@ -201,6 +201,7 @@ def test_a_raw_stream_with_no_rate_says_that_one_is_assumed(said):
 def test_frames_are_upright_as_in_opencv(degrees):
     path = rotate(film("a.mp4", 3), degrees)
     image = next(iter(Video(path)))
+    assert Video(path).size == image.shape[1::-1]
     assert image.flags.c_contiguous
     assert number_of(np.rot90(image, -degrees // 90)) == 1
     assert np.abs(image.astype(int) - cv2.VideoCapture(str(path)).read()[1]).mean() < 2
@@ -302,6 +303,12 @@ def test_apples_date_wins_and_keeps_its_offset(zone):
 def test_a_creation_time_is_utc_unless_a_zone_is_given(zone, expected):
     path = film("a.mp4", tags={"creation_time": "2026-03-01T09:00:00Z"})
     assert start_of(path, zone=zone) == (utc(expected), CREATION_TAG)
+
+
+@pytest.mark.parametrize("zone", [None, TOKYO])
+def test_androids_creation_time_is_the_end_in_utc(zone):
+    path = tagged(**{"creation_time": "2026-03-01T09:00:02Z", "com.android.version": "14"})
+    assert start_of(path, zone=zone).time == utc("2026-03-01T09:00")
 
 
 def test_a_latin_1_tag_hides_nothing():

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import re
 import uuid
-from datetime import datetime, timezone, tzinfo
+from datetime import datetime, timedelta, timezone, tzinfo
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from .video import Video
 
 APPLE_TAG = "its QuickTime creation date"
 CREATION_TAG = "its creation time"
+ANDROID_TAG = "its creation time, less its length"
 LAST_CHANGE = "the time of its last change, less its length"
 SAMPLE_BYTES = 2**20
 FIRST_BELIEVED_YEAR = 1972  # a clock that was never set counts from 1904 or 1970
@@ -40,25 +41,35 @@ class Position(NamedTuple):
 
 class Start(NamedTuple):
     time: float  # the real time of a file's first frame
-    origin: str  # APPLE_TAG, CREATION_TAG or LAST_CHANGE
+    origin: str  # APPLE_TAG, CREATION_TAG, ANDROID_TAG or LAST_CHANGE
 
 
 def start_of(path: Path, seconds: float | None = None, zone: tzinfo | None = None) -> Start:
-    """When a video was filmed. `seconds` is its length, if that is known.
+    """When a video was filmed. `seconds` is its length, if that is known."""
+    clock = clock_reading(path, zone)
+    if clock is not None:
+        return Start(clock[0].timestamp(), clock[1])
+    changed = path.stat().st_mtime
+    return Start(changed - (_duration(path) if seconds is None else seconds), LAST_CHANGE)
+
+
+def clock_reading(path: Path, zone: tzinfo | None) -> tuple[datetime, str] | None:
+    """The time of a video's first frame by its tags, and which tag that is. A time without a zone is local.
 
     A creation time claims to be UTC, but many cameras write their local time there. `zone` reads it as such.
     """
     tags = _tags(path)
     apple = _believed(tags.get("com.apple.quicktime.creationdate", ""))
     if apple is not None:
-        return Start(apple.replace(tzinfo=apple.tzinfo or zone).timestamp(), APPLE_TAG)
+        return apple.replace(tzinfo=apple.tzinfo or zone), APPLE_TAG
     created = _believed(tags.get("creation_time", ""))
-    if created is not None:
-        if zone is not None and not created.utcoffset():
-            created = created.replace(tzinfo=zone)
-        return Start(created.timestamp(), CREATION_TAG)
-    changed = path.stat().st_mtime
-    return Start(changed - (_duration(path) if seconds is None else seconds), LAST_CHANGE)
+    if created is None:
+        return None
+    if "com.android.version" in tags:  # Android writes true UTC, and does so when the recording ends
+        return created - timedelta(seconds=_duration(path)), ANDROID_TAG
+    if zone is not None and not created.utcoffset():
+        created = created.replace(tzinfo=zone)
+    return created, CREATION_TAG
 
 
 def _fingerprint(path: Path) -> str:

@@ -7,7 +7,6 @@ import os
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from pathlib import Path
 from typing import Any, TypeVar
@@ -17,21 +16,13 @@ from pathvalidate import sanitize_filename
 from ..common import log
 from ..common.video import find_videos, natural_order
 from . import statements
+from .cameras import with_cameras
+from .source import Source as Source
 from .written import Written
 
 File = str | os.PathLike[str]
 T = TypeVar("T")
 NAMED = 20  # files that a note on those not taken names
-
-
-@dataclass(frozen=True)
-class Source:
-    video: Path
-    detections: Path | None
-    name: str  # of its outputs
-    camera: str
-    start: datetime | None
-    follows: bool  # it begins where its camera's file before it ends
 
 
 def listed(given: Any) -> list[Any]:
@@ -49,7 +40,15 @@ def find_sources(
     zone: tzinfo | None = None,
     with_places: Collection[str] = (),
 ) -> tuple[list[Source], list[str]]:
-    """The sources, and notes on the files of folders that were not taken."""
+    """The sources, and notes on the files of folders that were not taken. `with_places` are a places file's cameras."""
+    sources, notes = list_sources(given, detections, cameras, starts)
+    return sources if cameras else with_cameras(sources, zone, with_places), notes
+
+
+def list_sources(
+    given: Sequence[File], detections: Sequence[File] = (), cameras: Sequence[str] = (), starts: Sequence[datetime] = ()
+) -> tuple[list[Source], list[str]]:
+    """The same without opening a video, so that without `cameras` each file is a camera."""
     paths = [Path(path).expanduser() for path in given]
     labels = [Path(path).expanduser().absolute() for path in detections]
     videos, notes = _videos_in(paths, labels)

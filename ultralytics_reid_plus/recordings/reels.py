@@ -22,9 +22,9 @@ from .boxes import FRAME, SECOND
 from .files import Source
 from .groups import Line
 from .passes import Part
+from .times import BREAK_SECONDS
 
 REEL_SECONDS = 600.0  # after which a reel takes no further file
-BREAK_SECONDS = 2.0  # between two files, up to which they follow each other; recorders state whole seconds
 
 
 class File(NamedTuple):

@@ -3,18 +3,34 @@
 from __future__ import annotations
 
 import itertools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime, tzinfo
+from pathlib import Path
+from typing import NamedTuple
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
-from ..common.recording import LAST_CHANGE, Start, start_of
+from ..common.recording import LAST_CHANGE, Start, clock_reading, start_of
 from ..common.settings import suggestion
 from ..common.video import Video
-from .files import Source
+from .source import Source
 
 GIVEN = "the start that was given"
+BREAK_SECONDS = 2.0  # between two files, up to which they follow each other; recorders state whole seconds
+CLOCK_ERROR = 60.0  # seconds, by which files may seem to overlap or be out of order without a clock being set back
+
+
+class _Span(NamedTuple):
+    start: float
+    seconds: float
+
+    @property
+    def end(self) -> float:
+        return self.start + self.seconds
+
+    def leads_to(self, other: _Span) -> bool:
+        return abs(other.start - self.end) <= BREAK_SECONDS
 
 
 def read_zone(zone: str | tzinfo | None) -> tzinfo | None:
@@ -42,13 +58,24 @@ def starts_of(
 
     A camera's files that state the same start follow each other, as the chapters of one recording do.
     """
+    files_of = Counter(source.camera for source in sources)
+    sequences = defaultdict(list)  # by camera, or by folder for the files that are cameras of their own
+    for source in sources:
+        sequences[source.camera if files_of[source.camera] > 1 else source.video.parent].append(source)
+    own_starts: dict[Source, Start] = {}
+    notes = []
+    for key, files in sequences.items():
+        found, doubts = stated_starts(files, lengths, zone, at_once=isinstance(key, Path))
+        own_starts |= found
+        notes += doubts
+
     series = defaultdict(list)  # by camera and stated start
     for source in sources:
-        stated = _stated(source, lengths.get(source), zone)
+        stated = own_starts[source]
         may_follow = source.follows or stated.origin not in (GIVEN, LAST_CHANGE)
         series[source.camera, stated, None if may_follow else source].append(source)
 
-    starts, notes = {}, []
+    starts = {}
     for (camera, stated, _), files in series.items():
         starts[files[0]] = stated
         for before, source in itertools.pairwise(files):
@@ -62,8 +89,61 @@ def starts_of(
     return starts, notes + _doubts(starts)
 
 
-def _stated(source: Source, seconds: float | None, zone: tzinfo | None) -> Start:
-    return Start(source.start.timestamp(), GIVEN) if source.start else start_of(source.video, seconds, zone)
+def stated_starts(
+    files: Sequence[Source], lengths: Mapping[Source, float], zone: tzinfo | None, at_once: bool
+) -> tuple[dict[Source, Start], list[str]]:
+    """The start that each file states or was given, and a note if one may be an hour early.
+
+    When summer time ends, clocks show an hour twice, and the order of `files` tells which pass a time is of.
+    `at_once` says that the files may be of different cameras, so that they may overlap.
+    """
+    starts = {}
+    later = {}  # the second pass, for the files that start in that hour
+    for source in files:
+        clock = (source.start, GIVEN) if source.start else clock_reading(source.video, zone)
+        if clock is None:
+            starts[source] = start_of(source.video, lengths.get(source), zone)
+            continue
+        time, origin = clock
+        starts[source] = Start(time.timestamp(), origin)
+        if time.replace(fold=1).timestamp() > time.timestamp():
+            later[source] = time.replace(fold=1).timestamp()
+    if not later:
+        return starts, []
+
+    spans = [_Span(starts[source].time, lengths.get(source) or length(source) or 0.0) for source in files]
+    undecided = {place for place, source in enumerate(files) if source in later}
+    for place in sorted(undecided - {0}):
+        source, before, first = files[place], spans[place - 1], spans[place]
+        second = first._replace(start=later[source])
+        if not source.follows and _is_second_pass(before, first, second, at_once, source.start is None):
+            spans[place] = second
+            undecided -= set(range(place + 1))
+        elif place - 1 not in undecided and before.leads_to(first):
+            undecided.remove(place)
+    for place in sorted(undecided - {len(files) - 1}, reverse=True):  # the footage may begin in the second pass
+        second = spans[place]._replace(start=later[files[place]])
+        if place + 1 not in undecided and not files[place].follows and second.leads_to(spans[place + 1]):
+            spans[place] = second
+            undecided.remove(place)
+    notes = [
+        f"{files[place].video.name} starts in the hour that repeats when summer time ends, and no other file tells in "
+        "which pass. The first is taken. For the second, give --start with its offset from UTC."
+        for place in sorted(undecided)[:1]
+    ]
+    return {source: Start(span.start, starts[source].origin) for source, span in zip(files, spans, strict=True)}, notes
+
+
+def _is_second_pass(before: _Span, first: _Span, second: _Span, at_once: bool, tagged: bool) -> bool:
+    """Whether a file that lies at `first` or at `second`, an hour later, can follow the one `before` only there."""
+    if second.start < before.start:
+        return False
+    if at_once:
+        goes_on = before.leads_to(second) and abs(first.start - before.start) > CLOCK_ERROR
+        return goes_on or first.end < before.start - CLOCK_ERROR
+    if tagged and first.start == before.start:  # a chunk of an hour, or else a chapter of the same recording
+        return before.leads_to(second)
+    return first.start <= before.start or first.start < before.end - CLOCK_ERROR
 
 
 def length(source: Source) -> float | None:
