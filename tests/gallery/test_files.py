@@ -200,3 +200,15 @@ def test_behind_a_pooler_that_shares_one_connection(postgres, said):
         finally:
             pooler.kill()
     assert not said
+
+
+@posix
+def test_a_new_gallery_and_its_copies_are_for_their_owner_alone():
+    enroll("home.db", Ann=0)
+    assert Path("home.db").stat().st_mode & 0o777 == 0o600
+    Path("home.db").chmod(0o664)
+    enroll("home.db", Bo=1)
+    reidplus("gallery", "backup", "home.db", "copy.db")
+    reidplus("gallery", "reencode", "home.db", "new.db", "--model", "colour")
+    modes = {path.name: path.stat().st_mode & 0o777 for path in Path().iterdir()}
+    assert modes == {"home.db": 0o664, "copy.db": 0o600, "new.db": 0o600}

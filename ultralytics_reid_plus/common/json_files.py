@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from . import paths
+
 
 def write(value: object, path: Path) -> None:
-    """The file is whole or absent. An object is written as its fields, and a named tuple as a list."""
-    with (partial := path.with_suffix(".part")).open("w", encoding="ascii") as file:
+    """The file is whole or absent, and private. An object is written as its fields, and a named tuple as a list."""
+    with paths.written_whole(path, private=True) as partial, partial.open("w", encoding="ascii") as file:
         json.dump(value, file, default=_plain)
-    partial.replace(path)
 
 
 def read(path: Path) -> Any:

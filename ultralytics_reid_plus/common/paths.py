@@ -1,16 +1,18 @@
-"""The check of a path that a user gave."""
+"""The check of a path that a user gave, and how a file is replaced."""
 
 from __future__ import annotations
 
 import errno
 import os
 import reprlib
-import tempfile
+import shutil
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 LONGEST_NAME = 255  # of a file or folder, on the usual file systems
+PRIVATE_FILE, PRIVATE_FOLDER = 0o600, 0o700  # modes, for what holds people's pictures or vectors
 
 
 def cache_folder() -> Path:
@@ -20,13 +22,22 @@ def cache_folder() -> Path:
 
 
 @contextmanager
-def written_whole(output: Path) -> Iterator[Path]:
-    """A path to write to, which becomes `output` unless there is an error."""
+def written_whole(output: Path, private: bool = False) -> Iterator[Path]:
+    """An empty file to write to, which becomes `output` unless there is an error.
+
+    A file that is rewritten keeps its mode. A new one is for its owner alone if it is `private`.
+    """
+    output = output.resolve()  # so that a link stays one
     output.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=output.parent) as folder:
-        partial = Path(folder, "partial")
+    partial = output.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        partial.touch(PRIVATE_FILE if private or output.exists() else 0o666)
         yield partial
+        if output.exists():
+            shutil.copymode(output, partial)
         partial.replace(output)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def too_long(subject: str, path: object) -> str:

@@ -14,7 +14,7 @@ def new_file(output: Path) -> AbstractContextManager[Path]:
     """Where to make a gallery that becomes `output` once it is whole."""
     if output.exists():
         raise FileExistsError(f"{output} exists already. Delete it, or choose another name.")
-    return paths.written_whole(output)
+    return paths.written_whole(output, private=True)
 
 
 def backup(store: Store, output: Path) -> None:

@@ -15,7 +15,7 @@ from weakref import WeakSet
 
 import numpy as np
 
-from ..common import log
+from ..common import log, paths
 from ..common.arrays import Floats
 from . import schema
 from .database import Database
@@ -106,6 +106,9 @@ class SqliteDatabase(Database):
         return self._path is None
 
     def _connect(self) -> sqlite3.Connection:
+        if self._path is not None:
+            with suppress(OSError):  # it exists, or SQLite will say why it can't. Its journal gets the same mode
+                self._path.touch(paths.PRIVATE_FILE, exist_ok=False)
         connection = sqlite3.connect(
             self._path or ":memory:", WAIT_SECONDS, isolation_level=None, check_same_thread=False
         )

@@ -7,6 +7,7 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
+from ..common import paths
 from . import unlisted
 
 LIST = ".reidplus_outputs"  # a JSON line for each file, and a last one if the run finished
@@ -43,9 +44,8 @@ class Written:
     def begin(self, kept: list[Path]) -> None:
         """Start a new list, with the files of earlier runs that stay."""
         entries = [[path.name, _digest(path)] for path in kept]
-        partial = self._list.with_suffix(".part")
-        partial.write_text("".join(json.dumps(entry) + "\n" for entry in entries))
-        partial.replace(self._list)
+        with paths.written_whole(self._list) as partial:
+            partial.write_text("".join(json.dumps(entry) + "\n" for entry in entries))
 
     def add(self, name: str, content: Path) -> None:
         """List a file before it gets its name, so that no crash leaves one of ours unlisted."""
