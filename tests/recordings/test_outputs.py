@@ -2,17 +2,21 @@
 
 import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import av
 import cv2
 import pytest
 from commands import call, refusal, reidplus
+from galleries import eventually
 from runs import DOOR, TABLES, YARD, arguments, outputs, table, track
 from scenes import RATE, draw, walk, write_video
 
 from ultralytics_reid_plus import track_recordings
 from ultralytics_reid_plus.recordings import written
+from ultralytics_reid_plus.recordings.correcting import correcting
+from ultralytics_reid_plus.recordings.outputs import Outputs
 
 SHORT = walk(0, 60, 300, 2)
 
@@ -121,3 +125,71 @@ def test_an_emptied_file_of_ours_changes_nothing(pattern):
     assert not code
     assert ("is tracked again" in err) == (pattern != written.LIST)
     assert outputs("out") == whole
+
+
+@pytest.mark.parametrize("second", ["track", "correct"])
+def test_a_second_command_waits_and_then_reads_what_the_first_has_left(second, said):
+    track(door=DOOR)
+
+    def correct():
+        with correcting(Path("out")) as corrector:
+            corrector.name(2, "Bo")
+
+    with ThreadPoolExecutor(1) as pool:
+        with correcting(Path("out")) as first:
+            waiting = pool.submit(correct if second == "correct" else lambda: track(door=DOOR, overwrite=True))
+            eventually(lambda: any("waits" in message for message in said))
+            first.name(1, "Ann")
+            assert not waiting.done()
+        waiting.result()
+    assert {row["name"] for row in table()} == {"Ann", "Bo" if second == "correct" else ""}
+
+
+@pytest.mark.parametrize("opened", ["before", "at the last moment"])
+@pytest.mark.parametrize("name", ["door.txt", "visits.csv", "edited tracks.csv"])
+def test_a_table_that_is_held_open_leaves_the_earlier_run_whole(name, opened, monkeypatch):
+    """As Windows does, the patch refuses to rename, replace or delete that file."""
+
+    def refusing(real):
+        def call(*paths, **options):
+            if Path("out", name).absolute() in (Path(path).absolute() for path in paths):
+                raise PermissionError(13, "The file is being used by another process")
+            return real(*paths, **options)
+
+        return call
+
+    words = arguments(door=DOOR)
+    reidplus(*words)
+    if name.startswith("edited"):
+        name = name.split()[1]
+        Path("out", name).write_text("my notes")
+    before = outputs("out")
+    with monkeypatch.context() as patch:
+        for method in ("replace", "rename", "unlink"):
+            patch.setattr(Path, method, refusing(getattr(Path, method)))
+        if opened != "before":
+            patch.setattr(Outputs, "check_replaceable", lambda self: None)
+        for command in ([*words, "--overwrite", "--stride", 2], ["correct", "out", "drop", 1]):
+            message = refusal(*command)
+            assert f"{name} can't be replaced" in message
+            assert "Close it" in message
+            assert outputs("out") == before
+    assert "Id 1 is gone" in reidplus("correct", "out", "drop", 1)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs file modes")
+def test_first_passes_are_private_and_rewritten_files_keep_their_modes():
+    def mode(path):
+        return Path(path).stat().st_mode & 0o777
+
+    track(door=DOOR, video=True)
+    reidplus("correct", "out", "name", 1, "Ann")
+    assert mode("out/.first_pass") == 0o700
+    assert {mode(path) for path in Path("out/.first_pass").iterdir()} == {0o600}
+    assert mode("out/visits.csv") == mode("out/corrections.json") == mode("door.det")
+    files = [Path("out", name) for name in (*outputs("out"), written.LIST, ".first_pass/run.json")]
+    for path in files:
+        path.chmod(0o640)
+    reidplus("correct", "out", "name", 2, "Bo")
+    track(door=DOOR, video=True, overwrite=True)
+    assert {mode(path) for path in files} == {0o640}

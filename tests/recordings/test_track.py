@@ -1,3 +1,5 @@
+import html
+import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timezone
@@ -105,13 +107,41 @@ def test_damaged_files_are_reported_and_skipped():
     Path("broken.avi").write_text("no video")
     Path("typo.det").write_text("1,-1,ten,10,10,10,0.9\n")
     Path("short.avi").write_bytes((whole := Path("short.avi").read_bytes())[: len(whole) // 2])
-    code, out, err = call(*words)
-    assert not code
-    assert "Files skipped: 2" in out
-    assert {row["camera"] for row in table()} == {"door", "short"}
-    for said in ("broken.avi has no frame", "typo.det, line 1", "short.avi: it is damaged"):
-        assert said in err
-        assert said in Path("out/report.html").read_text()
+    for rerun in (False, True):
+        code, out, err = call(*words, "--overwrite")
+        assert code == 3
+        assert ("were tracked before" in err) == rerun
+        report = Path("out/report.html").read_text()
+        for text in (out.splitlines()[-1], html.unescape(report)):
+            assert re.search(r"Files skipped: 2\. [34]\.\d s of the footage can't be read\.", text)
+        assert {row["camera"] for row in table()} == {"door", "short"}
+        for said in ("broken.avi has no frame", "typo.det, line 1", "short.avi: it is damaged"):
+            assert said in err
+            assert said in report
+    assert "Files skipped: 2" in reidplus("correct", "out", "drop", 1).splitlines()[-1]
+
+
+def test_a_damaged_file_alone_is_told_by_the_exit_status_and_the_summary():
+    words = arguments(short=YARD)
+    Path("short.avi").write_bytes((whole := Path("short.avi").read_bytes())[: len(whole) // 2])
+    assert call(*words)[0] == 3
+    summary = track(short=YARD, overwrite=True)
+    assert not summary.skipped
+    assert list(summary.unread.values()) == [pytest.approx(3.5, abs=1)]
+
+
+def test_a_file_of_a_reel_that_could_not_be_opened_is_tracked_once_it_can(monkeypatch):
+    def held_open(path, *rest, real=first_pass.DetectionFile):
+        if path.stem == "b":
+            raise PermissionError(f"{path} is in use")
+        return real(path, *rest)
+
+    options = {"a": walk(0, 60, 300, 2), "b": walk(1, 400, 200, 2), "tracker": {"camera": "door"}, "overwrite": True}
+    with monkeypatch.context() as patch:
+        patch.setattr(first_pass, "DetectionFile", held_open)
+        assert len(track(**options).skipped) == 1
+    summary = track(**options)
+    assert (summary.count, summary.skipped) == (2, {})
 
 
 def test_bad_arguments_name_the_fix():

@@ -34,6 +34,8 @@ class Request:
 
 
 class Encoders(Models):
+    has_failed = False  # on some frame, which motion alone then decided
+
     def sample_cosine(self, space: Space) -> float:
         if space.encoder == DETECTOR:
             return detector_features.STRANGER_COSINE
@@ -60,6 +62,7 @@ class Encoders(Models):
                     encoded = self._features(jobs) if name == DETECTOR else self._embed(name, jobs, meter)
             except Exception as error:
                 log.warn_once(f"the ReID model failed, so motion alone decides such frames: {error!r}", topic="encode")
+                self.has_failed = True
                 continue
             places = ((request, column) for request, columns in jobs for column in columns)
             with meter.profile("quality_filter"):

@@ -1,5 +1,6 @@
 """`reidplus correct`."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -29,7 +30,7 @@ def correct(
     Example: reidplus correct day1 merge 9 4
     """
     from ..common.settings import suggestion
-    from ..recordings.correcting import Corrector
+    from ..recordings.correcting import Corrector, correcting
 
     if action not in USAGE:
         hint = suggestion(action, list(USAGE)) or f" Give one of: {', '.join(USAGE)}."
@@ -37,25 +38,25 @@ def correct(
     words = words or []
     ids = [int(word) for word in words if word.isdecimal()]
     only_ids = len(ids) == len(words)
-    corrector = Corrector(folder, gallery)
-    if action == "split" and only_ids and len(ids) == 1 and frame:
-        lines = corrector.split(ids[0], frame, file)
-    elif frame or file:
-        lines = None
-    elif action == "merge" and only_ids and len(ids) == 2:
-        lines = corrector.merge(*ids)
-    elif action == "drop" and only_ids and ids:
-        lines = corrector.drop(ids)
-    elif action == "name" and len(words) == 2 and words[0].isdecimal():
-        lines = corrector.name(ids[0], words[1])
-    elif action == "answer" and words:
-        lines = corrector.answer(words)
-    elif action == "undo" and only_ids and len(ids) <= 1:
-        lines = corrector.undo(ids[0] if ids else None)
-    elif action == "list" and not words:
-        lines = [f"{number}. {one}" for number, one in enumerate(corrector.statements, 1)] or ["No corrections."]
-    else:
-        lines = None
+    with nullcontext(Corrector(folder, gallery)) if action == "list" else correcting(folder, gallery) as corrector:
+        if action == "split" and only_ids and len(ids) == 1 and frame:
+            lines = corrector.split(ids[0], frame, file)
+        elif frame or file:
+            lines = None
+        elif action == "merge" and only_ids and len(ids) == 2:
+            lines = corrector.merge(*ids)
+        elif action == "drop" and only_ids and ids:
+            lines = corrector.drop(ids)
+        elif action == "name" and len(words) == 2 and words[0].isdecimal():
+            lines = corrector.name(ids[0], words[1])
+        elif action == "answer" and words:
+            lines = corrector.answer(words)
+        elif action == "undo" and only_ids and len(ids) <= 1:
+            lines = corrector.undo(ids[0] if ids else None)
+        elif action == "list" and not words:
+            lines = [f"{number}. {one}" for number, one in enumerate(corrector.statements, 1)] or ["No corrections."]
+        else:
+            lines = None
     if lines is None:
         raise ValueError(f"'{action}' is used like this: reidplus correct {folder} {USAGE[action]}")
     typer.echo("\n".join(lines))

@@ -9,6 +9,8 @@ import typer
 from .options import Detections, Device, ImageSize, OneTracker, PlacesFile, Stride
 from .signals import sigterm_as_ctrl_c
 
+LOST_FOOTAGE = 3  # the exit status
+
 
 def track(
     videos: Annotated[list[Path], typer.Argument(help="Video files, or folders of them.")],
@@ -42,6 +44,8 @@ def track(
 ) -> None:
     """Track recordings to their end, and write final ids, tables and report.html.
 
+    It exits with 3 if it wrote them, but a file was skipped or can be read only in part.
+
     Example: reidplus track door.mp4 yard.mp4 --class person --output day1
     """
     from ..plugin.specs import read_tracker_spec
@@ -68,5 +72,7 @@ def track(
             stride=stride,
             executor=executor,
         )
-    skipped = f" Files skipped: {len(summary.skipped)}." if summary.skipped else ""
-    typer.echo(f"Counted {summary.count}, in {len(summary.visits)} visits.{skipped} See {output / 'report.html'}")
+    count = f"Counted {summary.count}, in {len(summary.visits)} visits. {summary.caveat}".strip()
+    typer.echo(f"{count} See {output / 'report.html'}")
+    if summary.skipped or summary.unread:
+        raise typer.Exit(LOST_FOOTAGE)

@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
 from pathlib import Path
 from typing import Any
@@ -20,10 +20,10 @@ from ..gallery.store import Store
 from . import reels, running, statements, times, visits
 from .files import File, Source, find_sources, listed
 from .first_pass import Job
-from .outputs import Outputs
-from .passes import Pass
+from .outputs import Outputs, locked
+from .passes import Pass, remove_passes
 from .places import fitted_places
-from .plan import Plan
+from .plan import WORK, Plan, caveat_of
 from .second_pass import SecondPass
 from .unlisted import INTERRUPTED
 
@@ -33,6 +33,13 @@ class Summary:
     count: int  # of different objects
     visits: list[visits.VisitRow]
     skipped: dict[str, str]  # each file that could not be used, with the reason
+    unread: dict[str, float] = field(default_factory=dict)  # each damaged file, with the seconds that can't be read
+    stand_ins: list[str] = field(default_factory=list)  # such as "the colour descriptor in place of OSNet"
+
+    @property
+    def caveat(self) -> str:
+        """Those three in a line, which is empty if they are."""
+        return caveat_of(self.skipped, self.unread, self.stand_ins)
 
 
 def track_recordings(
@@ -95,9 +102,11 @@ def track_recordings(
 
     shapes = fitted_places(drawn, sources)
     folder = Path(output).expanduser().absolute()
-    corrections = statements.read(folder)
+    work = folder / WORK
 
     with ExitStack() as stack:
+        stack.enter_context(locked(folder))
+        corrections = statements.read(folder)
         inputs = [path for source in sources for path in (source.video, source.detections) if path]
         outputs = Outputs(folder, [source.name for source in sources], inputs, video, bool(shapes), overwrite)
         stack.enter_context(closing(outputs))
@@ -108,7 +117,7 @@ def track_recordings(
                 recorded = store.encoders()
         weights = None if labels else _located(os.fspath(model or detector.DEFAULT))
         chains = reels.chains(sources, zone)
-        jobs = [Job(chain, settings, weights, wanted, imgsz, stride, recorded, outputs.work) for chain in chains]
+        jobs = [Job(chain, settings, weights, wanted, imgsz, stride, recorded, work) for chain in chains]
 
         run = running.run_all(jobs, executor or stack.enter_context(ThreadPoolExecutor(1)))
         for reason in run.skipped.values():
@@ -120,14 +129,20 @@ def track_recordings(
             notes.append(INTERRUPTED)
 
         began, doubts = _starts(sources, run.passes, zone)
-        made = reels.reels_of({job.key: (job.sources, done.parts) for job, done in run.passes.items()}, began, stride)
-        second = SecondPass(folder, Plan(made, settings, zone, count, shapes, video, notes + doubts), store)
+        made = reels.reels_of({job.name: (job.sources, done.parts) for job, done in run.passes.items()}, began, stride)
+        stand_ins = list(dict.fromkeys(phrase for done in run.passes.values() for phrase in done.stand_ins))
+        caveat = caveat_of(run.skipped, run.unread, stand_ins)
+        outputs.check_replaceable()  # again, before the gallery is changed: the first passes may have taken hours
+        second = SecondPass(folder, Plan(made, settings, zone, count, shapes, video, notes + doubts, caveat), store)
         second.amend(corrections)
-        second.write(outputs, whole=not run.stopped_by)
+        outcome = second.write(outputs)
+        for job in jobs if not stand_ins else ():  # a pass with the real encoder is of use once that is back
+            remove_passes(work, f"{job.key}-*", [reel.key for reel in made])
+        second.finish(outputs, outcome)
         if run.stopped_by:
             log.warn(f"what was tracked so far is written to {output}.")
             raise run.stopped_by
-    return Summary(second.count, second.visits, run.skipped)
+    return Summary(second.count, second.visits, run.skipped, run.unread, stand_ins)
 
 
 def _starts(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ from ..gallery import corrections
 from ..gallery.editing import clean_name
 from ..gallery.store import Store
 from . import plan, statements
-from .outputs import Outputs
+from .outputs import Outputs, locked
 from .plan import WORK, Outcome
 from .rows import NEAR_SECONDS
 from .second_pass import SecondPass
@@ -23,6 +23,16 @@ from .spots import Footage
 from .statements import Anchor, Kind, Statement
 
 ANSWERS: dict[str, Kind] = {"same": "same", "different": "different"}
+
+
+@contextmanager
+def correcting(folder: Path, gallery: str | None = None) -> Iterator[Corrector]:
+    """A corrector that has the folder to itself, as any other command has left it."""
+    paths.check(folder, "The folder's path")
+    with ExitStack() as stack:
+        if (folder.expanduser() / WORK).is_dir():  # or else there is no run, which the corrector says
+            stack.enter_context(locked(folder.expanduser().absolute()))
+        yield Corrector(folder, gallery)
 
 
 class Corrector:
@@ -121,9 +131,11 @@ class Corrector:
     def _write(self, second: SecondPass, outputs: Outputs, new: Sequence[Statement] = ()) -> list[str]:
         second.amend(self.statements, new)
         self.statements += new
-        statements.write(self._folder, self.statements)
-        outcome = second.write(outputs)
-        return _changes(self._outcome, outcome)
+        with statements.writing(self._folder, self.statements):
+            outcome = second.write(outputs)
+        second.finish(outputs, outcome)
+        *changes, count = _changes(self._outcome, outcome)
+        return [*changes, f"{count} {self._plan.caveat}".strip()]
 
     def _outputs(self, stack: ExitStack) -> Outputs:
         files = [file for reel in self._plan.reels for file in reel.files]

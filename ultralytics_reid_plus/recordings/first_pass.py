@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import hashlib
 import time
+import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from importlib.metadata import version
 from pathlib import Path
@@ -15,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from ..appearance.encoders import Encoders
-from ..common import json_files
+from ..common import paths
 from ..common.arrays import Floats, Pixels
 from ..common.classes import Classes
 from ..common.detector import detect, load_detector, names_with
@@ -24,7 +25,7 @@ from ..common.video import Video
 from ..gallery import recorded
 from ..gallery.records import Encoder, check_encoder
 from ..tracker.pipeline import Pipeline
-from . import times
+from . import passes, times
 from .detections import DetectionFile
 from .files import Source
 from .passes import Part, Pass
@@ -55,10 +56,11 @@ class Job:
     stride: int
     recorded: Mapping[str, Encoder]  # by the gallery
     folder: Path
+    token: str = field(default_factory=lambda: uuid.uuid4().hex[:12])  # so that no pass overwrites one that is in use
 
     @cached_property
     def key(self) -> str:
-        """Differs for whatever changes the result."""
+        """Differs for whatever changes the result, but for the encoders, which only a worker knows: see `holds`."""
         models = [Path(choice.model) for choice in self.settings.models.values()]
         inputs = [path for source in self.sources for path in (source.video, source.detections)]
         files = [*inputs, self.model and Path(self.model), *models]
@@ -69,13 +71,38 @@ class Job:
         options = [source.name for source in self.sources], self.model, self.classes, self.imgsz, self.stride
         return hashlib.sha256(ascii((_VERSION, stamps, keys, options)).encode()).hexdigest()[:24]
 
+    @property
+    def name(self) -> str:
+        """That of its pass."""
+        return f"{self.key}-{self.token}"
+
     def file(self, kind: str) -> Path:
         """`rows`, `progress`, or `done`, which is the pass."""
-        return self.folder / f"{self.key}.{kind}"
+        return self.folder / f"{self.name}.{kind}"
 
     @property
     def stop_file(self) -> Path:
         return self.folder / "stop"
+
+
+def holds(job: Job, names: Mapping[int, str], encoders: Mapping[str, Encoder], skipped: Sequence[Source]) -> bool:
+    """Whether a pass is what `run` would make now, given its encoder for each class and the files that it skipped."""
+    present = Encoders(job.settings)
+    recorded.follow(present, names, job.recorded, job.settings)
+    _check_gallery(job, present, names)
+    used = {number: encoders[cls] for number, cls in names.items() if cls in encoders}
+    present.prepare(used)
+    for number, encoder in used.items():
+        space, _ = present.kind_of(number)
+        if not space.encoder or space.family != encoder.family:
+            return False
+        if not encoder.same_as(recorded.describe(present, space)):
+            return False
+    for source in skipped:
+        with ExitStack() as stack, suppress(OSError, ValueError):
+            _open(job, source, 0, stack)
+            return False
+    return True
 
 
 def run(job: Job) -> dict[str, str]:
@@ -88,17 +115,16 @@ def run(job: Job) -> dict[str, str]:
     tracking = None
     parts: list[Part] = []
     notes: list[str] = []
+    job.file("rows").touch(paths.PRIVATE_FILE)
+    job.file("progress").touch(paths.PRIVATE_FILE)
     with job.file("rows").open("wb") as rows:
         for source in job.sources:
             with ExitStack() as stack:
                 try:
-                    video = Video(source.video)
-                    labels = DetectionFile(source.detections, numbers[0], job.folder) if source.detections else None
+                    video, labels = _open(job, source, numbers[0] if numbers else 0, stack)
                 except (OSError, ValueError) as error:
                     parts.append(Part(0, times.length(source) or 0.0, skipped=str(error)))
                     continue
-                if labels:
-                    stack.callback(labels.close)
                 tracking = tracking or _Tracking(job, names, _own_rate(job) or video.rate, Cutter(rows, job.stride))
                 parts.append(tracking.play(video, partial(_boxes, detector, labels, numbers, job), parts))
             if not parts[-1].whole:
@@ -108,8 +134,23 @@ def run(job: Job) -> dict[str, str]:
         return {str(source.video): str(part.skipped) for source, part in zip(job.sources, parts, strict=True)}
     done = Pass.of(tracking.cutter, tracking.pipeline.encoders, job.file("rows"), parts, names, notes)
     tracking.pipeline.close()
-    json_files.write(done, job.file("done"))
+    passes.save(done, job.folder, job.name)
     return {}
+
+
+def _open(job: Job, source: Source, cls: int, stack: ExitStack) -> tuple[Video, DetectionFile | None]:
+    video = Video(source.video)
+    if source.detections is None:
+        return video, None
+    labels = DetectionFile(source.detections, cls, job.folder, video.size)
+    stack.callback(labels.close)
+    return video, labels
+
+
+def _check_gallery(job: Job, encoders: Encoders, names: Mapping[int, str]) -> None:
+    for space, cls in map(encoders.kind_of, names):
+        if cls in job.recorded and space.encoder:
+            check_encoder(cls, job.recorded[cls], recorded.describe(encoders, space))
 
 
 def _faults(job: Job, source: Source, video: Video, part: Part, labels: DetectionFile | None) -> Iterator[str]:
@@ -154,9 +195,7 @@ class _Tracking:
         self.pipeline = Pipeline(settings, encoders=encoders)
         self.pipeline.recorded = job.recorded
         self.pipeline.use_names(names).chosen(settings.always_name, "always_name")  # an error is better now than later
-        for space, cls in map(encoders.kind_of, names):
-            if cls in job.recorded and space.encoder:
-                check_encoder(cls, job.recorded[cls], recorded.describe(encoders, space))
+        _check_gallery(job, encoders, names)
 
     def play(self, video: Video, boxes: Callable[[int, Pixels], Floats], earlier: Sequence[Part]) -> Part:
         job = self._job
@@ -177,5 +216,6 @@ class _Tracking:
                 if job.stop_file.exists():
                     return Part(frame, second + 1 / (own_rate or video.rate), whole=False)
         if own_rate:
-            return Part(frame, frame / own_rate)
-        return Part(frame, max(video.seconds, video.duration()) if video.lost else video.seconds)  # its end may be gone
+            return Part(frame, frame / own_rate, unread=video.lost)
+        seconds = max(video.seconds, video.duration()) if video.lost else video.seconds  # its end may be gone
+        return Part(frame, seconds, unread=video.lost)

@@ -4,13 +4,32 @@ from __future__ import annotations
 
 import itertools
 import shutil
+import stat
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from ..common import log
+from filelock import FileLock, Timeout
+
+from ..common import log, paths
 from .plan import WORK
 from .written import Written
+
+ASIDE = ".reidplus_partial"  # not in the private `WORK`, whose permissions Windows would hand on to the results
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """One command at a time reads and changes an output folder. The system frees the lock of one that is killed."""
+    (folder / WORK).mkdir(paths.PRIVATE_FOLDER, parents=True, exist_ok=True)
+    lock = FileLock(folder / WORK / "lock", mode=paths.PRIVATE_FILE)
+    try:
+        held = lock.acquire(blocking=False)
+    except Timeout:
+        log.warn(f"another command is using {folder}, so this one waits for it to end.")
+        held = lock.acquire()
+    with held:
+        yield
 
 
 class Outputs:
@@ -25,10 +44,9 @@ class Outputs:
         with_places: bool,
         overwrite: bool,
     ) -> None:
-        """`names` are those of the videos' outputs."""
+        """`names` are those of the videos' outputs. The folder must be `locked`."""
         self._folder = folder
-        self.work = folder / WORK
-        self._aside = self.work / "partial"
+        self._aside = folder / ASIDE
         self._numbers = itertools.count()
         self._waiting: dict[str, Path] = {}
         self._cleared = False
@@ -41,15 +59,26 @@ class Outputs:
         tables = ["visits.csv", "tracks.csv", "questions.csv", *(["places.csv"] if with_places else [])]
         for name in (*tables, "report.html", *(name + suffix for name in names for suffix in suffixes)):
             self._check(folder / name)
+        self._modes = {path.name: stat.S_IMODE(path.stat().st_mode) for path in self._listed()}
+        self.check_replaceable()
         shutil.rmtree(self._aside, ignore_errors=True)
-        self._aside.mkdir(parents=True)
+        self._aside.mkdir()
+
+    def check_replaceable(self) -> None:
+        """Windows refuses to rename a file that a program holds open, even to its own name."""
+        for path in self._listed():
+            _rename(path, path)
 
     @contextmanager
     def file(self, name: str) -> Iterator[Path]:
         """A path to write an output to."""
         partial = self._aside / f"{next(self._numbers)}.part"
         try:
+            if name in self._modes:
+                partial.touch(paths.PRIVATE_FILE)
             yield partial
+            if name in self._modes:
+                partial.chmod(self._modes[name])
         except OSError as error:
             raise OSError(
                 f"{self._folder / name} can't be written, so the results are not whole ({error}). "
@@ -58,17 +87,33 @@ class Outputs:
         self._waiting[name] = partial
 
     def publish(self) -> None:
-        """Move the files that are whole into the folder. The first call removes the earlier run's."""
+        """Move the files that are whole into the folder, all or none. The first call removes the earlier run's."""
+        earlier = [] if self._cleared else self._earlier.files()
+        replaced = [path for path in earlier if self._may_replace and _identity(path) not in self._inputs]
+        with ExitStack() as undo:
+            for path in replaced:
+                removed = self._aside / f"{next(self._numbers)}.old"
+                _rename(path, removed)
+                undo.callback(removed.replace, path)
+            edited = {}
+            for path in (self._folder / name for name in self._waiting):
+                if path.exists():
+                    self._check(path)
+                    edited[path] = _name_for_edited(path)
+                    _rename(path, edited[path])
+                    undo.callback(edited[path].replace, path)
+            undo.pop_all()
+        for path, kept in edited.items():
+            log.warn(f"{path} was changed after it was written, and is kept as {kept.name}.")
         if not self._cleared:
-            self._clear()
+            self._earlier.begin([path for path in earlier if path not in replaced])
+            self._cleared = True
         for name, partial in self._waiting.items():
-            path = self._folder / name
-            if path.exists():
-                self._check(path)
-                self._keep_edited(path)
             self._earlier.add(name, partial)
-            partial.replace(path)
+            partial.replace(self._folder / name)
         self._waiting.clear()
+        shutil.rmtree(self._aside, ignore_errors=True)  # the removed videos' space may be needed for the new ones
+        self._aside.mkdir(exist_ok=True)
 
     def finish(self) -> None:
         self._earlier.finish()
@@ -91,21 +136,24 @@ class Outputs:
         if not (self._may_replace if unchanged else self._overwrite):
             raise FileExistsError(f"{path} exists. Choose another output folder, or give --overwrite.")
 
-    def _clear(self) -> None:
-        kept = []
-        for path in self._earlier.files():
-            if self._may_replace and _identity(path) not in self._inputs:
-                path.unlink()
-            else:
-                kept.append(path)
-        self._earlier.begin(kept)
-        self._cleared = True
+    def _listed(self) -> list[Path]:
+        """The files that have the names of the earlier run's results."""
+        return [path for path in self._folder.iterdir() if self._earlier.lists(path) and path.is_file()]
 
-    def _keep_edited(self, path: Path) -> None:
-        names = (path.with_stem(f"{path.stem}.edited{number}") for number in itertools.count(1))
-        free = next(name for name in names if not name.exists())
-        path.rename(free)
-        log.warn(f"{path} was changed after it was written, and is kept as {free.name}.")
+
+def _rename(path: Path, new: Path) -> None:
+    try:
+        path.replace(new)
+    except PermissionError as error:
+        raise PermissionError(
+            f"{path} can't be replaced ({error.strerror or error}), so the earlier results stay. Close it in the "
+            "program that has it open, such as Excel, or check its permissions. Then run the same command again."
+        ) from None
+
+
+def _name_for_edited(path: Path) -> Path:
+    names = (path.with_stem(f"{path.stem}.edited{number}") for number in itertools.count(1))
+    return next(name for name in names if not name.exists())
 
 
 def _identity(path: Path) -> object:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,6 +17,8 @@ from ..gallery import recorded
 from ..gallery.records import Encoder, Statistics
 from .pieces import Cutter, Piece, Span
 
+MOTION_ALONE = "motion alone where the ReID model failed"  # a stand-in
+
 
 class Part(NamedTuple):
     """One file of a reel."""
@@ -25,6 +27,7 @@ class Part(NamedTuple):
     seconds: float
     whole: bool = True  # or else it was stopped before its end
     skipped: str | None = None  # why it can't be used
+    unread: float = 0.0  # seconds of it that can't be read
 
 
 @dataclass
@@ -36,6 +39,7 @@ class Pass:
     spaces: list[tuple[Space, Encoder, Statistics]]
     names: list[tuple[int, str]]  # of the classes
     notes: list[str]  # on what was wrong with the files
+    stand_ins: list[str] = field(default_factory=list)  # a phrase for each that took an encoder's place
 
     @classmethod
     def of(
@@ -52,15 +56,36 @@ class Pass:
         for space in dict.fromkeys(piece.space for piece in pieces if piece.look):
             camera = cutter.metric(space).camera
             spaces.append((space, recorded.describe(encoders, space), Statistics(camera.scatter, camera.spreads)))
-        return cls(pieces, cutter.stretches, rows.stat().st_size, parts, spaces, [*names.items()], notes)
+        stand_ins = encoders.stand_ins() + ([MOTION_ALONE] if encoders.has_failed else [])
+        return cls(pieces, cutter.stretches, rows.stat().st_size, parts, spaces, [*names.items()], notes, stand_ins)
 
     @property
     def whole(self) -> bool:
         return all(part.whole for part in self.parts)
 
+    def encoders(self) -> dict[str, Encoder]:
+        """The one that made each class's vectors."""
+        by_space = {space: encoder for space, encoder, _ in self.spaces}
+        return {piece.cls: by_space[piece.space] for piece in self.pieces if piece.space in by_space}
 
-def load(path: Path, rows: Path) -> Pass | None:
+
+def save(done: Pass, work: Path, name: str) -> None:
+    json_files.write(done, work / f"{name}.done")
+
+
+def remove_passes(work: Path, pattern: str, kept: Collection[str]) -> None:
+    """Delete the passes whose names match a pattern, but for the `kept` ones, with what a killed run left of any."""
+    for kind in ("done", "rows", "progress"):
+        for path in work.glob(f"{pattern}.{kind}"):
+            if path.stem not in kept:
+                path.unlink()
+    for path in work.glob("*.part"):
+        path.unlink()
+
+
+def load(work: Path, name: str) -> Pass | None:
     """None if there is none that can be used, so that the reel is tracked again."""
+    path, rows = work / f"{name}.done", work / f"{name}.rows"
     if not path.exists():
         return None
     with suppress(FileNotFoundError, ValueError, TypeError, KeyError):

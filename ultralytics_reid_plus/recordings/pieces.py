@@ -45,6 +45,7 @@ class Piece:
     stride: int = 1  # frames from one that is tracked to the next
     reel: int = 0
     since: int = 0  # the frame at which a correction cut it from the piece that has its stretches' earlier rows
+    forgotten: bool = False  # by a gallery, so it has no look or picture, and is of no object
 
     @property
     def seconds(self) -> float:

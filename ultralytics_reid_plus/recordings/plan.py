@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta, timezone, tzinfo
 from pathlib import Path
@@ -31,6 +32,7 @@ class Plan:
     places: dict[str, Any]  # as in their file
     video: bool
     notes: list[str]
+    caveat: str = ""  # see `caveat_of`
 
 
 @dataclass
@@ -41,6 +43,18 @@ class Outcome:
     objects: dict[int, tuple[str | None, int]] = field(default_factory=dict)  # by id: its name, and its boxes
     visits: dict[int, list[int]] = field(default_factory=dict)  # by id: their numbers in a gallery
     questions: list[tuple[Anchor, Anchor]] = field(default_factory=list)
+
+
+def caveat_of(skipped: Collection[str], unread: Mapping[str, float], stand_ins: Sequence[str]) -> str:
+    """What must be said wherever the count is, in sentences. It is empty if all footage got the right encoder."""
+    sentences = []
+    if skipped:
+        sentences.append(f"Files skipped: {len(skipped)}.")
+    if unread:
+        sentences.append(f"{sum(unread.values()):.1f} s of the footage can't be read.")
+    if stand_ins:
+        sentences.append(f"Made with {', and '.join(stand_ins)}.")
+    return " ".join(sentences)
 
 
 def save(folder: Path, plan: Plan, outcome: Outcome) -> None:

@@ -63,7 +63,7 @@ def page(
     classes = ", ".join(f"{count} {cls}" for cls, count in Counter(group.cls for group in groups).most_common())
     median = f" The median visit lasted {statistics.median(v.seconds for v in visits):.1f} s." if visits else ""
     charts = "".join(_occupancy(camera, at_camera[camera], start, end) for camera in sorted(at_camera))
-    warnings = "".join(f'<p class="warning">{escape(note)}</p>' for note in notes)
+    warnings = "".join(f'<p class="warning">{escape(note)}</p>' for note in (plan.caveat, *notes) if note)
     cards = "".join(_card(group, own[group.id], plan.reels, start, end) for group in groups)
     body = (
         f'<p class="count"><span id="count">{len(groups)}</span> counted</p>'

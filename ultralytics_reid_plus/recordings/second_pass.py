@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from ..common import log
 from ..common.classes import Classes
 from ..common.places import places_of
 from ..gallery.store import Store
-from . import drawing, final, passes, plan, report
+from . import drawing, final, forgetting, passes, plan, report
 from .amending import Amender, ConflictError
 from .boxes import final_boxes
 from .filing import Filing
@@ -23,29 +24,50 @@ from .rows import Labels
 from .spots import Footage
 from .statements import Statement
 from .tables import write_boxes, write_passages
+from .unlisted import INTERRUPTED
 from .visits import VisitRow, visits_of, write_visits
 
 
 class SecondPass:
     def __init__(self, folder: Path, plan: Plan, store: Store | None) -> None:
-        """Join the pieces. `amend` and then `write` go on from there."""
+        """Join the pieces. `amend`, `write` and `finish` go on from there."""
         self._folder = folder
         self._plan = plan
+        self._store = store
         self._notes = list(plan.notes)
-        done = [_pass_of(folder / WORK, reel.key) for reel in plan.reels]
-        self._stretches = [one.stretches for one in done]
-        self._classes = Classes(dict(done[0].names))
-        self._footage = Footage(plan.reels, folder / WORK)
-        lines = [reel.line for reel in plan.reels]
-        pieces, spaces = final.pooled(done, lines)
-        self._joiner = Joiner(lines, spaces, plan.settings)
-        self.amender = Amender(final.visitors(pieces, self._joiner, plan.count), self._joiner, self._footage)
-        self._filing = store and Filing(store, plan.settings, spaces, self._footage, self._joiner, self.amender)
+        self._captions: dict[int, str] = {}  # for the videos, by id
+        self._join()
         self.count = 0
         self.visits: list[VisitRow] = []
 
     def amend(self, earlier: Sequence[Statement], new: Sequence[Statement] = ()) -> None:
         """An `earlier` statement that can't hold in this run gets a warning, and a `new` one an error."""
+        notes = self._amend(earlier, new)
+        if self._forgotten and self._forgotten.erase(self._joined, self.amender.groups):
+            self._join()  # so that nothing which was erased reaches the results or the gallery
+            notes = self._amend(earlier, new)
+        for note in notes:
+            log.warn(note)
+        self._notes += notes
+
+    def _join(self) -> None:
+        plan, store = self._plan, self._store
+        work = self._folder / WORK
+        done = [_pass_of(work, reel.key) for reel in plan.reels]
+        self._stretches = [one.stretches for one in done]
+        self._classes = Classes(dict(done[0].names))
+        self._footage = Footage(plan.reels, work)
+        lines = [reel.line for reel in plan.reels]
+        pieces, spaces = final.pooled(done, lines)
+        self._joiner = Joiner(lines, spaces, plan.settings)
+        self._joined = forgetting.joined(pieces, self._joiner, plan, work)
+        self.amender = Amender([replace(group) for group in self._joined], self._joiner, self._footage)
+        self._forgotten = store and forgetting.Forgotten(store, self._footage, plan, work)
+        self._filing = store and Filing(store, plan.settings, spaces, self._footage, self._joiner, self.amender)
+
+    def _amend(self, earlier: Sequence[Statement], new: Sequence[Statement]) -> list[str]:
+        if self._forgotten:
+            self._forgotten.set_apart(self.amender)
         notes = self._filing.amend() if self._filing else []
         for number, statement in enumerate([*earlier, *new], 1):
             if statement.taught and self._filing:
@@ -56,14 +78,14 @@ class SecondPass:
                 if number > len(earlier):
                     raise ValueError(f"'{statement}' can't hold: {error}. Nothing was changed.") from None
                 notes.append(f"Correction {number}, {statement}, is kept but not applied: {error}.")
+        if self._forgotten:
+            self._forgotten.drop(self.amender)  # last, since a statement gives the groups that it changes an id
         if self._plan.count:
             self.amender.limit(self._plan.count)
-        for note in notes:
-            log.warn(note)
-        self._notes += notes
+        return notes
 
-    def write(self, outputs: Outputs, whole: bool = True) -> Outcome:
-        """The drawn videos are left out unless the run is `whole`."""
+    def write(self, outputs: Outputs) -> Outcome:
+        """Replace the tables and the report."""
         settings = self._plan.settings
         reels = self._plan.reels
         groups = sorted((group for group in self.amender.groups if group.id), key=lambda group: group.id)
@@ -85,7 +107,11 @@ class SecondPass:
         if places:
             with outputs.file("places.csv") as path:
                 write_passages(path, passages, groups, self._plan.zone)
-        page = report.page(self._plan, groups, self.visits, questions, places, passages, self._notes)
+        shown = self._plan
+        if self._forgotten and self._forgotten.is_in_a_first_frame(self.amender.groups):
+            shown = replace(shown, settings=settings.model_copy(update={"thumbnails": False}))
+            self._notes.append("The cameras' first frames are left out, since one shows someone who was forgotten.")
+        page = report.page(shown, groups, self.visits, questions, places, passages, self._notes)
         with outputs.file("report.html") as path:
             path.write_text(page, "utf-8", "replace")
         outputs.publish()
@@ -95,11 +121,18 @@ class SecondPass:
         for (id, *_), number in (numbers or {}).items():
             outcome.visits.setdefault(id, []).append(number)
         plan.save(self._folder, self._plan, outcome)
-        if whole and self._plan.video:
-            self._draw(outputs, outcome, {group.id: f"{group.id} {group.name or group.cls}" for group in groups})
-        if whole:
-            outputs.finish()
+        if self._store:  # any other pass may show someone whom the gallery has forgotten, or will
+            passes.remove_passes(self._folder / WORK, "*", [reel.key for reel in reels])
+        self._captions = {group.id: f"{group.id} {group.name or group.cls}" for group in groups}
         return outcome
+
+    def finish(self, outputs: Outputs, outcome: Outcome) -> None:
+        """Draw the videos. An interrupted run gets none, and stays open for the command that goes on with it."""
+        if INTERRUPTED in self._plan.notes:
+            return
+        if self._plan.video:
+            self._draw(outputs, outcome, self._captions)
+        outputs.finish()
 
     def labels_of(self, groups: Sequence[Group]) -> list[Labels]:
         """For each reel. The pieces of no such group get 0."""
@@ -117,7 +150,7 @@ class SecondPass:
 
 
 def _pass_of(work: Path, key: str) -> passes.Pass:
-    done = passes.load(work / f"{key}.done", work / f"{key}.rows")
+    done = passes.load(work, key)
     if done is None:
         raise ValueError(f"{work} is not whole. Run 'reidplus track' again with --overwrite; corrections are kept.")
     return done

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError, model_validator
 
+from ..common import paths
 from ..common.recording import clock_text
 from ..common.tables import read_text
 
@@ -65,8 +67,10 @@ def read(folder: Path) -> list[Statement]:
         raise ValueError(f"{where} can't be read ({field}{problem['msg']}). Mend it, or move the file away.") from None
 
 
-def write(folder: Path, statements: Sequence[Statement]) -> None:
+@contextmanager
+def writing(folder: Path, statements: Sequence[Statement]) -> Iterator[None]:
+    """The file is replaced when the block ends, unless that is by an error."""
     lines = ",\n".join(statement.model_dump_json(exclude_defaults=True) for statement in statements)
-    partial = folder / f".{FILE}.part"
-    partial.write_text(f"[\n{lines}\n]\n", "utf-8")
-    partial.replace(folder / FILE)
+    with paths.written_whole(folder / FILE) as partial:
+        partial.write_text(f"[\n{lines}\n]\n", "utf-8")
+        yield

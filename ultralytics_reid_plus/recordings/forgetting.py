@@ -1,0 +1,143 @@
+"""Takes the objects that a gallery has forgotten out of the results, and their pictures and vectors out of the passes.
+
+Each join is weighed against all objects, so the loss of one's vectors could change the others' ids. The joins are
+therefore saved before anything is erased, and hold for as long as the footage and its times are the same.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import reduce
+from pathlib import Path
+
+from ..common import json_files
+from ..core.camera import Scatter
+from ..core.prior import SAME
+from ..gallery import footage
+from ..gallery.footage import Trace
+from ..gallery.store import Store
+from . import final, passes
+from .amending import Amender, ConflictError
+from .groups import Group, Join
+from .joining import Joiner
+from .pieces import Piece
+from .plan import Plan
+from .reels import File
+from .spots import Footage, Spot
+from .statements import Anchor
+
+JOINS = "joins.json"  # beside the passes
+UNBOXED_SECONDS = 1.0  # for which an object may be in the picture before its first box
+
+
+class Forgotten:
+    def __init__(self, store: Store, at: Footage, plan: Plan, work: Path) -> None:
+        self._footage = at
+        self._plan = plan
+        self._work = work
+        files = [file for reel in at.reels for file in reel.files]
+        database = store.database
+        with database.transaction():
+            gone = [(file, own) for file in files for own in footage.forgotten(database, [file.recording.fingerprint])]
+            kept = [(file, own) for file in files for own in footage.stored(database, [file.recording.fingerprint])]
+        self._visits = [(spot, file, trace) for file, trace in gone for spot in self._spots(file, trace)]
+        traces = [(file, Trace.read(own.trace)) for file, own in kept if gone and own.trace]
+        self._others = [spot for file, trace in traces for spot in self._spots(file, trace)]
+
+    def set_apart(self, amender: Amender) -> None:
+        """Cut each forgotten visit from any object that the gallery still has, as after its `reject`."""
+        for spot, file, trace in self._visits:
+            with suppress(ConflictError):  # its box is of no track now, or nothing would be left
+                pieces = amender.group_at(spot).pieces
+                other = next((other for other in self._others if any(map(other.is_in, pieces))), None)
+                if other:
+                    first = file.seconds_before + min(first for first, _ in trace.spans) - 1e-3
+                    last = file.seconds_before + max(last for _, last in trace.spans) + 1e-3
+                    frames = [spot.frame, *self._footage.rows[spot.reel].between(first, last)["frame"].tolist()]
+                    amender.carve(spot, min(frames), max(frames), other, "the gallery's 'forget'")
+
+    def drop(self, amender: Amender) -> None:
+        amender.groups = [replace(group, id=0) if self._is_forgotten(group) else group for group in amender.groups]
+
+    def is_in_a_first_frame(self, groups: Sequence[Group]) -> bool:
+        """Whether a camera's first frame, which the report has as a backdrop, may show a forgotten object."""
+        reels = self._plan.reels
+        firsts = {reel.camera: number for number, reel in reversed(list(enumerate(reels)))}.values()
+        gone = (piece for group in groups if self._is_forgotten(group) for piece in group.pieces)
+        begun = ((piece.reel, piece.spans[0].first - reels[piece.reel].files[0].seconds_before) for piece in gone)
+        return any(reel in firsts and second <= UNBOXED_SECONDS for reel, second in begun)
+
+    def erase(self, joined: Sequence[Group], amended: Sequence[Group]) -> bool:
+        """Rewrite the passes, given the groups before and after corrections. Says whether there was anything to erase.
+
+        The fragments of the same reels lose their pictures and vectors too, since nobody knows whose they are.
+        """
+        gone = [piece for group in amended if self._is_forgotten(group) for piece in group.pieces]
+        reels = {piece.reel for piece in gone if piece.look or piece.picture}
+        if not reels:
+            return False
+        _save_joins(joined, self._plan, self._work)
+        counted = [piece for group in amended if group.id for piece in group.pieces]
+        fragments = {_key(piece) for group in joined if not group.id for piece in group.pieces}
+        fragments -= set(map(_key, counted))
+        # A correction may have cut a piece in two. Both parts then have its key and picture, and one has its look.
+        shared = {_key(piece) for piece in counted}
+        pictures = set(map(_key, gone)) | fragments
+        looks = {_key(piece) for piece in gone if piece.look} | fragments
+        for reel in reels:
+            name = self._plan.reels[reel].key
+            done = passes.load(self._work, name)
+            assert done is not None
+            for piece in done.pieces:
+                key = reel, piece.stretches[0]
+                piece.picture = None if key in pictures else piece.picture
+                piece.look = None if key in looks else piece.look
+                piece.forgotten |= key in pictures and key not in shared and key not in fragments
+            # A camera that has seen few objects keeps their views in its scatter.
+            done.spaces = [(space, encoder, own._replace(scatter=Scatter())) for space, encoder, own in done.spaces]
+            passes.save(done, self._work, name)
+        return True
+
+    def _is_forgotten(self, group: Group) -> bool:
+        return any(piece.forgotten or any(spot.is_in(piece) for spot, _, _ in self._visits) for piece in group.pieces)
+
+    def _spots(self, file: File, trace: Trace) -> Iterator[Spot]:
+        for second, box in trace.boxes:
+            anchor = Anchor(file=file.name, second=second, box=box, fingerprint=file.recording.fingerprint)
+            if spot := self._footage.find(anchor):
+                yield spot
+
+
+def joined(pieces: Sequence[Piece], joiner: Joiner, plan: Plan, work: Path) -> list[Group]:
+    """The groups before any correction, as `final.visitors` gives them, or gave them before someone was erased."""
+    groups = final.visitors([piece for piece in pieces if not piece.forgotten], joiner, plan.count)  # with its cohorts
+    by_key = {_key(piece): piece for piece in pieces}
+    with suppress(FileNotFoundError, ValueError):
+        basis, saved = json_files.read(work / JOINS)
+        if basis == _basis(plan):
+            groups = []
+            for id, keys, joins in saved:
+                singles = (joiner.single(by_key[tuple(key)]) for key in keys)
+                made = [Join(by_key[tuple(a)], by_key[tuple(b)], odds, seconds) for a, b, odds, seconds in joins]
+                groups.append(replace(reduce(lambda a, b: a.joined(b, SAME), singles), id=id, joins=made))
+            return groups
+    return groups + [joiner.single(piece) for piece in pieces if piece.forgotten]
+
+
+def _save_joins(groups: Sequence[Group], plan: Plan, work: Path) -> None:
+    saved = []
+    for group in groups:
+        joins = [(_key(join.a), _key(join.b), join.odds, join.seconds) for join in group.joins]
+        saved.append((group.id, list(map(_key, group.pieces)), joins))
+    json_files.write([_basis(plan), saved], work / JOINS)
+
+
+def _basis(plan: Plan) -> list[object]:
+    """All that the joins depend on. The tracker's settings are in the passes' keys."""
+    return [plan.count, [[reel.key, reel.camera, reel.offset] for reel in plan.reels]]
+
+
+def _key(piece: Piece) -> tuple[int, ...]:
+    return piece.reel, piece.stretches[0]
