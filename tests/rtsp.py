@@ -1,6 +1,8 @@
 """A real RTSP server on loopback, with a camera that publishes a scripted scene to it."""
 
+import base64
 import contextlib
+import hashlib
 import itertools
 import os
 import socket
@@ -9,6 +11,7 @@ import threading
 import time
 from fractions import Fraction
 from pathlib import Path
+from urllib.parse import quote
 
 import av
 import cv2
@@ -18,6 +21,7 @@ CONFIG = """
 logLevel: error
 rtspAddress: 127.0.0.1:{port}
 rtspTransports: [tcp]
+{tls}
 rtmp: no
 hls: no
 webrtc: no
@@ -27,6 +31,19 @@ authInternalUsers:
 paths:
   all_others:
 """
+TLS = """
+rtspEncryption: optional
+rtspsAddress: 127.0.0.1:{port}
+rtspServerKey: camera.key
+rtspServerCert: camera.pem
+"""
+
+
+def self_signed(name, host="camera.invalid"):
+    """Writes `name`.pem and `name`.key."""
+    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2"
+    command += f" -subj /CN={host} -addext subjectAltName=DNS:{host} -keyout {name}.key -out {name}.pem"
+    subprocess.run(command.split(), check=True, capture_output=True)
 
 
 def free_port():
@@ -37,14 +54,17 @@ def free_port():
 class Camera:
     """`pictures` go round and round at `rate`, in the `size` that it has when it is started."""
 
-    def __init__(self, pictures, rate):
+    def __init__(self, pictures, rate, password=PASSWORD, tls=False):
         self._pictures, self._rate, self._port = itertools.cycle(pictures), rate, free_port()
-        self.url = f"rtsp://viewer:{PASSWORD}@127.0.0.1:{self._port}/door"
+        self._password, self.tls_port = password, tls and free_port()
+        self.url = f"rtsp://viewer:{quote(password, safe='')}@127.0.0.1:{self._port}/door"
         self.server = None
 
     def start(self, size):
         file = Path(f"mediamtx-{self._port}.yml")
-        file.write_text(CONFIG.format(port=self._port, password=PASSWORD))
+        tls = TLS.format(port=self.tls_port) if self.tls_port else ""
+        digest = base64.b64encode(hashlib.sha256(self._password.encode()).digest()).decode()  # it bars plain / and ?
+        file.write_text(CONFIG.format(port=self._port, password=f'"sha256:{digest}"', tls=tls))
         self.server = subprocess.Popen([os.environ["REIDPLUS_TEST_MEDIAMTX"], file], stdout=subprocess.DEVNULL)
         published = threading.Event()
         self._thread = threading.Thread(target=self._keep_publishing, args=(self.server, size, published), daemon=True)

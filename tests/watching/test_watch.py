@@ -8,12 +8,11 @@ import subprocess
 import sys
 import time
 from collections import defaultdict
-from contextlib import closing
 from datetime import datetime
 from functools import partial
-from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler
+from http.server import SimpleHTTPRequestHandler
 from pathlib import Path
-from threading import Event, Thread
+from threading import Thread
 
 import numpy as np
 import pytest
@@ -24,12 +23,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from processes import serving
 from scenes import HEIGHT, RATE, WIDTH, config, draw, figure_finder, walk, write_video
+from webhooks import receiver
 
+from ultralytics_reid_plus.cli import main
 from ultralytics_reid_plus.common.places import places_of
-from ultralytics_reid_plus.watching import detecting, webhook
-from ultralytics_reid_plus.watching.cameras import read_cameras
+from ultralytics_reid_plus.watching import detecting
 from ultralytics_reid_plus.watching.messages import Places
-from ultralytics_reid_plus.watching.webhook import Webhook
 
 PLACES = {"gate": {"line": [[200, 0], [200, 240]]}, "till": {"zone": [[260, 0], [480, 0], [480, 240], [260, 240]]}}
 
@@ -47,23 +46,6 @@ def watch(*words):
 
 def kinds(messages, camera):
     return [one["event"] for one in messages if one["camera"] == camera]
-
-
-def receiver(received, statuses=()):
-    statuses = iter(statuses)
-
-    class Receiver(BaseHTTPRequestHandler):
-        def do_POST(self):
-            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            status = next(statuses, 204)
-            received.extend([body] if status == 204 else [])
-            self.send_response(status)
-            self.end_headers()
-
-        def log_message(self, *_):
-            pass
-
-    return Receiver
 
 
 def test_files_give_visits_names_and_places_on_standard_output_and_to_a_webhook(tmp_path):
@@ -112,6 +94,8 @@ def test_a_slow_machine_drops_frames_keeps_true_time_and_says_so(monkeypatch):
         ("broken.yaml", "on line 1"),
         ("list.yaml", "must have a line for each camera"),
         ("door=list.yaml", "The camera 'door' can't be read"),
+        ("door=rtsp://me:secret#/?@secret@127.0.0.1:{port}/a", "The camera 'door' can't be read: Connection refused"),
+        ("door=list.yaml yard=rtsp://127.0.0.1:{port}", "The camera 'door' can't be read"),
         ("a=0 a=1", "Two cameras are called 'a'"),
         ("a=0 --webhook me:secret@nowhere", "--webhook must be a URL"),
         ("a=0 --class unicorn", "not a class of the detector"),
@@ -125,30 +109,49 @@ def test_a_wrong_start_is_an_error_that_names_the_camera_and_no_password(words, 
     assert "secret" not in code + out + err
 
 
-def test_a_source_keeps_its_own_equals_signs():
-    Path("a=b.mp4").touch()
-    words = ["door=http://host/a?b=c", "http://host/a?b=c", "a=b.mp4", "0"]
-    assert read_cameras(words) == {"door": words[1], "camera_2": words[1], "a=b": "a=b.mp4", "camera_4": "0"}
+def late_camera():
+    """It refuses one request, and then serves the folder's files."""
+    refusals = [503]
+
+    class Late(SimpleHTTPRequestHandler):
+        def do_GET(self):
+            return self.send_error(refusals.pop()) if refusals else super().do_GET()
+
+    return Late
 
 
-def test_a_receiver_that_hangs_holds_up_nothing_and_the_queue_is_bounded(monkeypatch, said):
+def test_a_camera_that_is_down_at_the_start_stops_no_other_and_joins():
+    write_video(walk(0, 60, 100, 1.5), "door.avi")
+    with serving(late_camera()) as files:
+        told, err = watch("door.avi", f"yard={files}/door.avi")
+    assert kinds(told, "door") == ["arrived", "left"]
+    assert kinds(told, "yard") == ["camera_down", "camera_up", "arrived", "left"]
+    assert "'yard' joins once it can be read" in err
+
+
+def test_a_place_that_misses_the_picture_is_an_error_at_the_start_and_stops_nothing_later():
+    write_video(walk(0, 60, 100, 1.5), "door.avi")
+    Path("places.yaml").write_text(json.dumps({"yard": {"far": {"line": [[1900, 900], [1900, 1000]]}}}))
+    assert "far" in refusal("watch", "yard=door.avi", "--places", "places.yaml", "--tracker", config())
+    with serving(late_camera()) as files:
+        told, err = watch("door.avi", f"yard={files}/door.avi", "--places", "places.yaml")
+    assert kinds(told, "door") == kinds(told, "yard")[2:] == ["arrived", "left"]
+    assert "'yard' is watched without its places" in err and "far" in err
+
+
+def test_a_closed_pipe_ends_it_with_an_error_and_the_webhook_gets_the_ends_of_all_visits(monkeypatch):
+    write_video(walk(0, 60, 100, 10), "door.avi")
+    reading, writing = os.pipe()
+    os.close(reading)
     received = []
-
-    class Hanging(receiver(received, [204, 404])):
-        def do_POST(self):
-            asked.set()
-            free.wait(30)
-            super().do_POST()
-
-    asked, free = Event(), Event()
-    monkeypatch.setattr(webhook, "MOST_WAITING", 3)
-    with serving(Hanging) as url, closing(Webhook(url)) as hook:
-        for number in range(8):
-            hook.send({"n": number})
-            asked.wait(30)
-        free.set()
-    assert [one["n"] for one in received] == [0, 2, 3]
-    assert "status 404" in " ".join(said) and "4 events never reached" in said[-1]
+    with serving(receiver(received)) as url, os.fdopen(writing, "w") as pipe, monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", pipe)
+        patch.setattr(sys, "argv", ["reidplus", "watch", "a=door.avi", "b=door.avi", "--webhook", url])
+        sys.argv += ["--tracker", str(config())]
+        with pytest.raises(SystemExit, match="standard output can't be written to"):
+            main()
+    assert "left" in kinds(received, "a") + kinds(received, "b")
+    assert all(kinds(received, camera) in ([], ["arrived", "left"]) for camera in "ab")
 
 
 ids = st.integers(1, 4)
@@ -163,7 +166,7 @@ def test_every_entry_has_one_exit_whatever_the_merges_and_outages(script):
     for seconds, xs, merged in script:
         now += seconds
         xyxy = np.array([[x - 20, 70, x + 20, 170] for x in xs.values()], float).reshape(-1, 4)
-        told += places.observe(now, [{"id": id} for id in xs], xyxy, merged)
+        told += places.observe(now, [{"id": id} for id in xs], xyxy, merged, (WIDTH, HEIGHT))
     stays = defaultdict(list)
     for one in (one for one in told + places.close() if one["place"] == "till"):
         stays[one["id"]].append(one["event"])

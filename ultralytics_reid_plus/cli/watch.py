@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from .options import Detector, Device, ImageSize, OneTracker, PlacesFile
-from .signals import stop_requests
+from .signals import Unfailing, stop_requests
 
 
 def watch(
@@ -34,7 +34,7 @@ def watch(
     """
     with ExitStack() as stack:
         stopped = stack.enter_context(stop_requests())  # before the imports, which take seconds
-        events = sys.stdout
+        events = Unfailing(sys.stdout)
         stack.enter_context(redirect_stdout(sys.stderr))  # a profile, or whatever a library prints
 
         from ..common.places import check_cameras, places_of, read_places
@@ -44,6 +44,7 @@ def watch(
         from ..watching import detecting
         from ..watching.cameras import read_cameras
         from ..watching.loop import Loop
+        from ..watching.outbox import Outbox
         from ..watching.webhook import Webhook
 
         sources = read_cameras(cameras)
@@ -54,13 +55,15 @@ def watch(
             raise ValueError("'watch' can't use the detector's features. Use another 'model' in the YAML.")
         shapes = places_of(read_places(places)) if places else {}
         check_cameras(shapes, sources)
-        receiver = stack.enter_context(closing(Webhook(webhook))) if webhook else None
+        outbox = stack.enter_context(closing(Outbox(Webhook(webhook)))) if webhook else None
         detector = detecting.Detector(model, cls or [], imgsz, settings.device)
 
         def tell(message: dict[str, Any]) -> None:
-            if receiver is not None:
-                receiver.send(message)
-            print(json.dumps(message), file=events, flush=True)
+            if outbox is not None:
+                outbox.put(message)
+            events.write(f"{json.dumps(message)}\n")
 
         loop = Loop(sources, shapes, settings.visit_gap, timeout, tell)
-        loop.run(detector, Tracker(keys, detector.names), stopped)
+        loop.run(detector, Tracker(keys, detector.names), lambda: stopped() or events.error is not None)
+        if events.error is not None and not stopped():
+            raise OSError(f"It has stopped, since standard output can't be written to ({events.error.strerror}).")

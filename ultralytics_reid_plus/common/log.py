@@ -6,7 +6,7 @@ import logging
 import re
 
 _LOGGER = logging.getLogger("ultralytics")
-_PASSWORDS = re.compile(r"(://[^\s/:@]*:)\S*(?=@)|((?:password|passwd|pwd|pass|token)=)[^\s&]+", re.IGNORECASE)
+_PASSWORDS = re.compile(r"(://[^\s/:]*:)\S*(?=@)|((?:password|passwd|pwd|pass|token)=)[^\s&]+", re.IGNORECASE)
 _said: set[str] = set()
 
 

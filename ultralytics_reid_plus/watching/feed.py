@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from ..common import log
-from ..common.live import Live, LiveFrame, is_live
+from ..common.live import Live, LiveFrame, is_live, webcam_frames
 from ..common.video import Video
+from .cameras import Source
 
 FIRST_WAIT, LONGEST_WAIT = 0.5, 15.0  # seconds between two tries
 BURST_SECONDS = 0.01  # within which frames follow each other only if they were held up, as while connecting
@@ -24,10 +25,11 @@ class Change(NamedTuple):
 
 
 class Feed:
-    def __init__(self, name: str, source: str, timeout: float, news: threading.Event) -> None:
+    def __init__(self, name: str, source: Source, timeout: float, news: threading.Event) -> None:
         """`news` is set whenever there is something to take."""
         self.name = name
         self._source = source
+        self.is_live = is_live(source.address)
         self._timeout = timeout
         self._news = news
         self._stopping = threading.Event()
@@ -38,7 +40,7 @@ class Feed:
         self._given = 0.0  # when the last was
         self.is_down = False
         self.has_ended = False  # as a file does
-        self.failure: str | None = None  # why it gave no first frame
+        self.failure: str | None = None  # why it has given no frame yet
         self._thread = threading.Thread(target=self._run, name=f"reidplus-camera-{name}", daemon=True)
 
     def start(self) -> None:
@@ -64,26 +66,32 @@ class Feed:
             except Exception as error:
                 self._fail(str(error) if isinstance(error, (OSError, ValueError)) else type(error).__name__)
             self._news.set()
-            if self.has_ended or self.failure:
+            if self.has_ended:
                 return
             wait = FIRST_WAIT if self.frames > before else min(2 * wait, LONGEST_WAIT)
             self._stopping.wait(wait)
 
     def _fail(self, reason: str) -> None:
-        if not self.frames:
-            self.failure = reason
-        elif not self.is_down:
+        if not self.is_down:
             self.changes.append(Change("camera_down", time.time(), reason))
             self.is_down = True
-            self.has_ended = not is_live(self._source)
+        if not self.frames:
+            self.failure = reason
+        self.has_ended = not self.is_live
+
+    def _frames(self) -> Iterator[LiveFrame]:
+        address, certificate = self._source
+        if "://" in address:
+            return Live(address, self._timeout, certificate).frames()
+        return webcam_frames(address) if self.is_live else self._of_file()
 
     def _play(self) -> None:
-        frames = Live(self._source, self._timeout).frames() if is_live(self._source) else self._of_file()
-        for frame in frames:
+        for frame in self._frames():
             if self._stopping.wait(max(frame.time - time.time(), 0)):  # a file plays at its own speed
                 return
             if self.is_down:
                 self.is_down = False
+                self.failure = None
                 self.changes.append(Change("camera_up", frame.time))
             if self._newest and time.monotonic() - self._given > BURST_SECONDS:
                 self.dropped += 1
@@ -93,7 +101,7 @@ class Feed:
             self._news.set()
 
     def _of_file(self) -> Iterator[LiveFrame]:
-        video = Video(Path(self._source).expanduser())
+        video = Video(Path(self._source.address).expanduser())
         began = time.time()
         for frame in video.frames():
             yield LiveFrame(began + frame.second, frame.image.view)

@@ -14,6 +14,7 @@ from ..common.arrays import Pixels
 from ..common.places import Place
 from ..tracker.api import Tracker
 from ..tracker.report import TrackResult
+from .cameras import Source
 from .detecting import Detector
 from .feed import Feed
 from .messages import Message, Places, message, of_visit
@@ -29,13 +30,14 @@ class _Camera:
         self.places = places
         self.time = 0.0  # of its last step
         self.size: tuple[int, ...] | None = None  # the width and height of its first frame, which its places are in
+        self.is_late = False  # it was down at the start
         self.told = (0, 0)  # frames given and dropped, when their shares were last judged
 
 
 class Loop:
     def __init__(
         self,
-        sources: Mapping[str, str],
+        sources: Mapping[str, Source],
         places: Mapping[str, Sequence[Place]],
         gap: float,
         timeout: float,
@@ -43,6 +45,7 @@ class Loop:
     ) -> None:
         self._news = threading.Event()
         self._tell = tell
+        self._has_started = False  # some camera has given a frame
         self._cameras: dict[str, _Camera] = {}
         for name, source in sources.items():
             own = Places(name, places[name], gap) if name in places else None
@@ -59,7 +62,9 @@ class Loop:
                 self._news.wait(IDLE_SECONDS)
                 self._news.clear()
                 ended = [name for name, camera in self._cameras.items() if camera.feed.has_ended]
-                self._round(detector, tracker)
+                self._check_start()
+                if self._has_started:
+                    self._round(detector, tracker)
                 for name in ended:
                     self._end(name, tracker)
                 if time.monotonic() > telling:
@@ -81,7 +86,7 @@ class Loop:
         images: dict[str, Pixels] = {}
         frames: dict[str, tuple[Any, ...]] = {}
         for name, camera in self._cameras.items():
-            self._follow_state(camera.feed)
+            self._follow_state(camera)
             frame = camera.feed.take()
             if frame is not None:
                 images[name] = frame.image()
@@ -99,12 +104,25 @@ class Loop:
                 classes = [detector.names[int(number)] for number in frames[name][2]]
                 self._follow_places(camera, camera.places, result, classes, images.get(name))
 
-    def _follow_state(self, feed: Feed) -> None:
-        if feed.failure:
-            raise ValueError(f"The camera '{feed.name}' can't be read: {feed.failure}. Check its address and password.")
+    def _check_start(self) -> None:
+        """It is an error if no camera can be read, or if a file can't, since that will not change."""
+        feeds = [camera.feed for camera in self._cameras.values()]
+        self._has_started = self._has_started or any(feed.frames for feed in feeds)
+        failed = [(feed, reason) for feed in feeds if (reason := feed.failure)]
+        if self._has_started or len(failed) < len(feeds):
+            failed = [(feed, reason) for feed, reason in failed if not feed.is_live]
+        if failed:
+            sentences = [f"The camera '{feed.name}' can't be read: {_advised(reason)}" for feed, reason in failed]
+            raise ValueError(" ".join(sentences))
+
+    def _follow_state(self, camera: _Camera) -> None:
+        feed = camera.feed
+        if feed.is_live and (reason := feed.failure):
+            log.warn_once(f"the camera '{feed.name}' joins once it can be read: {_advised(reason)}")
         while feed.changes:
-            kind, when, reason = feed.changes.popleft()
-            self._tell(message(kind, feed.name, when, {"reason": reason}))
+            kind, when, why = feed.changes.popleft()
+            camera.is_late = camera.is_late or not camera.time
+            self._tell(message(kind, feed.name, when, {"reason": why}))
 
     def _follow_places(
         self, camera: _Camera, places: Places, result: TrackResult, classes: list[str], image: Pixels | None
@@ -115,7 +133,15 @@ class Loop:
             camera.size = camera.size or image.shape[1::-1]
             xyxy = xyxy * np.tile(np.divide(camera.size, image.shape[1::-1]), 2)
         objects = [{"id": int(result.ids[n]), "name": result.names[n], "class": classes[n]} for n in shown]
-        for told in places.observe(camera.time, objects, xyxy, result.merged, camera.size):
+        try:
+            messages = places.observe(camera.time, objects, xyxy, result.merged, camera.size)
+        except ValueError as error:  # a place misses the picture
+            if not camera.is_late:
+                raise
+            log.warn(f"the camera '{camera.feed.name}' is watched without its places. {error}")
+            camera.places = None
+            return
+        for told in messages:
             self._tell(told)
 
     def _end(self, name: str, tracker: Tracker) -> None:
@@ -125,6 +151,11 @@ class Loop:
             self._tell(told)
         for event in tracker.close(name):
             self._tell(of_visit(event))
+
+
+def _advised(reason: str) -> str:
+    """A reason that ends in a full stop has its own advice."""
+    return reason if reason.endswith(".") else f"{reason}. Check its address and password."
 
 
 def _tell_of_drops(camera: _Camera) -> bool:

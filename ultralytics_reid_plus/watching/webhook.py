@@ -1,86 +1,43 @@
-"""Posts messages to a URL in their order, from a thread, so that a frame never waits for the receiver."""
+"""Posts messages to a URL."""
 
 from __future__ import annotations
 
-import queue
-import threading
-import time
-from http import HTTPStatus
+import re
 from urllib.parse import urlsplit
 
 import requests
 
-from ..common import log
-from .messages import Message
+from ..common.urls import escaped
+from .outbox import Refused
 
-MOST_WAITING = 10_000
 ANSWER_SECONDS = 10.0
-FIRST_WAIT, LONGEST_WAIT = 0.25, 30.0  # seconds between two tries
-LAST_SECONDS = 5.0  # that those still waiting get at the end
-_PASSING = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
+BAD_CONTENT = (400, 413, 415, 422)  # other statuses blame the URL, the credentials or the server, which can be mended
 
 
 class Webhook:
     """No message of its own has the URL, since that is often a secret as a whole."""
 
+    label = "the webhook"
+
     def __init__(self, url: str) -> None:
+        self._url = escaped(url.strip())
         try:
-            requests.Request("POST", url).prepare()
-            is_http = urlsplit(url).scheme in ("http", "https")
+            requests.Request("POST", self._url).prepare()
+            is_http = urlsplit(self._url).scheme in ("http", "https")
         except ValueError:
             is_http = False
         if not is_http:
             raise ValueError("--webhook must be a URL that begins with http:// or https://.")
-        self._url = url
-        self._waiting: queue.Queue[Message | None] = queue.Queue()
-        self._closing = threading.Event()
-        self._dropped = 0
-        self._thread = threading.Thread(target=self._run, name="reidplus-webhook", daemon=True)
-        self._thread.start()
+        self.address = re.sub(r"^(\w+://[^:/]*):[^/]*@", r"\1@", self._url)  # a new password gets what waits
+        self._session = requests.Session()
 
-    def send(self, message: Message) -> None:
-        if self._waiting.qsize() < MOST_WAITING:
-            self._tell_of_dropped()
-            self._waiting.put(message)
-            return
-        if not self._dropped:
-            log.warn(f"{MOST_WAITING} events wait for the webhook, so further ones go to standard output alone.")
-        self._dropped += 1
-
-    def close(self) -> None:
-        self._closing.set()
-        self._waiting.put(None)
-        self._thread.join(LAST_SECONDS)
-        self._dropped += self._waiting.qsize() if self._thread.is_alive() else 0  # with the one in hand, for the None
-        self._tell_of_dropped()
-
-    def _tell_of_dropped(self) -> None:
-        if self._dropped:
-            log.warn(f"{self._dropped} events never reached the webhook.")
-            self._dropped = 0
-
-    def _run(self) -> None:
-        with requests.Session() as session:
-            for message in iter(self._waiting.get, None):
-                self._deliver(session, message)
-
-    def _deliver(self, session: requests.Session, message: Message) -> None:
-        wait = FIRST_WAIT
-        while trouble := self._post(session, message):
-            if wait == FIRST_WAIT:
-                log.warn(f"the webhook failed ({trouble}). Events wait, and are sent in order once it answers.")
-            if self._closing.wait(wait):
-                time.sleep(FIRST_WAIT)
-            wait = min(2 * wait, LONGEST_WAIT)
-
-    def _post(self, session: requests.Session, message: Message) -> str | None:
-        """What went wrong, if it is worth another try."""
+    def send(self, body: str, key: str) -> None:
+        headers = {"Content-Type": "application/json", "Idempotency-Key": f'"{key}"'}
         try:
-            status = session.post(self._url, json=message, timeout=ANSWER_SECONDS, allow_redirects=False).status_code
+            answer = self._session.post(self._url, body, headers=headers, timeout=ANSWER_SECONDS, allow_redirects=False)
         except requests.RequestException as error:
-            return type(error).__name__
-        if status >= HTTPStatus.INTERNAL_SERVER_ERROR or status in _PASSING:
-            return f"status {status}"
-        if status >= HTTPStatus.MULTIPLE_CHOICES:
-            log.warn(f"the webhook answered an event with status {status}, so it is not sent again. Check the URL.")
-        return None
+            raise ConnectionError(type(error).__name__) from None
+        if answer.status_code in BAD_CONTENT:
+            raise Refused(f"status {answer.status_code}")
+        if answer.status_code >= 300:
+            raise ConnectionError(f"status {answer.status_code}")
