@@ -1,5 +1,6 @@
 """Count different people and how long each stays, as it happens: python dwell_time.py SOURCE"""
 
+import math
 import sys
 from collections import Counter
 
@@ -16,4 +17,5 @@ for result in model.track(sys.argv[1], tracker="botsort_reidplus.yaml", classes=
         print(f"Id {event.id} {event.kind}. Visitors so far: {len(seconds)}")
 
 for id, stay in sorted(seconds.items()):
-    print(f"Id {id}: {stay:.1f} s")
+    # The seconds are NaN if the source has no frame rate, as with a folder of images.
+    print(f"Id {id}: unknown" if math.isnan(stay) else f"Id {id}: {stay:.1f} s")

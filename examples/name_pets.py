@@ -7,6 +7,7 @@ Run it once, open gallery.html, and name the first visit of each pet with the co
 From then on, each visit gets a name. Correct a wrong one with the same command, and it learns from that too.
 """
 
+import math
 import sys
 from pathlib import Path
 
@@ -20,7 +21,8 @@ for result in YOLO("yolo11n.pt").track(
 ):
     for event in result.reid.events:
         if event.kind == "left" and event.seconds:  # one of no length is of an id that turned out to be another
-            print(f"{event.name or f'Id {event.id}'} stayed for {event.seconds:.0f} s")
+            stay = "an unknown time" if math.isnan(event.seconds) else f"{event.seconds:.0f} s"
+            print(f"{event.name or f'Id {event.id}'} stayed for {stay}")
 
 with Gallery("pets.db") as gallery:
     gallery.report("gallery.html")

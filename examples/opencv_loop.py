@@ -1,7 +1,6 @@
 """Track in your own OpenCV loop, and write tracked.mp4: python opencv_loop.py VIDEO"""
 
 import sys
-from pathlib import Path
 
 import cv2
 from ultralytics import YOLO
@@ -11,10 +10,10 @@ rate = capture.get(cv2.CAP_PROP_FPS)
 size = int(capture.get(cv2.CAP_PROP_FRAME_WIDTH)), int(capture.get(cv2.CAP_PROP_FRAME_HEIGHT))
 writer = cv2.VideoWriter("tracked.mp4", cv2.VideoWriter_fourcc(*"mp4v"), rate, size)
 
-# Single frames don't say how far apart they are. For a camera, write `frame_rate: live`.
-Path("loop.yaml").write_text(f"tracker_type: botsort_reidplus\nframe_rate: {rate}\n")
+# Single frames don't say how far apart they are. For a camera, write `frame_rate=live`.
+tracker = f"botsort_reidplus.yaml,frame_rate={rate}"
 model = YOLO("yolo11n.pt")
 while (frame := capture.read())[0]:
-    (result,) = model.track(frame[1], tracker="loop.yaml", persist=True)
+    (result,) = model.track(frame[1], tracker=tracker, persist=True)
     writer.write(result.plot())
 writer.release()

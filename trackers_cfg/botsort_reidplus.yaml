@@ -33,20 +33,20 @@ wrong_id_rate: 0.04 # share of strangers that may get an old id; raise for more 
 reid_thresh: 0.39 # the same on a scale from 0 to 1, on top of that rate; raise for fewer wrong ids and fewer restored
 hold: 0.2 # seconds that a new box may stay hidden while its id is decided; 0 shows it at once
 max_tracks: 1000 # most identities remembered off screen; the one unseen for longest goes first
-max_age: 1800 # seconds for which an identity is remembered off screen; a lower value limits a gallery too
+max_age: 1800 # seconds for which an identity is remembered off screen; under 1800, it limits a gallery and final ids too
 visit_gap: 10 # seconds without a box that end a visit; raise to bridge longer absences, with later "left" events
 
 # Time
-frame_rate: auto # auto (a file's rate, a stream's real time, else 30), live (real time), or frames fed a second
+frame_rate: auto # auto (a file's rate, a stream's real time, else no durations), live (real time), or frames fed a second
 
 # Gallery: names, and ids that last across runs and cameras
 gallery: null # a SQLite file such as home.db, a postgresql:// URL, or memory to share ids between streams with no file
 wrong_name_rate: 0.06 # share of strangers that may get a name; raise for fewer unnamed friends
 name_thresh: 0.43 # the same on a scale from 0 to 1, on top of that rate; raise for fewer named strangers and friends
 always_name: false # true, or a list of classes, says that no strangers come: each track gets the nearest free name
-gallery_hours: 24 # for which an unnamed identity is matched; raise to know people for longer, with more wrong matches
+gallery_hours: 24 # of footage time, within which an unnamed identity is matched; raise to know people for longer, with more wrong matches
 gallery_size: 100000 # most unnamed identities that are matched, the latest seen; each takes about 1.7 kB of memory
-retention_days: null # delete sightings and unnamed identities older than this; null deletes nothing
+retention_days: null # delete sightings and unnamed identities that were stored longer ago; null deletes nothing
 thumbnails: true # store a small picture of each identity, and three of each visit
 
 # Sources and profiling

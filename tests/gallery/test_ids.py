@@ -53,7 +53,7 @@ def test_the_gallery_finds_what_the_registry_dropped(address):
 
 def test_a_lowered_max_age_limits_the_gallery_too(address):
     assert run(RETURN, gallery=address, max_age=2) == {0: [1, 2], 1: [3]}
-    sql(address, "UPDATE reidplus_identities SET last_seen = last_seen - 100")
+    sql(address, "UPDATE reidplus_identities SET first_filmed = first_filmed - 100, last_filmed = last_filmed - 100")
     assert run(walk(1, 60, 160, 2), gallery=address, max_age=60) == {1: [4]}
     assert run(walk(0, 60, 160, 2), gallery=address, max_age=600)[0][-1] in (1, 2)
 
@@ -71,7 +71,8 @@ def test_flickers_are_not_stored_and_views_are_bounded(address):
 
 def test_unnamed_identities_are_matched_for_a_time_and_kept_unless_told(address):
     run(RETURN, gallery=address)
-    sql(address, "UPDATE reidplus_identities SET last_seen = last_seen - 90000")
+    for column in ("last_seen", "first_filmed", "last_filmed"):
+        sql(address, f"UPDATE reidplus_identities SET {column} = {column} - 90000")
     with Gallery(address) as gallery:
         gallery.name(2, "Ada")
     assert run(RETURN, gallery=address) == {0: [3], 1: [2]}

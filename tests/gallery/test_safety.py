@@ -67,18 +67,34 @@ def test_beyond_the_reserve_ids_are_temporary_until_the_store_is_back(address, m
     assert list(listed(address)) == [1, 2]
 
 
-def test_the_queue_is_bounded_and_says_so(address, monkeypatch, said):
+def test_what_the_queue_cannot_hold_waits_on_disk(address, monkeypatch, said):
     monkeypatch.setattr(sync, "QUEUE", 2)
     monkeypatch.setattr(sync, "FLUSH_SECONDS", 0.5)
     ours = tracker(gallery=address)
+    waiting = ours.pipeline.session.sync
     with outage(address):
-        play(visitors(0, 1, 2, 3, 4), ours)
-        waiting = ours.pipeline.session.sync
+        play(visitors(0, 1, 2), ours)
+        eventually(lambda: waiting._overflow and waiting._queued() < 2)
+        play(visitors(3, 4), ours)
         ours.close()
     eventually(lambda: not waiting._thread.is_alive())
-    assert len(listed(address)) == 2
-    assert any("further ones aren't stored" in message for message in said)
+    assert [listing.sightings for listing in listed(address).values()] == [1] * 5
+    assert not [*waiting._spool.folder.parent.iterdir()]
     assert any("aren't in the gallery yet" in message for message in said)
+
+
+def test_without_a_disk_the_queue_is_bounded_and_says_so(monkeypatch, said):
+    monkeypatch.setattr(sync, "QUEUE", 2)
+    monkeypatch.setenv("REIDPLUS_CACHE", "a file")
+    Path("a file").touch()
+    ours = tracker(gallery="home.db")
+    with outage("home.db"):
+        play(visitors(0), ours)
+        eventually(lambda: ours.pipeline.session.sync._disk_fails)
+        play(visitors(1, 2, 3, 4), ours)
+    ours.close()
+    assert len(listed("home.db")) == 2
+    assert any("further ones are lost" in message for message in said)
 
 
 def test_a_normal_exit_flushes_and_gives_back_its_ids(address):

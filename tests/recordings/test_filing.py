@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from galleries import listed, sql
 from runs import DOOR, YARD, track
-from scenes import config, scripted_model
+from scenes import config, scripted_model, walk
 
 from ultralytics_reid_plus.common import recording
 
@@ -67,3 +67,10 @@ def test_retention_days_deletes_what_is_older(address):
     summary = track("later", yard=YARD, tracker={"gallery": address, "retention_days": 2})
     assert {camera for _, _, camera in sightings(address)} == {"yard"}
     assert set(listed(address)) == {visit.id for visit in summary.visits} == {3, 4}
+
+
+@pytest.mark.parametrize(("max_age", "count"), [(600, 2), (1800, 1), (3600, 1)])
+def test_only_a_lowered_max_age_parts_visits_two_hours_apart(max_age, count):
+    starts = ["2026-03-01T09:00+00:00", "2026-03-01T11:00+00:00"]
+    scripts = {"early": walk(0, 60, 300, 2), "late": walk(0, 300, 60, 2)}
+    assert track(**scripts, start=starts, tracker={"max_age": max_age, "camera": "door"}).count == count

@@ -227,18 +227,14 @@ class Settings(_Overrides):
         return self.profile or self.dev
 
     @property
-    def forgets_early(self) -> bool:
-        return bool(self.max_age < defaults()["max_age"])
+    def longest_absence(self) -> float:
+        """That final ids and a gallery bridge. Only a `max_age` under its default limits them."""
+        return self.max_age if self.max_age < defaults()["max_age"] else math.inf
 
     @property
     def matched_seconds(self) -> float:
-        """For which a gallery's unnamed identities are matched. A `max_age` that was lowered limits them too."""
-        return min(3600 * self.gallery_hours, self.max_age if self.forgets_early else math.inf)
-
-    @property
-    def longest_absence(self) -> float:
-        """That final ids bridge. The default `max_age` bounds a live tracker's memory, which recordings need not."""
-        return math.inf if self.max_age == defaults()["max_age"] else self.max_age
+        """Of footage time, within which a gallery's unnamed identities are matched."""
+        return min(3600 * self.gallery_hours, self.longest_absence)
 
     @property
     def least_cosine(self) -> float:

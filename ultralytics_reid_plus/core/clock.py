@@ -14,6 +14,7 @@ from ..common import log
 ASSUMED_RATE = 30.0
 GAP_STEPS = 2.5  # a step this many times the usual one is a gap in the footage
 LONGEST_GAP = 3e7  # about a year: beyond it the clock was set, or its value is no time at all
+DATES = (6.3e8, 7.3e9)  # the timestamps that are taken as dates, from 1990 to 2200; others count from any start
 Rate = float | Literal["live"] | None
 Timestamp = float | datetime | None
 
@@ -45,6 +46,7 @@ class Clock:
     def restart(self) -> None:
         self.last, self._steps = Tick(0.0, 0.0), deque[float](maxlen=5)
         self._epoch = math.nan
+        self.guessed = -math.inf  # the time of the latest frame whose step was a guess
         self._stamp = self._other = math.nan  # the time that is believed, and one that the next frame may prove right
 
     def tick(self, timestamp: Timestamp = None, source_step: float | None = None) -> Tick:
@@ -63,9 +65,11 @@ class Clock:
                 step = source_step
             self._stamp += step
             if rate is None:
+                self.guessed = self.last.now + step
                 log.warn_once(
-                    f"the source has no frame rate, so {ASSUMED_RATE:.0f} fps is assumed. Set 'frame_rate' in the "
-                    "tracker's YAML to the frames that you feed per second of footage, or to 'live' for a camera."
+                    f"the source has no frame rate, so {ASSUMED_RATE:.0f} fps is assumed for tracking, and visits get "
+                    "no duration. Give the frames that you feed per second of footage, as in "
+                    'tracker="botsort_reidplus.yaml,frame_rate=5", or frame_rate=live for a camera.'
                 )
         if timestamp is not None and len(self._steps) > 2 and min(self._steps) > (100 * fixed if fixed else 5):
             log.warn_once(
@@ -78,12 +82,16 @@ class Clock:
         return self.last
 
     def real_time(self, timestamp: Timestamp) -> float:
-        """Of the frame that was just ticked: its timestamp, the time now if it is live, else counted from the first."""
+        """Of the frame that was just ticked: its timestamp, else counted from the first at a known rate, else now."""
         if timestamp is not None and math.isfinite(self._stamp):
             return self._stamp
-        if self.live or math.isnan(self._epoch):
+        if self.live or self.guessed == self.last.now or math.isnan(self._epoch):
             self._epoch = time.time() - self.last.now
         return self._epoch + self.last.now
+
+    def date(self, timestamp: Timestamp) -> float | None:
+        """When the frame that was just ticked was filmed, if its timestamp says so."""
+        return self._stamp if timestamp is not None and DATES[0] < self._stamp < DATES[1] else None
 
     def _follow(self, stamp: float, usual: float) -> tuple[float, float]:
         """The step to `stamp`, and the gap that it refutes. An odd timestamp counts only if the next one follows it."""

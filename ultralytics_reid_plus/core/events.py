@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -21,7 +22,7 @@ class Event:
     cls: str
     camera: str
     time: float  # seconds since the epoch: when it was first seen, got its name, or was last seen
-    seconds: float  # for which the visit has lasted
+    seconds: float  # for which the visit has lasted; NaN if the frame rate is not known
 
 
 @dataclass
@@ -33,6 +34,7 @@ class _Telling:
     shown: float = 0.0  # seconds
     arrival: Event | None = None
     named: bool = False
+    timed: bool = True
 
     def announce(self, settled: bool) -> list[Event]:
         events = []
@@ -52,7 +54,8 @@ class _Telling:
         visit = self.visit
         name = self.track.name and self.track.name.text
         moment = visit.first if kind == "arrived" else visit.last
-        return Event(kind, visit.id, name, self.track.cls, visit.camera, moment.time, visit.seconds)
+        seconds = visit.seconds if self.timed else math.nan
+        return Event(kind, visit.id, name, self.track.cls, visit.camera, moment.time, seconds)
 
 
 class Visits:
@@ -63,7 +66,8 @@ class Visits:
         self._open: dict[int, _Telling] = {}
         self._now = 0.0
 
-    def update(self, result: Result, time: float, camera: str) -> list[Event]:
+    def update(self, result: Result, time: float, camera: str, guessed: float = -math.inf) -> list[Event]:
+        """`guessed` is the second of the latest frame that came at a guessed rate."""
         now = result.now
         moment = Moment(now, time, None)
         events = []
@@ -82,6 +86,7 @@ class Visits:
             visit.last = moment
             visit.camera = camera
             telling.track = track
+            telling.timed = visit.is_timed(guessed)
             if telling.arrival is None or (track.name and not telling.named):
                 wait = SETTLE_SECONDS if track.strays <= STRAYS else 2 * SETTLE_SECONDS
                 events += telling.announce(telling.shown >= wait - 1e-6)
@@ -109,5 +114,6 @@ class Visits:
             return []
         kept = self._open.setdefault(into, _Telling(replace(old.visit, id=into), old.track))
         kept.visit.take_in(old.visit)
+        kept.timed = kept.timed and old.timed
         kept.shown = max(kept.shown, old.shown)
         return [replace(event, seconds=0.0) for event in old.departure()]

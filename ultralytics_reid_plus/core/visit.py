@@ -32,6 +32,10 @@ class Visit(Generic[P]):
     def seconds(self) -> float:
         return self.last.second - self.first.second
 
+    def is_timed(self, guessed: float) -> bool:
+        """Whether its length is known, if frames up to the second `guessed` came at a guessed rate."""
+        return self.first.second > guessed
+
     def is_over(self, second: float, gap: float) -> bool:
         """Whether a box at `second` would begin another visit."""
         return second - self.last.second > gap

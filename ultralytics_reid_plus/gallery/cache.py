@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections import OrderedDict, defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -18,9 +18,11 @@ from ..core.tracklet import Tracklet
 from . import cameras
 from .cameras import Cameras
 from .index import Index
+from .periods import Period, Periods
 from .records import DETAILED, Changes, Encoder, Entry, Merge, Report, brief_look, folded
 
 KEPT_NEWS = 10_000
+WIDENING = 4  # of a search, each time that too few of its hits are of the right period
 OPENING_THREADS = 4  # Python's, since Ultralytics leaves OpenMP one. A later repack takes no core from the detector.
 
 
@@ -28,6 +30,7 @@ class _Slot(NamedTuple):
     space: Space
     first_seen: float
     last_seen: float
+    filmed: Period
     camera: str
 
 
@@ -41,30 +44,55 @@ class Cache:
         self.names: dict[Space, Names] = {}  # replaced, never changed
         self._named: dict[int, Entry] = {}
         self._unnamed: OrderedDict[int, _Slot] = OrderedDict()  # the longest unseen first
+        self._periods: dict[Space, Periods] = defaultdict(Periods)  # of the unnamed
+        self._outdated: list[int] = []  # for `expire` to report
         self._views: OrderedDict[int, Tracklet] = OrderedDict()
         self._news: OrderedDict[int, Merge] = OrderedDict()
         self.news_count = self.arrivals = 0
         keys = {encoder.key: self.key(encoder) for encoder in self.encoders.values()}
         self._cameras = {Space(keys[key], family): own for (key, family), own in seen.items()}
-        groups: dict[Space, dict[int, Floats]] = defaultdict(dict)
-        spaces = {cls: self._space(cls) for cls in self.encoders}
-        for entry in snapshot.entries:
-            self._note(entry, spaces[entry.cls])
-            if entry.look is not None and entry.name is None:
-                groups[spaces[entry.cls]][entry.id] = entry.look.vector
-        with ThreadPoolExecutor(OPENING_THREADS) as pool:
-            self._indexes = {
-                space: Index(list(own), np.array(list(own.values()), np.float16), pool) for space, own in groups.items()
-            }
+        self._indexes: dict[Space, Index] = {}
+        self._named = {entry.id: entry for entry in snapshot.entries if entry.name is not None}
         self._list_names()
+        self.add(snapshot)
 
-    def count(self, space: Space) -> int:
-        return len(self._indexes.get(space, ())) + (len(self.names[space].known) if space in self.names else 0)
+    def add(self, snapshot: Changes) -> None:
+        """Take in the unnamed identities that it lacks. What it has of the others is newer."""
+        groups: dict[Space, dict[int, Floats]] = defaultdict(dict)
+        with self._lock, ThreadPoolExecutor(OPENING_THREADS) as pool:
+            self.encoders = self.encoders | snapshot.encoders
+            spaces = {cls: self._space(cls) for cls in self.encoders}
+            for entry in snapshot.entries:
+                if entry.name or entry.id in self._unnamed or entry.id in self._named or entry.id in self._news:
+                    continue
+                self._note(entry, spaces[entry.cls])
+                if entry.look is not None:
+                    groups[spaces[entry.cls]][entry.id] = entry.look.vector
+            for space, own in groups.items():
+                vectors = np.array(list(own.values()), np.float16)
+                if space in self._indexes:
+                    for id, vector in zip(own, vectors, strict=True):
+                        self._indexes[space].put(id, vector)
+                else:
+                    self._indexes[space] = Index(list(own), vectors, pool)
 
-    def nearest(self, space: Space, query: Floats, count: int) -> list[Tracklet]:
+    def count(self, space: Space, period: Period) -> int:
+        """The names, and the unnamed identities that were filmed in a period."""
         with self._lock:
-            ids = self._indexes[space].nearest(query, count) if space in self._indexes else []
-            return [look for id in ids if (look := self._look(id, space))]
+            named = len(self.names[space].known) if space in self.names else 0
+            return named + self._periods[space].overlapping(period)
+
+    def nearest(self, space: Space, query: Floats, count: int, period: Period) -> list[Tracklet]:
+        """Among the unnamed identities that were filmed in a period."""
+        with self._lock:
+            index = self._indexes.get(space)
+            wanted = min(count, self._periods[space].overlapping(period))
+            ids: list[int] = []
+            searched = count
+            while index is not None and len(ids) < wanted and searched < count + WIDENING * len(index):
+                ids = [id for id in index.nearest(query, searched) if self._unnamed[id].filmed.overlaps(period)]
+                searched *= WIDENING
+            return [look for id in ids[:count] if (look := self._look(id, space))]
 
     def cameras(self, space: Space) -> Cameras:
         """Its values are replaced, never changed."""
@@ -92,8 +120,10 @@ class Cache:
                     self.cameras(space).meet(latest._replace(id=report.id))
                 return
             look = folded(self._look(report.id, space), report.views)
-            first = self.first_seen(report.id) or report.first_seen
-            self._put(Entry(report.id, report.cls, None, first, report.last_seen, look), space)
+            slot = self._unnamed.get(report.id)
+            first = slot.first_seen if slot else report.first_seen
+            filmed = report.period.joined(slot.filmed if slot else None)
+            self._put(Entry(report.id, report.cls, None, first, report.last_seen, filmed, look), space)
 
     def apply(self, changes: Changes) -> None:
         with self._lock:
@@ -112,16 +142,29 @@ class Cache:
             if renamed:
                 self._list_names()
 
-    def expire(self, before: float) -> list[int]:
-        """Stop matching the unnamed identities last seen before a time, or beyond the most that are matched."""
-        dropped = []
+    def expire(self) -> list[int]:
+        """Drop the unnamed identities beyond the most that are matched. Returns those, and the outdated."""
         with self._lock:
-            while self._unnamed:
-                id, slot = next(iter(self._unnamed.items()))
-                if slot.last_seen >= before and len(self._unnamed) <= self._most:
-                    break
+            dropped = [id for id in self._outdated if id not in self._unnamed and id not in self._named]
+            self._outdated = []
+            while len(self._unnamed) > self._most:
+                dropped.append(next(iter(self._unnamed)))
+                self._drop(dropped[-1])
+        return dropped
+
+    def keep_only(self, periods: Sequence[Period], tracked_since: float) -> list[int]:
+        """Drop the unnamed identities that were neither filmed in one of some periods, nor tracked since a time."""
+        with self._lock:
+            slots = list(self._unnamed.items())
+        unwanted = [
+            (id, slot)
+            for id, slot in slots
+            if slot.last_seen < tracked_since and not any(map(slot.filmed.overlaps, periods))
+        ]
+        with self._lock:
+            dropped = [id for id, slot in unwanted if self._unnamed.get(id) is slot]
+            for id in dropped:
                 self._drop(id)
-                dropped.append(id)
         return dropped
 
     def outdate(self, id: int, seen: float) -> None:
@@ -129,8 +172,7 @@ class Cache:
         with self._lock:
             if (slot := self._unnamed.get(id)) and slot.last_seen <= seen:
                 self._drop(id)
-                self._unnamed[id] = slot._replace(last_seen=0.0)  # for `expire` to report
-                self._unnamed.move_to_end(id, last=False)
+                self._outdated.append(id)
 
     def tidy(self) -> None:
         """Repack the indexes that need it. It takes seconds, most of them without the lock."""
@@ -165,14 +207,14 @@ class Cache:
             own.cohorts.update({name: cohort.without([id]) for name, cohort in own.cohorts.items() if id in cohort.ids})
 
     def _note(self, entry: Entry, space: Space) -> None:
-        self.arrivals += entry.name is None and entry.id not in self._unnamed
-        for table in (self._named, self._unnamed, self._views):
-            table.pop(entry.id, None)
+        self._unlist(entry.id)
         if entry.name is not None:  # it is found by its name alone
             self._named[entry.id] = entry
             return
         camera = entry.look.camera if entry.look else ""
-        self._unnamed[entry.id] = _Slot(space, entry.first_seen or 0.0, entry.last_seen or 0.0, camera)
+        filmed = entry.filmed or Period(0.0, 0.0)
+        self._unnamed[entry.id] = _Slot(space, entry.first_seen or 0.0, entry.last_seen or 0.0, filmed, camera)
+        self._periods[space].add(filmed)
         if entry.look is not None:
             self._views[entry.id] = entry.look
             if len(self._views) > DETAILED:
@@ -181,6 +223,7 @@ class Cache:
     def _put(self, entry: Entry, space: Space) -> None:
         if (slot := self._unnamed.get(entry.id)) is not None and (slot.space != space or entry.name):
             self._drop(entry.id)
+        self.arrivals += entry.name is None and entry.id not in self._unnamed
         self._note(entry, space)
         if entry.look is not None and entry.name is None:
             vector = entry.look.vector
@@ -189,9 +232,14 @@ class Cache:
             self._indexes[space].put(entry.id, vector)
             self.cameras(space).meet(entry.look._replace(id=entry.id))
 
+    def _unlist(self, id: int) -> None:
+        self._named.pop(id, None)
+        self._views.pop(id, None)
+        if slot := self._unnamed.pop(id, None):
+            self._periods[slot.space].remove(slot.filmed)
+
     def _drop(self, id: int) -> None:
-        for table in (self._named, self._unnamed, self._views):
-            table.pop(id, None)
+        self._unlist(id)
         for index in self._indexes.values():
             index.remove(id)
 

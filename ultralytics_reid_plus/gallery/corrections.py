@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ..common.recording import clock_text
 from ..core.tracklet import Tracklet, pooled
-from . import conflicts, footage
+from . import conflicts, footage, sightings
 from .editing import clean_name, find, named, new_row
 from .records import Correction, GalleryError, folded, pack, unpack
 from .store import Row, Store
@@ -189,6 +189,7 @@ def _move(store: Store, subject: _Subject, target: Row, revision: int) -> None:
     for row in (source, target):
         times = "SELECT MIN(first_seen), MAX(last_seen) FROM reidplus_sightings WHERE id = ?"
         row.first_seen, row.last_seen = database.one(times, row.id)
+        row.filmed = sightings.period(database, row.id)
         first = "SELECT picture FROM reidplus_pictures JOIN reidplus_sightings USING (number) WHERE id = ? LIMIT 1"
         if row.thumbnail is None or row.enrolled is None:
             (row.thumbnail,) = database.one(first, row.id) or (row.thumbnail,)

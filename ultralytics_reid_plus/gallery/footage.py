@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
-from ..common.recording import Position, Recording
+from ..common.recording import Recording
 from ..core.parameters import Parameters
 from .database import Database
 from .records import Report
@@ -120,20 +120,6 @@ def renumber(database: Database, heirs: Mapping[int, Sequence[int]]) -> None:
 def corrected(database: Database) -> set[int]:
     """The ids that someone has given visits to."""
     return {id for (id,) in database.run("SELECT holder FROM reidplus_corrections")}
-
-
-def clear_span(database: Database, first: Position, last: Position) -> None:
-    """Delete what other passes over the file stored of these frames."""
-    recording = first.recording
-    same_pass = "SELECT 1 FROM reidplus_sightings WHERE fingerprint = ? AND run = ? LIMIT 1"
-    if not database.one(same_pass, recording.fingerprint, recording.run):
-        for former in former_fingerprints(database, [recording]).get(recording.fingerprint, []):
-            statement = "UPDATE reidplus_sightings SET fingerprint = ? WHERE fingerprint = ?"
-            database.run(statement, recording.fingerprint, former)
-    database.run(
-        "DELETE FROM reidplus_sightings WHERE fingerprint = ? AND first_frame <= ? AND last_frame >= ? AND run <> ?",
-        *(recording.fingerprint, last.frame, first.frame, recording.run),
-    )
 
 
 def keep_only(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import shlex
 from collections import defaultdict
 from datetime import datetime
@@ -29,8 +30,9 @@ def write_sightings(store: Store, file: TextIO) -> int:
     write = csv_writer(file)
     write(["id", "name", "class", "camera", "first_seen", "last_seen", "seconds", "visit", *Sighting._fields[5:]])
     for id, camera, first, last, number, *footage in (one for one in sightings if one.id in identities):
-        head = [id, identities[id].name, identities[id].cls, camera, iso_time(first), iso_time(last)]
-        write([*head, last - first, f"v{number}", *footage])
+        head = [id, identities[id].name, identities[id].cls, camera, iso_time(first)]
+        end = (None, None) if math.isnan(last) else (iso_time(last), last - first)
+        write([*head, *end, f"v{number}", *footage])
     return len(sightings)
 
 
@@ -44,7 +46,7 @@ def page(store: Store, most: int) -> str:
     for sighting in reading.sightings(store):
         visits.get(sighting.id, []).append(sighting)
     start = min((s.first_seen for own in visits.values() for s in own), default=None)
-    end = max((s.last_seen for own in visits.values() for s in own), default=None)
+    end = max((_end(s) for own in visits.values() for s in own), default=None)
     unnamed = [one for one in shown if one.name is None]
     groups = {"Names": [one for one in shown if one.name is not None]}
     for number, group in enumerate(lookalikes(store, unnamed), 1):
@@ -65,8 +67,9 @@ def page(store: Store, most: int) -> str:
 
 def _card(store: Store, listing: Listing, visits: list[Sighting], start: float, end: float) -> str:
     marks = defaultdict(list)
-    for _, camera, first, last, *_ in visits:
-        marks[camera].append((first, last, f"{local_time(first)} to {local_time(last)}"))
+    for visit in visits:
+        until = "" if math.isnan(visit.last_seen) else f" to {local_time(visit.last_seen)}"
+        marks[visit.camera].append((visit.first_seen, _end(visit), local_time(visit.first_seen) + until))
     lines = "".join(timeline(camera, own, start, end) for camera, own in sorted(marks.items()))
     image = picture(reading.thumbnails(store, [listing.id]).get(listing.id), f"id {listing.id}")
     how = ", recognised" if listing.recognised else f", {listing.enrolled} enrolled views" if listing.enrolled else ""
@@ -86,7 +89,9 @@ def _card(store: Store, listing: Listing, visits: list[Sighting], start: float, 
 
 def _visit(store: Store, listing: Listing, visit: Sighting, pictures: list[bytes]) -> str:
     label = f"v{visit.number}"
-    text = f"{label}: {visit.camera}, {local_time(visit.first_seen)}, {visit.last_seen - visit.first_seen:.0f} s"
+    text = f"{label}: {visit.camera}, {local_time(visit.first_seen)}"
+    if not math.isnan(visit.last_seen):
+        text += f", {visit.last_seen - visit.first_seen:.0f} s"
     if visit.file:
         text += (
             f"; {visit.file} at {clock_text(visit.first_second or 0)}, frames {visit.first_frame} to {visit.last_frame}"
@@ -94,6 +99,11 @@ def _visit(store: Store, listing: Listing, visit: Sighting, pictures: list[bytes
     commands = _command(store, "name", label, "NAME") + (_command(store, "reject", label) if listing.name else "")
     images = "".join(picture(one, label) for one in pictures)
     return f'<div class="row visit">{images}<div><p>{escape(text)}</p>{commands}</div></div>'
+
+
+def _end(visit: Sighting) -> float:
+    """On a timeline, where one of unknown length is a point."""
+    return visit.first_seen if math.isnan(visit.last_seen) else visit.last_seen
 
 
 def _command(store: Store, verb: str, *words: str) -> str:

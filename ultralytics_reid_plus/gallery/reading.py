@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
 from ..common.arrays import Floats
 from ..core.tracklet import Tracklet
 from .records import Encoder, Listing, Sighting, check_encoder, unpack
+from .sightings import FIRST_FILMED
 from .store import Store
 
-_FIRST, _LAST = "COALESCE(began + first_second, first_seen)", "COALESCE(began + last_second, last_seen)"  # as filmed
 _SIGHTINGS = (
-    f"SELECT id, camera, {_FIRST}, {_LAST}, number, file, first_frame, last_frame, first_second, last_second "
+    f"SELECT id, camera, {FIRST_FILMED}, seconds, number, file, first_frame, last_frame, first_second, last_second "
     "FROM reidplus_sightings"
 )
 
@@ -22,20 +24,19 @@ _SIGHTINGS = (
 def listings(store: Store) -> list[Listing]:
     visits = defaultdict(list)
     with store.database.transaction():
-        for row in store.database.run(f"{_SIGHTINGS} ORDER BY 4"):
-            visits[row[0]].append(Sighting(*row))
+        for row in store.database.run(f"{_SIGHTINGS} ORDER BY {FIRST_FILMED} + COALESCE(seconds, 0)"):
+            visits[row[0]].append(_sighting(*row))
         rows = list(
             store.database.run(
                 "SELECT own.id, COALESCE(own.name, other.name), own.name ISNULL AND other.name NOTNULL, own.class, "
-                "own.first_seen, own.last_seen, views.photos "
+                "own.first_filmed, own.last_filmed, views.photos "
                 "FROM reidplus_identities own JOIN reidplus_views views ON views.id = own.id "
                 "LEFT JOIN reidplus_identities other ON other.id = own.seen_as ORDER BY own.id"
             )
         )
     listed = []
     for id, name, recognised, cls, first, last, photos in rows:
-        if filmed := [visit for visit in visits[id] if visit.file]:
-            first, last = min(visit.first_seen for visit in visits[id]), visits[id][-1].last_seen
+        filmed = [visit for visit in visits[id] if visit.file]
         place = (filmed[-1].file, filmed[-1].first_second) if filmed else (None, None)
         listed.append(Listing(id, name, bool(recognised), cls, first, last, photos, len(visits[id]), *place))
     return listed
@@ -43,7 +44,11 @@ def listings(store: Store) -> list[Listing]:
 
 def sightings(store: Store) -> list[Sighting]:
     with store.database.transaction():
-        return [Sighting(*row) for row in store.database.run(f"{_SIGHTINGS} ORDER BY 3, 1")]
+        return [_sighting(*row) for row in store.database.run(f"{_SIGHTINGS} ORDER BY 3, 1")]
+
+
+def _sighting(id: int, camera: str, first: float, seconds: float | None, *rest: Any) -> Sighting:
+    return Sighting(id, camera, first, math.nan if seconds is None else first + seconds, *rest)
 
 
 def thumbnails(store: Store, ids: Iterable[int]) -> dict[int, bytes]:
@@ -87,4 +92,4 @@ def likest_sighting(store: Store, id: int, query: Floats) -> Sighting | None:
         vectors = {number: unpack(blob, 1)[0] for number, blob in rows if blob and len(blob) == 2 * len(query)}
         cosines = {number: float(query @ own / np.linalg.norm(own)) for number, own in vectors.items()}
         best = max((number for number, _ in rows), key=lambda number: (cosines.get(number, -1), number), default=None)
-        return None if best is None else Sighting(*store.database.one(f"{_SIGHTINGS} WHERE number = ?", best))
+        return None if best is None else _sighting(*store.database.one(f"{_SIGHTINGS} WHERE number = ?", best))

@@ -17,6 +17,7 @@ from ..core.names import Known
 from ..core.parameters import Parameters
 from ..core.tracklet import Tracklet, remembered
 from ..core.visit import Visit
+from .periods import Period
 
 UNKNOWN_CAMERA = "\nunknown"  # of a look whose sightings were deleted before format 3
 DETAILED = 2000  # identities, the latest, whose looks a process keeps whole
@@ -83,7 +84,7 @@ class Report:
     cls: str
     encoder: Encoder
     camera: str
-    first_seen: float
+    first_seen: float  # both by this machine's clock, when it was tracked
     last_seen: float
     token: str  # the same for all reports of one visit
     first_id: int  # the first that it was shown with
@@ -94,12 +95,24 @@ class Report:
     moved: bool = False  # what was stored of it is of `id`, and not of the name that it had then
     learned: Statistics | None = None  # by its camera, by now
     trace: str | None = None  # a `footage.Trace`, of a visit with a final id
+    filmed: float | None = None  # when it began, if its footage is dated
+    seconds: float | None = None  # none if the frame rate is a guess
 
     @classmethod
     def of(cls, visit: Visit[Any], kind: str, encoder: Encoder, token: str, first_id: int) -> Report:
         first, last = visit.first, visit.last
         span = first.position and (first.position, last.position)
-        return cls(visit.id, kind, encoder, visit.camera, first.time, last.time, token, first_id, span)
+        times = first.time, last.time
+        return cls(visit.id, kind, encoder, visit.camera, *times, token, first_id, span, seconds=float(visit.seconds))
+
+    @property
+    def period(self) -> Period:
+        """In which it was filmed. Footage with no date counts as filmed when it was tracked."""
+        if self.span:
+            return Period(*(position.recording.began + position.second for position in self.span))
+        if self.filmed is not None:
+            return Period(self.filmed, self.filmed + (self.seconds or 0))
+        return Period(self.first_seen, max(self.first_seen, self.last_seen))
 
     @property
     def clean(self) -> bool:
@@ -108,18 +121,20 @@ class Report:
     def add(self, looks: Sequence[Tracklet]) -> None:
         self.views += filter(None, [folded(None, [look._replace(camera=self.camera) for look in looks])])
 
-    def join(self, later: Report) -> None:
+    def join(self, later: Report, increments: int = MOST_INCREMENTS) -> None:
+        """Only the latest `increments` of its views stay apart."""
         if later.thumbnail and (not self.thumbnail or later.clean):
             self.thumbnail = later.thumbnail
         views = later.views if later.encoder.key != self.encoder.key else self.views + later.views
         self.views = []
-        self.add(views[:-MOST_INCREMENTS])
-        self.views += views[-MOST_INCREMENTS:]
+        self.add(views[:-increments])
+        self.views += views[-increments:]
         self.id = later.id
         self.cls = later.cls
         self.encoder = later.encoder
         self.last_seen = later.last_seen
         self.span = later.span
+        self.seconds = later.seconds
         self.pictures = self.pictures + later.pictures
         self.moved = self.moved or later.moved
         self.learned = later.learned or self.learned
@@ -149,6 +164,7 @@ class Entry(NamedTuple):
     name: str | None
     first_seen: float | None
     last_seen: float | None
+    filmed: Period | None
     look: Tracklet | None  # of its learned views
     known: Known | None = None  # what people taught of a name
 
@@ -178,7 +194,7 @@ class Sighting(NamedTuple):
     id: int
     camera: str
     first_seen: float
-    last_seen: float
+    last_seen: float  # NaN if its frame rate was not known
     number: int  # of the visit
     file: str | None = None
     first_frame: int | None = None

@@ -24,11 +24,13 @@ class Reporter:
     visit: Visit[Position | None]
     track: Track  # as it was when it last had the visit's id
     first_id: int
+    filmed: float | None  # when it began, if its footage is dated
     token: str = field(default_factory=lambda: uuid.uuid4().hex)
     reported: tuple[float, float] | None = None  # the stream's time and the real time
     pictures: int = 0
     pictured: bool = False  # by a clean view
     moved: bool = False
+    timed: bool = True  # its frame rate is known
     sent: float = -math.inf  # the time of the latest view that was reported
     best: View | None = None  # which stands in if it ends before any view is settled
 
@@ -48,6 +50,8 @@ class Reporter:
     def report(self, encoder: Encoder, now: float, ending: bool) -> Report:
         """Views go by the stream's time alone, so that what a gallery learns doesn't depend on the machine's speed."""
         report = Report.of(self.visit, self.track.cls, encoder, self.token, self.first_id)
+        report.filmed = self.filmed
+        report.seconds = report.seconds if self.timed else None
         report.moved = self.moved
         self.moved = False
         if self.reported and not (ending or report.moved) and now - self.reported[0] < REPORT_SECONDS:

@@ -96,6 +96,21 @@ MIGRATIONS: list[list[str]] = [
             FROM reidplus_old_cameras""",
         "DROP TABLE reidplus_old_cameras",
     ],
+    [
+        "ALTER TABLE reidplus_sightings ADD COLUMN filmed DOUBLE PRECISION",  # when it began, by `timestamp=`
+        "ALTER TABLE reidplus_sightings ADD COLUMN seconds DOUBLE PRECISION",  # none if the frame rate was a guess
+        "UPDATE reidplus_sightings SET seconds = COALESCE(last_second - first_second, last_seen - first_seen)",
+        # Matching goes by these footage times. Deleting goes by `last_seen`, which no camera's clock can put wrong.
+        "ALTER TABLE reidplus_identities ADD COLUMN first_filmed DOUBLE PRECISION",
+        "ALTER TABLE reidplus_identities ADD COLUMN last_filmed DOUBLE PRECISION",
+        "UPDATE reidplus_identities SET first_filmed = first_seen, last_filmed = last_seen",
+        """UPDATE reidplus_identities SET (first_filmed, last_filmed) = (
+            SELECT MIN(COALESCE(began + first_second, own.first_seen)),
+                MAX(COALESCE(began + last_second, own.last_seen))
+            FROM reidplus_sightings own WHERE own.id = reidplus_identities.id)
+            WHERE id IN (SELECT id FROM reidplus_sightings WHERE began NOTNULL)""",
+        "CREATE INDEX reidplus_by_last_filmed ON reidplus_identities (last_filmed)",
+    ],
 ]
 # Each comes after those that it refers to.
 TABLES = (

@@ -8,7 +8,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterable, Mapping
 
 from ..appearance.encoders import Encoders
-from ..common import limits
+from ..common import limits, log
 from ..common.arrays import Floats
 from ..common.classes import Classes, Space
 from ..common.recording import Position
@@ -20,8 +20,10 @@ from ..core.result import Result, Track
 from ..core.tracklet import Tracklet
 from ..core.visit import Moment, Visit
 from . import recorded
-from .records import Encoder, Merge, Statistics, check_encoder
+from .periods import Period
+from .records import Changes, Encoder, Merge, Report, Statistics, check_encoder
 from .reporting import REPORT_SECONDS, Reporter
+from .reruns import FileRun
 from .sync import Sync, connect
 
 LEARNING_SECONDS = 30.0  # after which a visit that goes on reports what its camera has learned
@@ -32,6 +34,8 @@ class Session:
         self._settings, self._models = settings, encoders
         self.camera_name = settings.first_camera
         self.position: Position | None = None  # of this frame, in a recording
+        self._date: float | None = None  # when it was filmed, if its footage says so
+        self._file: FileRun | None = None
         self._encoders: dict[Space, Encoder] = {}
         self._reporters: dict[int, Reporter] = {}  # by track
         self._sent: OrderedDict[int, tuple[float, float]] = OrderedDict()  # by id: the stream's time and the real time
@@ -70,6 +74,31 @@ class Session:
         self.is_open = True
         return classes
 
+    def begin_frame(self, camera: str, position: Position | None, date: float | None) -> None:
+        """`date` is when the frame was filmed, if that is known. A file's `position` says so itself."""
+        run = position.recording.run if position else None
+        if run != (self._file.recording.run if self._file else None):
+            self._leave_file()
+            self._file = self.sync.begin_file(position.recording) if position else None
+        if position and self._file:
+            position = position._replace(recording=self._file.recording)
+            date = position.recording.began + position.second
+        self.camera_name = camera
+        self.position = position
+        self._date = date
+        self.sync.cover(self.date())
+
+    def date(self) -> float:
+        """Of this frame. Footage with no date counts as filmed when it is tracked."""
+        date = self._date
+        return time.time() if date is None else date
+
+    def end_file(self) -> None:
+        """The file was read to its end, so this run's visits replace those of others."""
+        if self._connected and self._file is not None and not self._file.ended:
+            self.report_all()
+            self.sync.send(self._file.end())
+
     def flush(self) -> None:
         if self._connected:
             self.report_all()
@@ -77,7 +106,7 @@ class Session:
 
     def restart(self) -> None:
         if self._connected:
-            self.report_all()
+            self._leave_file()
         self._reporters = {}
         self._sent.clear()
         self._learned.clear()
@@ -96,7 +125,7 @@ class Session:
         return id
 
     def count(self, space: Space) -> int:
-        return self.sync.cache.count(self._shared(space))
+        return self.sync.cache.count(self._shared(space), self._matched())
 
     def nearest(self, space: Space, query: Floats, count: int, before: int) -> list[Tracklet]:
         """The unnamed identities most like a query.
@@ -104,7 +133,7 @@ class Session:
         Two cameras that meet someone at once would each give way to the other. So only those from `before` an id count.
         """
         cache = self.sync.cache
-        found = cache.nearest(self._shared(space), query, count)
+        found = cache.nearest(self._shared(space), query, count, self._matched())
         since = cache.first_seen(before)
         return [look for look in found if not since or (cache.first_seen(look.id), look.id) < (since, before)]
 
@@ -147,8 +176,11 @@ class Session:
     def always_named(self, cls: str) -> bool:
         return cls in self._always
 
-    def report(self, result: Result) -> None:
-        """Tell the gallery of the tracks that are due, that changed identity, or that ended."""
+    def report(self, result: Result, guessed: float) -> None:
+        """Tell the gallery of the tracks that are due, that changed identity, or that ended.
+
+        `guessed` is the second of the latest frame that came at a guessed rate.
+        """
         now = self._now = result.now
         self._metric = result.metric
         clock = time.time()
@@ -156,7 +188,7 @@ class Session:
         for gone, into in merged.items():
             if gone not in self._told and self.sync.cache.first_seen(gone):
                 self._own.add(gone)
-                self.sync.merge(gone, into)
+                self._merge(Merge(gone, into))
         moment = Moment(now, clock, self.position)
         ended = self._reporters
         self._reporters = {}
@@ -172,10 +204,11 @@ class Session:
             reporter.track = track
             if track.box >= 0:
                 reporter.see(moment)
+                reporter.timed = reporter.visit.is_timed(guessed)
             if reporter.due(now, clock):
                 self._send(reporter, track.box < 0)
         self._send_all(ended.values())
-        # A file plays faster than real time, so what this stream saw ages by its own clock too.
+        # Footage with no date may play faster than real time, so what this stream saw ages by its own clock too.
         while self._sent and now - next(iter(self._sent.values()))[0] > self._settings.matched_seconds + REPORT_SECONDS:
             id, (_, seen) = self._sent.popitem(last=False)
             self.sync.cache.outdate(id, seen)
@@ -187,6 +220,33 @@ class Session:
         for reporter in reporters:
             if reporter.due(self._now, time.time(), ending=True):
                 self._send(reporter, True)
+
+    def _matched(self) -> Period:
+        date = self.date()
+        return Period(date, date).widened(self._settings.matched_seconds)
+
+    def _leave_file(self) -> None:
+        self.report_all()
+        if self._file is not None and self._file.reports and not self._file.ended:
+            log.info(f"{self._file.recording.file} was not read to its end, so the gallery keeps the visits it had.")
+        self._file = None
+
+    def _merge(self, merge: Merge) -> None:
+        self.sync.cache.apply(Changes(0, gone=[merge]))
+        if self._file and self.position and self.position.frame <= self._file.stored_frames:
+            self._file.merges.append(merge)
+        else:
+            self.sync.send(merge)
+
+    def _store(self, report: Report) -> None:
+        """A track may outlast its file, whose visits were all reported when it was left."""
+        if report.span is None:
+            self.sync.send(report)
+        elif self._file is not None and self._file.recording == report.span[0].recording:
+            if report.span[0].frame > self._file.stored_frames:
+                self.sync.send(report)
+            else:
+                self._file.hold(report)
 
     def _connect(self) -> None:
         self.sync: Sync = connect(str(self._settings.gallery), self._settings, self)
@@ -205,7 +265,7 @@ class Session:
             sent = before.visit.last.second
         if track.box < 0:
             return None
-        return Reporter(Visit(track.id, self.camera_name, moment, moment), track, track.id, sent=sent)
+        return Reporter(Visit(track.id, self.camera_name, moment, moment), track, track.id, self._date, sent=sent)
 
     def _goes_on(self, visit: Visit[Position | None]) -> bool:
         """A track may outlast a visit, as that of a parked car does, and with `persist` its file."""
@@ -232,8 +292,11 @@ class Session:
             report.learned = Statistics(camera.scatter, camera.spreads)
             self._learned[space] = self._now
         before = self.sync.cache.arrivals
-        self.sync.report(report)
+        self.sync.cache.see(report)
         self._arrivals += self.sync.cache.arrivals - before
+        self._store(report)
+        if report.filmed is not None:
+            return
         self._sent[report.id] = reporter.visit.last.second, report.last_seen
         self._sent.move_to_end(report.id)
         if len(self._sent) > self._settings.gallery_size:

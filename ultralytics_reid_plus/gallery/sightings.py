@@ -6,9 +6,12 @@ from collections.abc import Iterable
 
 from ..core.tracklet import Tracklet
 from .database import Database
-from .footage import clear_span
+from .periods import Period
 from .records import Report, pack, unpack
 
+FIRST_FILMED = "COALESCE(began + first_second, filmed, first_seen)"
+_LAST_FILMED = "COALESCE(began + last_second, filmed + seconds, last_seen)"
+_GROWING = ("id", "last_seen", "seconds", "vector", "weight", "last_frame", "last_second")
 _FOOTAGE = "file, fingerprint, began, run, first_frame, last_frame, first_second, last_second"
 
 
@@ -25,18 +28,33 @@ def write(database: Database, id: int, report: Report) -> None:
     if report.span:
         (recording, first_frame, first), (_, last_frame, last) = report.span
         footage = (*recording, first_frame, last_frame, first, last)
-        clear_span(database, *report.span)
     database.run(
         f"INSERT INTO reidplus_sightings (id, camera, first_seen, last_seen, number, token, first_id, vector, weight, "
-        f"trace, {_FOOTAGE}) VALUES ({', '.join('?' * 18)}) ON CONFLICT (number) DO UPDATE SET "
-        + ", ".join(
-            f"{c} = excluded.{c}" for c in ("id", "last_seen", "vector", "weight", "last_frame", "last_second")
-        ),
+        f"trace, filmed, seconds, {_FOOTAGE}) VALUES ({', '.join('?' * 20)}) ON CONFLICT (number) DO UPDATE SET "
+        + ", ".join(f"{column} = excluded.{column}" for column in _GROWING),
         *(id if report.moved else holder, report.camera, report.first_seen, report.last_seen, number, report.token),
-        *(report.first_id, stored, weight, report.trace, *footage),
+        *(
+            report.first_id,
+            stored,
+            weight,
+            report.trace,
+            None if report.span else report.filmed,
+            report.seconds,
+            *footage,
+        ),
     )
     for picture in report.pictures:
         database.run("INSERT INTO reidplus_pictures VALUES (?, ?)", number, picture)
+
+
+def period(database: Database, id: int) -> Period | None:
+    """In which an identity's sightings were filmed."""
+    statement = f"SELECT MIN({FIRST_FILMED}), MAX({_LAST_FILMED}) FROM reidplus_sightings WHERE id = ?"
+    return period_of(*database.one(statement, id))
+
+
+def period_of(first: float | None, last: float | None) -> Period | None:
+    return None if first is None or last is None else Period(first, last)
 
 
 def never_seen(database: Database, ids: Iterable[int]) -> list[int]:

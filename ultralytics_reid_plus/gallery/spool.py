@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import os
 import shutil
+import time
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from filelock import BaseFileLock, FileLock, Timeout
 from platformdirs import user_state_dir
 
-from ..common import json_files, log
+from ..common import json_files, limits, log
 from ..common.recording import Position, Recording
 from ..core.tracklet import Tracklet
-from .records import Encoder, Merge, Report, Statistics
-from .store import Store
+from .records import Encoder, Merge, Report, Statistics, UnavailableError
+from .reruns import Replacement
+from .store import Record, Store
 
 
 def _home(store: Store) -> Path:
@@ -26,26 +28,28 @@ def _home(store: Store) -> Path:
 
 
 def _lock(folder: Path) -> BaseFileLock:
-    return FileLock(folder / "owner.lock", timeout=0, thread_local=False)
+    return FileLock(folder / "owner.lock", timeout=0, mode=0o600, thread_local=False)
 
 
 class Spool:
     """A folder with a file for each record, which is locked while its process lives."""
 
     def __init__(self, store: Store) -> None:
-        self.folder, self._names = _home(store) / uuid.uuid4().hex, set[str]()
+        self.folder = _home(store) / f"{time.time_ns()}-{uuid.uuid4().hex}"  # they are delivered in this order
+        self._names = set[str]()
         self._lock: BaseFileLock | None = None
 
-    def keep(self, reports: Sequence[Report], merges: Sequence[Merge]) -> bool:
+    def keep(self, waiting: Sequence[Record]) -> bool:
         """Make the folder hold just these. Says whether it does."""
-        records: dict[str, object] = {f"{v.last_seen:.6f}-{v.token}-{v.id}.visit": v for v in reports}
-        records |= {f"{merge.id}-{merge.into}.merge": merge for merge in merges}
+        records = {_name(record): record for record in waiting}
         try:
             if records and self._lock is None:
-                self.folder.mkdir(0o700, parents=True, exist_ok=True)
+                for folder in (self.folder.parents[1], self.folder.parent, self.folder):
+                    folder.mkdir(0o700, parents=True, exist_ok=True)
                 self._lock = _lock(self.folder).acquire().lock
             for name in records.keys() - self._names:
                 json_files.write(records[name], self.folder / name)
+                (self.folder / name).chmod(0o600)
                 self._names.add(name)
             for name in self._names - records.keys():
                 (self.folder / name).unlink(missing_ok=True)
@@ -56,34 +60,73 @@ class Spool:
             )
             return False
         if not records and self._lock is not None:
-            self._lock.release()
-            self._lock = None
+            self._release()
             shutil.rmtree(self.folder, ignore_errors=True)
         return True
 
-    def __bool__(self) -> bool:
-        return bool(self._names)
+    def deliver(self, store: Store) -> None:
+        """Store what it holds, and end it. It stays if the store is unavailable."""
+        try:
+            _deliver(self.folder, store)
+        except UnavailableError:
+            raise
+        except (OSError, ValueError) as error:
+            log.warn(f"the sightings in {self.folder} go on waiting for the gallery. {error}")
+            self._release()
+        else:
+            self.keep([])
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def _release(self) -> None:
+        if self._lock is not None:
+            self._lock.release()
+        self._lock = None
 
 
 def deliver(store: Store) -> None:
     """Store what processes that have ended left waiting."""
-    for folder in sorted({file.parent for file in _home(store).glob("*/*.visit")}):
+    for folder in sorted({file.parent for suffix in _READERS for file in _home(store).glob(f"*/*{suffix}")}):
         try:
             with _lock(folder):
-                files = sorted(folder.glob("*.visit")), sorted(folder.glob("*.merge"))
-                reports = [_report(json_files.read(file)) for file in files[0]]
-                with store.writing() as revision:
-                    store.take_ids(0, max((report.id for report in reports), default=0))  # if it is an older backup
-                    store.record(reports, [Merge(*json_files.read(file)) for file in files[1]], revision)
-                for file in (*files[0], *files[1]):
-                    file.unlink()
+                count = _deliver(folder, store)
         except Timeout:
             continue
         except (OSError, ValueError) as error:
             log.warn(f"the sightings in {folder} go on waiting for the gallery. {error}")
             continue
         shutil.rmtree(folder, ignore_errors=True)
-        log.info(f"{len(reports)} sightings that were waiting for the gallery are now stored.")
+        log.info(f"{count} sightings and merges that were waiting for the gallery are now stored.")
+
+
+def _deliver(folder: Path, store: Store) -> int:
+    files = [file for suffix in _READERS for file in sorted(folder.glob(f"*{suffix}"))]
+    with store.writing() as revision:
+        records = [_READERS[file.suffix](json_files.read(file)) for file in files]
+        ids = [id for record in records for id in _ids(record) if id <= limits.STORED_IDS]
+        store.take_ids(0, max(ids, default=0))  # the gallery may be an older backup
+        store.record(records, revision)
+    for file in files:
+        file.unlink()
+    return len(files)
+
+
+def _name(record: Record) -> str:
+    if isinstance(record, Report):
+        return f"{record.last_seen:.6f}-{record.token}-{record.id}.visit"
+    return f"{record.id}-{record.into}.merge" if isinstance(record, Merge) else f"{record.recording.run}.file"
+
+
+def _ids(record: Record) -> list[int]:
+    if isinstance(record, Replacement):
+        return [report.id for report in record.reports]
+    return [record.id, record.into or 0] if isinstance(record, Merge) else [record.id]
+
+
+def _replacement(parts: Any) -> Replacement:
+    recording, reports, merges = parts
+    return Replacement(Recording(*recording), list(map(_report, reports)), list(map(Merge._make, merges)))
 
 
 def _report(keys: Any) -> Report:
@@ -96,4 +139,9 @@ def _report(keys: Any) -> Report:
         views = [Tracklet(*look) for look in views]
         learned = keys["learned"] and Statistics.from_json(keys["learned"])
     span = keys["span"] and tuple(Position(Recording(*recording), *place) for recording, *place in keys["span"])
+    if "seconds" not in keys:  # as releases up to 0.3.0 kept them
+        keys["seconds"] = span[1].second - span[0].second if span else keys["last_seen"] - keys["first_seen"]
     return Report(**keys | {"encoder": Encoder(**keys["encoder"]), "views": views, "span": span, "learned": learned})
+
+
+_READERS: dict[str, Callable[[Any], Record]] = {".visit": _report, ".merge": Merge._make, ".file": _replacement}

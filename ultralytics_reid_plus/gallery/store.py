@@ -6,9 +6,10 @@ revision that I last saw" is exactly what a running process has missed.
 
 from __future__ import annotations
 
+import math
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
@@ -21,9 +22,10 @@ from ..common import limits, log, paths
 from ..common.arrays import Floats
 from ..common.classes import Space, family_of
 from ..core.tracklet import Tracklet
-from . import cameras, lessons, sightings
+from . import cameras, lessons, reruns, sightings
 from .cameras import Cameras
 from .database import Database
+from .periods import Period
 from .postgres import PostgresDatabase
 from .records import (
     DETAILED,
@@ -42,9 +44,13 @@ from .records import (
     stored_look,
     unpack,
 )
+from .reruns import Replacement
+from .sightings import period_of
 from .sqlite import SqliteDatabase
 
+Record = Report | Merge | Replacement
 MEMORY = "memory"
+_TIMES = "first_seen, last_seen, first_filmed, last_filmed"
 _REFERENCES = (("identities", "seen_as"), ("sightings", "id"), ("corrections", "holder"), ("corrections", "denied"))
 _VIEWS = "camera, learned, weights, clean, enrolled, photos"
 
@@ -79,8 +85,10 @@ class Row:
     first_seen: float | None = None
     last_seen: float | None = None
     thumbnail: bytes | None = None
+    filmed: Period | None = None
 
-    def seen(self, first: float | None, last: float | None) -> None:
+    def seen(self, first: float | None, last: float | None, filmed: Period | None) -> None:
+        self.filmed = filmed.joined(self.filmed) if filmed else self.filmed
         self.first_seen = min((t for t in (self.first_seen, first) if t is not None), default=None)
         self.last_seen = max((t for t in (self.last_seen, last) if t is not None), default=None)
 
@@ -154,19 +162,21 @@ class Store:
             statement = "UPDATE reidplus_classes SET sample_cosine = ? WHERE class = ?"
             self.database.run(statement, encoder.sample_cosine, cls)
 
-    def snapshot(self, since: float, most: int) -> Changes:
-        """The named identities, and the `most` latest seen `since`."""
+    def snapshot(self, period: Period, most: int, after: float = -math.inf) -> Changes:
+        """The named identities, and the `most` latest of those filmed in a period, and first `after` a time."""
         # The conditions on `name` are spelt so that SQLite walks the right index, and sorts nothing.
-        latest = "WHERE COALESCE(name, '') = '' AND last_seen >= ? ORDER BY last_seen DESC, id DESC LIMIT ? OFFSET ?"
+        latest = (
+            "WHERE COALESCE(name, '') = '' AND last_filmed >= ? AND first_filmed <= ? AND first_filmed > ? "
+            "ORDER BY last_filmed DESC, id DESC LIMIT ? OFFSET ?"
+        )
         with self.database.transaction():
-            entries = self.names() + self._entries(latest, since, min(most, DETAILED), 0)
-            columns = f"id, class, first_seen, last_seen, camera, {self.database.mean_out}"
-            brief = f"SELECT {columns} FROM reidplus_identities {latest}"
-            for id, cls, first, last, camera, mean in self.database.run(
-                brief, since, max(most - DETAILED, 0), DETAILED
+            entries = self.names() + self._entries(latest, *period, after, min(most, DETAILED), 0)
+            brief = f"SELECT id, class, camera, {self.database.mean_out}, {_TIMES} FROM reidplus_identities {latest}"
+            for id, cls, camera, mean, first, last, *filmed in self.database.run(
+                brief, *period, after, max(most - DETAILED, 0), DETAILED
             ):
                 look = mean and brief_look(self.database.decode_mean(mean), camera or UNKNOWN_CAMERA, id)
-                entries.append(Entry(id, cls, None, first, last, look or None))
+                entries.append(Entry(id, cls, None, first, last, period_of(*filmed), look or None))
             return Changes(self.counter("revision"), self.encoders(), entries[::-1])
 
     def cameras(self) -> dict[Space, Cameras]:
@@ -184,16 +194,13 @@ class Store:
         merges = [Merge(*row) for row in gone]
         return Changes(revision, self.encoders(), self._entries("WHERE revision > ? ORDER BY revision", seen), merges)
 
-    def record(self, reports: Sequence[Report], merges: Sequence[Merge], revision: int) -> None:
+    def record(self, records: Iterable[Record], revision: int) -> None:
         """A record that can never be stored is left out, and takes no other with it."""
-        known, records = self.encoders(), list[Report | Merge]([*reports, *merges])
+        known = self.encoders()
         for record in records:
             self.database.run("SAVEPOINT record")
             try:
-                if isinstance(record, Report):
-                    self._record(record, known, revision)
-                else:
-                    self.merge(record.id, record.into or record.id, revision)
+                self._apply(record, known, revision)
             except Exception as error:
                 if self.database.may_pass(error):
                     raise
@@ -201,6 +208,26 @@ class Store:
                 log.warn_once(f"some sightings can't be stored, and are left out: {error}", type(error).__name__)
                 known = self.encoders()
             self.database.run("RELEASE record")
+
+    def redate(self, ids: Iterable[int], revision: int) -> None:
+        """Take in that sightings of some identities were replaced, or given other times."""
+        statement = "UPDATE reidplus_identities SET first_filmed = ?, last_filmed = ?, revision = ? WHERE id = ?"
+        for id in ids:
+            if period := sightings.period(self.database, id):
+                self.database.run(statement, *period, revision, id)
+
+    def _apply(self, record: Record, known: dict[str, Encoder], revision: int) -> None:
+        if isinstance(record, Report):
+            self._record(record, known, revision)
+        elif isinstance(record, Merge):
+            self.merge(record.id, record.into or record.id, revision)
+        else:
+            earlier = reruns.of_other_runs(self.database, record.recording)
+            for report in reruns.make_room(self.database, earlier, record.reports):
+                self._record(report, known, revision)
+            for merge in record.merges:
+                self._apply(merge, known, revision)
+            self.redate({one.id for one in earlier}, revision)
 
     def _record(self, report: Report, known: dict[str, Encoder], revision: int) -> None:
         if (id := self.current(report.id)) is None:
@@ -216,7 +243,7 @@ class Store:
             row.thumbnail = report.thumbnail or row.thumbnail
         if comparable or row.name is None:
             row.learned = folded(row.learned, report.views)
-        row.seen(report.first_seen, report.last_seen)
+        row.seen(report.first_seen, report.last_seen, report.period)
         self.write(row, revision)
         sightings.write(self.database, id, replace(report, pictures=[]) if self.address == MEMORY else report)
         if report.learned is not None:
@@ -231,11 +258,13 @@ class Store:
         return id
 
     def read(self, id: int) -> Row | None:
-        columns = f"class, name, seen_as, first_seen, last_seen, thumbnail, {_VIEWS}"
+        columns = f"class, name, seen_as, first_seen, last_seen, thumbnail, first_filmed, last_filmed, {_VIEWS}"
         found = self.database.one(
             f"SELECT {columns} FROM reidplus_identities JOIN reidplus_views USING (id) WHERE id = ?", id
         )
-        return None if found is None else Row(id, found[0], *_views(id, *found[6:]), *found[1:6])
+        if found is None:
+            return None
+        return Row(id, found[0], *_views(id, *found[8:]), *found[1:6], period_of(*found[6:8]))
 
     def write(self, row: Row, revision: int) -> None:
         learned = row.learned
@@ -246,6 +275,8 @@ class Store:
             "seen_as": row.seen_as,
             "first_seen": row.first_seen,
             "last_seen": row.last_seen,
+            "first_filmed": row.filmed and row.filmed.first,
+            "last_filmed": row.filmed and row.filmed.last,
             "revision": revision,
             "mean": learned and self.database.encode_mean(learned.vector),
             "camera": learned and learned.camera,
@@ -271,7 +302,7 @@ class Store:
             if known[old.cls].key != known[new.cls].key:
                 return
             new.learned = folded(new.learned, filter(None, [old.learned]))
-            new.seen(old.first_seen, old.last_seen)
+            new.seen(old.first_seen, old.last_seen, old.filmed)
             photos = [part for part in (new.enrolled, old.enrolled) if part is not None]
             new.enrolled = np.concatenate(photos) if photos else None
             new.name, new.thumbnail = new.name or old.name, new.thumbnail or old.thumbnail
@@ -319,15 +350,12 @@ class Store:
 
     def _entries(self, condition: str, *values: object) -> list[Entry]:
         source = "reidplus_identities JOIN reidplus_views USING (id)"
-        rows = self.database.run(
-            f"SELECT id, class, name, first_seen, last_seen, {_VIEWS} FROM {source} {condition}", *values
-        )
+        rows = self.database.run(f"SELECT id, class, name, {_TIMES}, {_VIEWS} FROM {source} {condition}", *values)
         entries = []
-        for id, cls, name, first, last, *views in list(rows):
+        for id, cls, name, first, last, first_filmed, last_filmed, *views in list(rows):
             look, enrolled = _views(id, *views)
-            entries.append(
-                Entry(id, cls, name, first, last, look, name and lessons.known(self.database, id, name, enrolled))
-            )
+            known = name and lessons.known(self.database, id, name, enrolled)
+            entries.append(Entry(id, cls, name, first, last, period_of(first_filmed, last_filmed), look, known))
         return entries
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 import multiprocessing.util
 import os
 import threading
@@ -13,14 +14,16 @@ from typing import Protocol
 from weakref import WeakSet
 
 from ..common import limits, log
+from ..common.recording import Recording
 from ..common.settings import Settings
-from . import spool, termination
-from .cache import Cache
-from .records import Changes, GalleryError, Merge, Report, UnavailableError
-from .store import MEMORY, Store, locate
+from . import reruns, spool, termination
+from .hours import Hours
+from .records import GalleryError, Merge, Report, UnavailableError
+from .reruns import FileRun, Replacement
+from .store import MEMORY, Record, Store, locate
 
 RESERVE = 2000  # ids taken at a time; more are taken when half are left
-QUEUE = 5000  # reports that can wait for the store
+QUEUE = 5000  # records that wait for the store in memory; beyond that, they wait on disk alone
 BATCH = 500  # reports per transaction, so that other processes get their turn
 PERIOD = 0.4  # seconds between writes, and between looks at what others wrote
 FLUSH_SECONDS = 15.0
@@ -36,6 +39,7 @@ if hasattr(os, "register_at_fork"):  # a child must not begin with the lock held
 
 
 class User(Protocol):
+    def date(self) -> float: ...
     def report_all(self) -> None: ...
 
 
@@ -84,17 +88,19 @@ class Sync:
         self._store, self._settings, self.process = store, settings, os.getpid()
         spool.deliver(store)
         self._spool, self._replaced, self._last_id = spool.Spool(store), False, 0
-        snapshot = store.snapshot(self._oldest_matched(), settings.gallery_size)
-        self.cache = Cache(snapshot, store.cameras(), settings.gallery_size, settings.kinds)
-        self._revision = snapshot.revision
+        self._overflow: deque[spool.Spool] = deque()  # earlier spools, whose records are no longer in memory
+        self._disk_fails = False
+        self._hours = Hours(store, settings)
+        self.cache = self._hours.cache
+        self._revision = self._hours.first_revision
         self.users: WeakSet[User] = WeakSet()
         self._state = threading.Condition()  # guards all below
         self._blocks: deque[range] = deque()
         self._reports: dict[str, Report] = {}
-        self._merges: list[Merge] = []
+        self._edits: list[Merge | Replacement] = []
         self._temporary = itertools.count()
         self._asked = self._done = 0  # flushes
-        self._in_flight: tuple[list[Report], list[Merge]] = [], []
+        self._in_flight: list[Record] = []
         self._started = self._spent = self._failing = False
         self._retained = -RETENTION_PERIOD
         self._thread = threading.Thread(target=self._work, name="reidplus-gallery", daemon=True)
@@ -130,16 +136,35 @@ class Sync:
         )
         return limits.STORED_IDS + 1 + next(self._temporary) % (limits.IDS - limits.STORED_IDS)
 
-    def report(self, report: Report) -> None:
-        self.cache.see(report)
-        with self._state:
-            self._queue(report)
+    def cover(self, date: float) -> None:
+        """Have the cache hold the identities for a frame of that date. This waits only if the date has leapt."""
+        try:
+            if not self._failing and not self._replaced:  # else the thread loads them when it can
+                self._hours.cover(date)
+        except GalleryError as error:
+            self._fail(error)
 
-    def merge(self, gone: int, into: int) -> None:
-        self.cache.apply(Changes(0, gone=[Merge(gone, into)]))
+    def begin_file(self, recording: Recording) -> FileRun:
+        """If the store can't be read, any of the file's frames may have visits there."""
+        if self._waiting() and not self._failing:
+            self.flush()
+        if self._replaced or self._store.database.replaced():
+            return FileRun(recording, 0)
+        try:
+            with self._store.database.transaction():
+                return reruns.begin(self._store.database, recording)
+        except GalleryError as error:
+            self._fail(error)
+            return FileRun(recording, math.inf)
+
+    def send(self, record: Record) -> None:
+        """Have it stored. The cache is not told."""
         with self._state:
-            if len(self._merges) < QUEUE:
-                self._merges.append(Merge(gone, into))
+            is_new = not isinstance(record, Report) or record.token not in self._reports
+            if is_new and self._disk_fails and len(self._in_flight) + self._queued() >= QUEUE:
+                log.warn_once(f"{QUEUE} sightings are waiting, and can't be kept on disk, so further ones are lost.")
+            else:
+                self._queue(record)
 
     def flush(self, seconds: float | None = None) -> None:
         """Wait until all that was reported is stored, or the store has failed for `seconds`."""
@@ -150,7 +175,7 @@ class Sync:
                 return
             kept = self._keep_on_disk()
             if not self._state.wait_for(lambda: self._done >= asked, seconds or FLUSH_SECONDS) and self._waiting():
-                fate = f"wait in {self._spool.folder} for the next start" if kept else "are lost"
+                fate = f"wait in {self._spool.folder.parent} for the next start" if kept else "are lost"
                 log.warn(f"{self._waiting()} sightings aren't in the gallery yet, and {fate} if the program ends now.")
 
     def leave(self, user: User | None) -> None:
@@ -173,25 +198,30 @@ class Sync:
         self.users.clear()
         self.leave(None)
 
-    def _waiting(self) -> int:
-        return len(self._reports) + len(self._merges) + len(self._in_flight[0]) + len(self._in_flight[1])
+    def _queued(self) -> int:
+        return len(self._reports) + len(self._edits)
 
-    def _queue(self, report: Report) -> None:
-        if (waiting := self._reports.get(report.token)) is not None:
-            waiting.join(report)
-        elif len(self._reports) < QUEUE:
-            self._reports[report.token] = report
+    def _waiting(self) -> int:
+        return self._queued() + len(self._in_flight) + sum(map(len, list(self._overflow)))
+
+    def _queue(self, record: Record) -> None:
+        if not isinstance(record, Report):
+            self._edits.append(record)
+        elif record.token in self._reports:
+            self._reports[record.token].join(record)
         else:
-            log.warn_once(f"{QUEUE} sightings are waiting for the gallery, so further ones aren't stored.")
+            self._reports[record.token] = record
+
+    def _fail(self, error: GalleryError) -> None:
+        if not self._failing:
+            log.warn(f"tracking goes on, and the gallery catches up when it can. {error}")
+        self._failing = True
 
     def _add_block(self, block: range) -> None:
         self._spent, self._last_id = not block, max(self._last_id, block.stop - 1)
         if self._blocks and self._blocks[-1].stop == block.start:
             block = range(self._blocks.pop().start, block.stop)
         self._blocks.extend(filter(None, [block]))
-
-    def _oldest_matched(self) -> float:
-        return time.time() - self._settings.matched_seconds
 
     def _work(self) -> None:
         while not self._retire():
@@ -204,9 +234,7 @@ class Sync:
                     self._exchange()
                 self._clean_up()
             except UnavailableError as error:
-                if not self._failing:
-                    log.warn(f"tracking goes on, and the gallery catches up when it can. {error}")
-                self._failing = True
+                self._fail(error)
                 continue
             except Exception as error:  # trying again would not help
                 log.warn_once(f"tracking goes on, but the gallery is not kept up to date: {error!r}", topic="sync")
@@ -220,17 +248,20 @@ class Sync:
         """Learn what others changed, and store what is waiting, in one transaction."""
         with self._state:
             reports = [self._reports.pop(key) for key in list(itertools.islice(self._reports, BATCH))]
-            merges, self._merges = self._merges, []
-            self._in_flight = reports, merges
+            self._in_flight = records = [*reports, *self._edits]
+            self._edits = []
             short = self._started and not self._spent and sum(map(len, self._blocks)) < RESERVE / 2
         store, block, failed = self._store, None, False
         try:
-            if not self._follow_file(bool(reports or merges or short)):
+            if not self._follow_file(bool(records or short or self._overflow)):
                 return
-            if reports or merges or short:
+            while self._overflow:
+                self._overflow[0].deliver(store)
+                self._overflow.popleft()
+            if records or short:
                 with store.writing() as revision:
                     changes = store.changes(self._revision, revision - 1)
-                    store.record(reports, merges, revision)
+                    store.record(records, revision)
                     block = store.take_ids(RESERVE) if short else None
                 changes.revision = revision
             else:
@@ -238,16 +269,19 @@ class Sync:
                     changes = store.changes(self._revision, store.counter("revision"))
         except UnavailableError:
             with self._state:
-                failed, self._in_flight = True, ([], [])
-                later, self._reports, self._merges = self._reports, {}, merges + self._merges
-                for report in (*reports, *later.values()):
-                    self._queue(report)
+                failed = True
+                records = self._unstored()
+                self._in_flight, self._reports, self._edits = [], {}, []
+                for record in records:
+                    self._queue(record)
             raise
         finally:
             with self._state:
-                self._in_flight = [], []
-                if self._spool or failed:
-                    self._keep_on_disk()
+                self._in_flight = []
+                self._disk_fails = bool(self._spool or failed) and not self._keep_on_disk()
+                if failed and not self._disk_fails and self._queued() >= QUEUE:
+                    self._overflow.append(self._spool)
+                    self._spool, self._reports, self._edits = spool.Spool(store), {}, []
         self._revision = changes.revision
         self.cache.apply(changes)
         if block is not None:
@@ -265,13 +299,16 @@ class Sync:
             self._replaced = False
         return not self._replaced
 
+    def _unstored(self) -> list[Record]:
+        return [*self._in_flight, *self._reports.values(), *self._edits]
+
     def _keep_on_disk(self) -> bool:
-        reports, merges = self._in_flight
-        return self._spool.keep([*reports, *self._reports.values()], [*merges, *self._merges])
+        return self._spool.keep(self._unstored())
 
     def _clean_up(self) -> None:
         store, days = self._store, self._settings.retention_days
-        dropped = self.cache.expire(self._oldest_matched())
+        dropped = [] if self._replaced else self._hours.follow(lambda: [user.date() for user in list(self.users)])
+        dropped += self.cache.expire()
         if dropped and store.address == MEMORY:  # nothing could ever read them again
             with store.database.transaction(write=True):
                 store.discard(dropped)

@@ -12,7 +12,7 @@ from ..common import limits, log
 from ..common.classes import Space
 from ..common.settings import Settings
 from ..core.prior import SAME
-from ..gallery import footage, sightings
+from ..gallery import footage, sightings, spool
 from ..gallery.footage import Trace
 from ..gallery.records import GalleryError, Report
 from ..gallery.store import Store
@@ -39,6 +39,7 @@ class Filing:
         joiner: Joiner,
         amender: Amender,
     ) -> None:
+        spool.deliver(store)
         if settings.retention_days is not None:
             store.retain(settings.retention_days)
         self._store = store
@@ -57,7 +58,7 @@ class Filing:
     def file(self, groups: Sequence[Group], always: set[str]) -> list[Group]:
         """Returns one group for each id. Those of the classes in `always` get the nearest name that is free."""
         groups = [replace(group, id=id) for group, id in zip(groups, self._earlier.ids_of(groups), strict=True)]
-        Recogniser(self._store, self._settings, self._joiner, self._compatible).recognise(groups, self._spaces, always)
+        Recogniser(self._store, self._settings, self._joiner, self._compatible, groups).recognise(self._spaces, always)
         with self._store.writing() as revision:
             groups = self._number(groups)
             self._write(groups, revision)
@@ -115,10 +116,11 @@ class Filing:
                 cameras = footage.keep_only(database, tokens, kept, file.recording, reel.camera)
                 renamed |= dict.fromkeys(cameras - {reel.camera}, reel.camera)
         footage.rename_cameras(database, renamed)
-        self._store.record(new, [], revision)
+        self._store.record(new, revision)
         numbers = footage.numbers(database, [report.token for report in reports])
         footage.renumber(database, {old: [numbers[t] for t in own if t in numbers] for old, own in heirs.items()})
         holders = Counter(one.id for own in self._earlier.of_file.values() for one in own)
+        self._store.redate(holders, revision)
         self._store.delete(sightings.never_seen(database, holders), revision)
         pairs = zip(parts, reports, strict=True)
         self.numbers = {part.key: numbers[one.token] for (_, part), one in pairs if one.token in numbers}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 
@@ -17,6 +16,7 @@ from ..core.names import Names
 from ..core.parameters import Parameters
 from ..core.tracklet import Tracklet
 from ..gallery import cameras, footage, reading
+from ..gallery.periods import Period
 from ..gallery.records import Entry
 from ..gallery.store import Store
 from .groups import Group
@@ -27,18 +27,28 @@ _Claim = tuple[float, Group, int]  # log odds that a group has an id
 
 class Recogniser:
     def __init__(
-        self, store: Store, settings: Settings, joiner: Joiner, compatible: Callable[[Group, Group], bool]
+        self,
+        store: Store,
+        settings: Settings,
+        joiner: Joiner,
+        compatible: Callable[[Group, Group], bool],
+        groups: Sequence[Group],
     ) -> None:
         self._store = store
         self._joiner = joiner
         self._compatible = compatible
         self._p = Parameters()
-        self._snapshot = store.snapshot(time.time() - settings.matched_seconds, settings.gallery_size)
+        self._groups = groups
+        self._matched_seconds = settings.matched_seconds
+        times = [time for group in groups for time in group.period]
+        filmed = Period(min(times, default=0.0), max(times, default=0.0))
+        self._snapshot = store.snapshot(filmed.widened(self._matched_seconds), settings.gallery_size)
         with store.database.transaction():
             self._settled = footage.corrected(store.database) | {e.id for e in self._snapshot.entries if e.name}
 
-    def recognise(self, groups: Sequence[Group], spaces: Mapping[Space, Seen], always: set[str]) -> None:
+    def recognise(self, spaces: Mapping[Space, Seen], always: set[str]) -> None:
         """Give the groups ids. A name may take one that was stored unnamed, unless someone has corrected that."""
+        groups = self._groups
         for space, seen in spaces.items():
             own = [group for group in groups if group.space == space and group.look]
             if not own:
@@ -48,7 +58,7 @@ class Recogniser:
             free = [group for group in own if group.id not in self._settled and not group.name]
             self._give(self._name_claims(free, entries, self._metrics(own, seen), always), groups)
             taken = {group.id for group in groups}
-            stored = [entry.look for entry in entries if entry.look and not entry.name and entry.id not in taken]
+            stored = [entry for entry in entries if not entry.name and entry.id not in taken]
             self._give(
                 self._id_claims([group for group in own if not group.id], stored, self._metrics(own, seen)), groups
             )
@@ -84,14 +94,22 @@ class Recogniser:
         return claims
 
     def _id_claims(
-        self, groups: Sequence[Group], stored: Sequence[Tracklet], metrics: Callable[[Group], tuple[Metric, Tracklet]]
+        self, groups: Sequence[Group], entries: Sequence[Entry], metrics: Callable[[Group], tuple[Metric, Tracklet]]
     ) -> list[_Claim]:
-        vectors = np.array([look.vector for look in stored])
-        prior = self._joiner.prior.of_return(len(stored))
+        """A group is compared with the identities that were filmed within `gallery_hours` of it."""
+        stored = [entry.look for entry in entries if entry.look and entry.filmed]
+        vectors = np.array([look.vector for look in stored])  # (identities, width)
+        filmed = np.array([entry.filmed for entry in entries if entry.look and entry.filmed])  # (identities, 2)
         claims = []
         for group in groups if stored else ():
+            first, last = Period(*group.period).widened(self._matched_seconds)
+            rows = np.flatnonzero((filmed[:, 0] <= last) & (filmed[:, 1] >= first))
+            if not len(rows):
+                continue
+            prior = self._joiner.prior.of_return(len(rows))
             metric, look = metrics(group)
-            nearest = [stored[n] for n in np.argsort(-(vectors @ look.vector))[: self._p.candidates]]
+            cosines = (vectors @ look.vector)[rows]
+            nearest = [stored[row] for row in rows[np.argsort(-cosines)[: self._p.candidates]]]
             ratios = metric.llr([look], nearest)[0].tolist()
             claims += [(ratio + prior, group, other.id) for ratio, other in zip(ratios, nearest, strict=True)]
         return claims

@@ -167,8 +167,8 @@ class Pipeline:
         self.last = result
         if self.session is not None:
             with meter.profile("matcher"):
-                self.session.report(result)
-        events = self._owed + self._visits.update(result, self._time, self.camera)
+                self.session.report(result, self._clock.guessed)
+        events = self._owed + self._visits.update(result, self._time, self.camera, self._clock.guessed)
         self._owed = []
         return result, events
 
@@ -178,7 +178,9 @@ class Pipeline:
         return events
 
     def end_file(self) -> list[Event]:
-        """The same, for a video file that was read to its end."""
+        """The same, for a video file that was read to its end. Its visits replace those that a gallery had."""
+        if self.session is not None:
+            self.session.end_file()
         return self.end_visits()
 
     def reset(self) -> None:
@@ -213,14 +215,11 @@ class Pipeline:
         if context is not None:
             self.camera = context.camera
             self._clock.source_rate = context.rate
-            if self.session is not None:
-                self.session.camera_name = context.camera
-                self.session.position = context.position
         tick = self._clock.tick(timestamp, context.step if context else None)
-        if context is not None and context.position is not None:
-            self._time = context.position.recording.began + context.position.second
-        else:
-            self._time = self._clock.real_time(timestamp)
+        position = context.position if context else None
+        self._time = position.recording.began + position.second if position else self._clock.real_time(timestamp)
+        if self.session is not None:
+            self.session.begin_frame(self.camera, position, self._clock.date(timestamp))
         return tick
 
     def _run_of(self, context: FrameContext | None) -> Run | None:
