@@ -20,7 +20,7 @@ _SAMPLE = 8192  # rows, spread over the file, from which the form of its boxes a
 class DetectionFile:
     """Every line is checked at once. Only a file that is not in the order of its frames is read whole, to sort it."""
 
-    def __init__(self, path: Path, cls: int, folder: Path, size: tuple[int, int] | None = None) -> None:
+    def __init__(self, path: Path, cls: int, folder: Path, size: tuple[int, int]) -> None:
         self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
         self._rows: Floats = np.empty((0, _WIDTH))
         self._cls, self.last_frame, ordered = cls, 0, True
@@ -30,7 +30,7 @@ class DetectionFile:
         self._boxes, self._scores = BoxForm((1, 1)), ScoreForm()
         if self.last_frame:
             sample = self._sample()
-            self._boxes = box_form(path, sample[:, 1:5], size) if size else self._boxes
+            self._boxes = box_form(path, sample[:, 1:5], size)
             self._scores = score_form(path, sample[:, 5])
         self._file.seek(0)
         if not ordered:
