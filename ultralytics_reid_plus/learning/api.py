@@ -24,7 +24,7 @@ from ..common.progress import progress
 from ..common.settings import AUTO, Settings, read_settings
 from ..common.video import find_videos
 from ..recordings.api import track_recordings
-from ..recordings.files import find_sources
+from ..recordings.files import list_sources
 from . import labelled, tracked
 from .check import Check, Verdict
 from .lessons import Lessons
@@ -111,7 +111,7 @@ def _picks(
     if not detected and all(individuals) and not any(find_videos(folder)[0] for folder in inputs):
         return labelled.of_folders([own for folder in individuals for own in folder], random), cls
 
-    videos = [source.video for source in find_sources(inputs, (), (), ())[0]]
+    videos = [source.video for source in list_sources(inputs)[0]]
     run = tracked.run_of(videos)
     if run is not None:
         try:
