@@ -82,6 +82,14 @@ def test_every_arrival_has_one_departure_whatever_the_merges_swaps_and_outages(s
         assert re.fullmatch("(an?l)+", kinds), kinds
 
 
+def test_someone_on_the_first_frame_after_a_reset_arrives():
+    tracker, events = Tracker({"model": "colour", "frame_rate": RATE}), []
+    for script in (empty(10), walk(0, 60, 200, 2)):
+        tracker.reset()
+        events += [event for figures in script for event in step(tracker, figures).events]
+    assert [event.kind for event in events + tracker.close()] == ["arrived", "left"]
+
+
 def test_a_flicker_is_no_visit():
     assert not events_of(empty(1) + walk(0, 100, 100, 0.3))
 

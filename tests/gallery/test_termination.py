@@ -19,6 +19,7 @@ sys.path.insert(0, {str(Path(__file__).parents[1])!r})
 import cv2
 from scenes import RETURN, play, tracker
 from ultralytics_reid_plus.gallery import sync
+signal.signal(signal.SIGHUP, signal.SIG_DFL)  # the tests may run under nohup
 sync.PERIOD = 60  # so that nothing is stored unasked
 ours = tracker(gallery="home.db")
 play(RETURN, ours)
@@ -50,6 +51,13 @@ def test_a_process_that_waits_inside_opencv_stores_and_ends(before):
         process.terminate()
         process.terminate()  # `timeout` sends it to the process and then to its group
         assert process.wait(15) == -signal.SIGTERM
+    assert [one.sightings for one in listed("home.db").values()] == [2, 1]
+
+
+def test_a_closed_terminal_stores_too():
+    with program(STALLED) as process:
+        process.send_signal(signal.SIGHUP)
+        assert process.wait(15) == -signal.SIGHUP
     assert [one.sightings for one in listed("home.db").values()] == [2, 1]
 
 

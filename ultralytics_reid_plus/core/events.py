@@ -94,6 +94,7 @@ class Visits:
         return events
 
     def close(self) -> list[Event]:
+        self._now = 0.0  # the next source's clock may start again
         return [event for id in list(self._open) for event in self._end(id)]
 
     def _end(self, id: int) -> list[Event]:

@@ -49,7 +49,6 @@ class Spool:
                 self._lock = _lock(self.folder).acquire().lock
             for name in records.keys() - self._names:
                 json_files.write(records[name], self.folder / name)
-                (self.folder / name).chmod(0o600)
                 self._names.add(name)
             for name in self._names - records.keys():
                 (self.folder / name).unlink(missing_ok=True)

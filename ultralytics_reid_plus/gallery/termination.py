@@ -1,4 +1,4 @@
-"""Stores what the galleries are owed when SIGTERM ends the process, as `docker stop` and systemd do.
+"""Stores what the galleries are owed when SIGTERM or SIGHUP ends the process, as Docker or a closed terminal does.
 
 Python runs a handler only once the main thread is back from C code, which for a stalled camera may be never. So a
 thread also waits on the signal module's wakeup file, which is written to as the signal arrives.
@@ -11,43 +11,47 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 PAUSE_SECONDS = 1.0  # for which the program is held, unless it holds a lock that storing needs
 LAST_SECONDS = 8.0  # after which the process ends, stored or not; Docker kills after 10
 _NO_FILE = -1
+_SIGNALS = (signal.SIGTERM, signal.SIGHUP) if os.name == "posix" else ()  # Windows ends a process without one
 
 
 class _Guard:
     def __init__(self, store: Callable[[], None]) -> None:
         self._store = store
+        self.taken: set[int] = set()  # the signals that it was installed for
         self._ending = threading.Lock()
         self._forward_to = _NO_FILE  # an event loop's wakeup file, which must still hear of its signals
         self._reader, self._writer = os.pipe()
         os.set_blocking(self._writer, False)
         threading.Thread(target=self._watch, name="reidplus-signals", daemon=True).start()
 
-    def install(self) -> None:
-        signal.signal(signal.SIGTERM, self)
+    def install(self, numbers: Iterable[int]) -> None:
+        for number in numbers:
+            signal.signal(number, self)
+            self.taken.add(number)
         before = signal.set_wakeup_fd(self._writer, warn_on_full_buffer=False)
         if before != self._writer:
             self._forward_to = before
 
     def remove(self) -> None:
-        if self.in_charge():
-            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        for number in filter(self.in_charge, self.taken):
+            signal.signal(number, signal.SIG_DFL)
         current = signal.set_wakeup_fd(_NO_FILE)
         signal.set_wakeup_fd(self._forward_to if current == self._writer else current)
         os.close(self._writer)  # which ends the watching thread
 
-    def in_charge(self) -> bool:
+    def in_charge(self, number: int) -> bool:
         """Not so under a later handler, even one that calls the one before it."""
-        return signal.getsignal(signal.SIGTERM) is self
+        return signal.getsignal(number) is self
 
-    def __call__(self, *_: object) -> None:
-        if self.in_charge():
-            self._begin_ending()
+    def __call__(self, number: int, _: object) -> None:
+        if self.in_charge(number):
+            self._begin_ending(number)
             time.sleep(PAUSE_SECONDS)
 
     def _watch(self) -> None:
@@ -56,23 +60,23 @@ class _Guard:
                 if self._forward_to != _NO_FILE:
                     with suppress(BlockingIOError):  # it is full, and so wakes its loop anyway
                         os.write(self._forward_to, number)
-                if number[0] == signal.SIGTERM and self.in_charge():
-                    self._begin_ending()
+                if self.in_charge(number[0]):
+                    self._begin_ending(number[0])
 
-    def _begin_ending(self) -> None:
+    def _begin_ending(self, number: int) -> None:
         if self._ending.acquire(blocking=False):
-            threading.Thread(target=self._end, name="reidplus-terminate", daemon=False).start()
+            threading.Thread(target=self._end, args=(number,), name="reidplus-terminate", daemon=False).start()
 
-    def _end(self) -> None:
+    def _end(self, number: int) -> None:
         try:
             storing = threading.Thread(target=self._store, name="reidplus-store", daemon=True)
             storing.start()
             storing.join(LAST_SECONDS)
         finally:
             # signal.signal() works only in the main thread.
-            ctypes.pythonapi.PyOS_setsig(int(signal.SIGTERM), ctypes.c_void_p(int(signal.SIG_DFL)))
-            os.kill(os.getpid(), signal.SIGTERM)
-            os._exit(128 + signal.SIGTERM)  # a container's first process is not ended by the signal
+            ctypes.pythonapi.PyOS_setsig(int(number), ctypes.c_void_p(int(signal.SIG_DFL)))
+            os.kill(os.getpid(), number)
+            os._exit(128 + number)  # a container's first process is not ended by the signal
 
 
 _guard: _Guard | None = None
@@ -82,27 +86,27 @@ _forking = threading.local()
 def on_terminate(store: Callable[[], None]) -> None:
     """Only where the signal would have killed the process at once: a program's own handler is left alone."""
     global _guard
-    if _can_handle() and signal.getsignal(signal.SIGTERM) in (signal.SIG_DFL, _guard or signal.SIG_DFL):
+    free = [number for number in _SIGNALS if signal.getsignal(number) in (signal.SIG_DFL, _guard or signal.SIG_DFL)]
+    if free and _can_handle():
         _guard = _guard or _Guard(store)
-        _guard.install()
+        _guard.install(free)
 
 
 def release() -> None:
-    """Give SIGTERM back. Outside the main thread, or under a later handler that may put ours back, the guard stays."""
+    """Give the signals back, but not outside the main thread, or under a later handler that may put ours back."""
     global _guard
-    if _guard is not None and _can_handle() and _guard.in_charge():
+    if _guard is not None and _can_handle() and all(map(_guard.in_charge, _guard.taken)):
         _guard.remove()
         _guard = None
 
 
 def _can_handle() -> bool:
-    """Windows ends a process without a signal."""
-    return os.name == "posix" and threading.current_thread() is threading.main_thread()
+    return threading.current_thread() is threading.main_thread()
 
 
 def _before_fork() -> None:
-    """A child shares the wakeup file, so until it has let go of that, its SIGTERM would end the parent."""
-    _forking.mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+    """A child shares the wakeup file, so until it has let go of that, its signals would end the parent."""
+    _forking.mask = signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
 
 
 def _after_fork() -> None:
