@@ -60,16 +60,18 @@ def test_a_crossing_while_briefly_hidden_counts_once(region):
 
 
 def cars(score):
-    """Eight come in from the left in turn, at 12 pixels a frame. Their boxes are cut by the picture's edge."""
+    """Eight of three colours come in from the left in turn, at 12 pixels a frame. The edge cuts their boxes."""
     script = []
     for who in range(8):
-        fronts = range(24, 200, 12)
-        script += [[Figure(who, x - min(x, 90) / 2, 40 + 50 * (who % 4), CAR, score, min(x, 90), 44)] for x in fronts]
+        fronts = range(60, 200, 12)
+        script += [
+            [Figure(who % 3, x - min(x, 90) / 2, 40 + 50 * (who % 4), CAR, score, min(x, 90), 44)] for x in fronts
+        ]
         script += [[]] * 3
     return script
 
 
-@pytest.mark.parametrize(("region", "score"), [(line(45), 0.9), (line(45), 0.35), (polygon(20, 45), 0.9)])
+@pytest.mark.parametrize(("region", "score"), [(line(45), 0.9), (line(45), 0.35), (polygon(25, 45), 0.9)])
 def test_cars_are_counted_close_to_the_edge_that_they_come_from(region, score):
     script = cars(score)
     assert count(script, region, "botsort_reidplus.yaml,model=colour")[:2] == count(script, region, STOCK)[:2] == (8, 0)

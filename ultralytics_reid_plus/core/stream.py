@@ -42,13 +42,13 @@ class Stream:
         self.life = self.identifier.life
         self.frames = 0
         self.prompt = False  # for a reader that counts as boxes come: a track is shown by its second box
-        self.reentered: list[int] = []  # the ids whose tracks came back into the picture on this frame
+        self._returned: dict[int, bool] = {}  # by key, the tracks whose absence ends on this frame: had each left?
 
     def begin(self, frame: Frame) -> Frame:
         """Returns the frame in the pixels of the stream's first."""
         found, movement = self.canvas.take(frame.found, frame.movement)
         self.life.begin_frame(frame.tick)
-        self.reentered.clear()
+        self._returned.clear()
         if movement.cut:
             self._cut()
         return frame if found is frame.found else frame._replace(found=found, movement=movement)
@@ -61,9 +61,17 @@ class Stream:
     def notice_return(self, row: int, away: float) -> None:
         """Before a track gets a box after so many seconds. If it had left the picture, its trail ends there."""
         id = self.table.identity[row].id
-        if id and away > self._p.same_seconds and inset(self.table.box[row], *self.canvas.size) <= 0:
+        if not id or away <= self._p.same_seconds:
+            return
+        had_left = self._is_at_edge(row)
+        self._returned[int(self.table.key[row])] = had_left
+        if had_left:
             self.life.changes.retired.append(id)
-            self.reentered.append(id)
+
+    def reentered(self) -> set[int]:
+        """After a step, the keys of the tracks that came back into the picture: they left or return at its edge."""
+        keys = enumerate(self.table.key.tolist())
+        return {key for row, key in keys if key in self._returned and (self._returned[key] or self._is_at_edge(row))}
 
     def reclassify(self, row: int) -> None:
         self.table.scene.meet([int(self.table.family[row])])
@@ -87,6 +95,9 @@ class Stream:
         if len(self.table) > limits.TRACKS:
             for row in np.argsort(self.table.seen, kind="stable")[: -limits.TRACKS].tolist():
                 self.life.end(row)
+
+    def _is_at_edge(self, row: int) -> bool:
+        return bool(inset(self.table.box[row], *self.canvas.size) <= 0)
 
     def _cut(self) -> None:
         """Positions mean nothing in another shot, so appearance alone finds the objects again."""

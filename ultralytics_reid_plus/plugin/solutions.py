@@ -39,9 +39,10 @@ def following(solution: Any, pipeline: Pipeline) -> Iterator[None]:
     kept = {name: copy.copy(getattr(solution, name)) for name in KEPT_BY_ID if hasattr(solution, name)}
     yield
     after = _ids_by_track(pipeline)
-    changed = {id: after.get(key) for key, id in before.items() if after.get(key) != id}
-    moves = {old: new for old, new in changed.items() if new and old not in pipeline.stream.reentered}
-    solution.forget_tracks([*changed, *moves.values()])
+    reentered = pipeline.stream.reentered()
+    changed = {key: id for key, id in before.items() if after.get(key) != id or key in reentered}
+    moves = {id: after[key] for key, id in changed.items() if key in after and key not in reentered}
+    solution.forget_tracks([*changed.values(), *(after[key] for key in changed if key in after)])
     for name, earlier in kept.items():
         moved = {new: old for old, new in moves.items() if old in earlier}
         entries = moved if isinstance(earlier, set) else {new: earlier[old] for new, old in moved.items()}
