@@ -12,8 +12,8 @@ from ultralytics_reid_plus.common.video import Video
 from ultralytics_reid_plus.tracker.pipeline import Pipeline
 
 pytestmark = pytest.mark.usefixtures("reading")
-STAY = empty(0.3) + walk(0, 100, 140, 1.7)
-STILL = (empty(0.1) + [[Figure(0, 100)]] * 17) * 3  # for three files of 18 frames
+STAY = walk(0, 100, 140, 2)
+STILL = [[Figure(0, 100)]] * 54
 
 
 @pytest.fixture
@@ -48,7 +48,7 @@ def test_a_file_is_opened_once_and_its_visits_are_stored_with_their_frames(monke
     script = STAY + empty(0.5) + walk(1, 400, 360, 2)
     scripted_model(script).track(write_video(script), tracker=config(gallery="g.db", hold=0))
     with Gallery("g.db") as gallery:
-        assert [(s.first_frame, s.last_frame) for s in gallery.sightings()] == [(4, 20), (26, 45)]
+        assert [(s.first_frame, s.last_frame) for s in gallery.sightings()] == [(1, 20), (26, 45)]
     assert len(opened) == 1
 
 
