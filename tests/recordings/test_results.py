@@ -4,12 +4,14 @@ import os
 from datetime import datetime
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from commands import refusal, reidplus
 from labelled import footage
 from runs import DOOR, START, arguments, table, track
-from scenes import Figure, empty, together, walk
+from scenes import Figure, draw, empty, together, walk
+from videos import film
 
 from ultralytics_reid_plus import track_recordings
 from ultralytics_reid_plus.recordings import first_pass, reels
@@ -116,6 +118,22 @@ def test_places_are_added_to_a_finished_run_and_one_who_stands_on_a_line_crosses
     assert {row["name"] for row in table(name="places")} == {"Ann"}
 
 
+def test_places_hold_in_files_of_any_size_and_the_run_and_the_report_say_how_zones_count(said):
+    Path("places.yaml").write_text("door: {mat: {zone: [[0.4, 0.6], [0.6, 0.6], [0.6, 0.8], [0.4, 0.8]]}}")
+    small, labels = footage("a", walk(0, 60, 420, 3) + empty(11))
+    large = film("b.mp4", [cv2.resize(draw(figures), (960, 480)) for figures in walk(1, 60, 420, 3)])
+    doubled = np.loadtxt(footage("c", walk(1, 60, 420, 3))[1], delimiter=",")
+    doubled[:, 2:6] *= 2
+    np.savetxt("b.txt", doubled, delimiter=",")
+    keys = {"model": "colour", "camera": "door"}
+    track_recordings(
+        [small, large], "out", detections=[labels, "b.txt"], tracker=keys, start=START, places="places.yaml"
+    )
+    assert [float(row["seconds"]) for row in table(name="places")] == pytest.approx([0.7, 0.7], abs=0.11)
+    assert any("'mat' of camera 'door' goes by the feet of people" in message for message in said)
+    assert "the feet of people and vehicles" in Path("out/report.html").read_text()
+
+
 def test_wrong_places_name_the_fix():
     words = [*arguments(door=DOOR[:5]), "--places", "places.yaml"]
     for text, reason in {
@@ -124,6 +142,8 @@ def test_wrong_places_name_the_fix():
         "door: {a: {line: [[0, 0], [x, 0]]}}": "list of points",
         "door: {a: {zone: [[0, 0], [9, 9], [9, 0], [0, 9]]}}": "no edges that cross",
         "door: {a: {circle: 3}}": "'line' or a 'zone'",
+        "door: {a: {line: [[960, 0], [960, 1080]]}}": "misses the picture, which is 480x240",
+        "door: {a: {zone: [[0, 0], [9, 0], [9, 9]], anchor: head}}": "must be feet or centre",
         "door:": "must have from 1",
         "door: [": "not valid YAML",
         "": "must have a camera's name",

@@ -166,7 +166,7 @@ def test_every_entry_has_one_exit_whatever_the_merges_and_outages(script):
     for seconds, xs, merged in script:
         now += seconds
         xyxy = np.array([[x - 20, 70, x + 20, 170] for x in xs.values()], float).reshape(-1, 4)
-        told += places.observe(now, [{"id": id} for id in xs], xyxy, merged, (WIDTH, HEIGHT))
+        told += places.observe(now, [{"id": id, "class": "person"} for id in xs], xyxy, merged, (480, 240))
     stays = defaultdict(list)
     for one in (one for one in told + places.close() if one["place"] == "till"):
         stays[one["id"]].append(one["event"])
@@ -233,3 +233,21 @@ def test_a_camera_is_killed_stalls_and_changes_its_size_while_another_goes_on_un
     assert kinds(told, "yard") == ["arrived", "left"]
     assert sum(one.sightings for one in listed("home.db").values()) == 4
     assert rtsp.PASSWORD not in Path("errors").read_text() + str(told)
+
+
+def test_a_box_that_crosses_a_line_while_it_is_held_back_counts():
+    places, told = Places("door", places_of({"door": PLACES})["door"], 10), []
+    for frame, x in enumerate(range(205, 260, 6), 2):
+        box, beginning = np.array([[x - 20.0, 70, x + 20, 170]]), (frame / 10, 193, 120)
+        told += places.observe(1e9 + frame / 10, [{"id": 1, "class": "person"}], box, {}, (480, 240), {1: beginning})
+    assert [(one["event"], one["direction"]) for one in told] == [("crossed", "right")]
+
+
+def test_a_detector_that_stays_broken_ends_the_command(monkeypatch):
+    from scenes import TINY
+
+    detector = detecting.Detector(TINY, [], 32, "cpu")
+    monkeypatch.setattr(detector, "_detect", lambda images: 1 / 0)
+    with pytest.raises(OSError, match="failed 500 times in a row"):
+        for _ in range(detecting.MOST_FAILURES):
+            assert not len(detector.detect([np.zeros((32, 32, 3), np.uint8)])[0][0])

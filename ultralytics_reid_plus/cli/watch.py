@@ -63,7 +63,7 @@ def watch(
                 outbox.put(message)
             events.write(f"{json.dumps(message)}\n")
 
-        loop = Loop(sources, shapes, settings.visit_gap, timeout, tell)
+        loop = Loop(sources, shapes, settings, timeout, tell)
         loop.run(detector, Tracker(keys, detector.names), lambda: stopped() or events.error is not None)
         if events.error is not None and not stopped():
             raise OSError(f"It has stopped, since standard output can't be written to ({events.error.strerror}).")

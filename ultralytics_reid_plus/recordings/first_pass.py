@@ -214,8 +214,8 @@ class _Tracking:
                 job.file("progress").write_text(str(share))
                 checked = time.monotonic()
                 if job.stop_file.exists():
-                    return Part(frame, second + 1 / (own_rate or video.rate), whole=False)
+                    return Part(frame, second + 1 / (own_rate or video.rate), whole=False, size=video.size)
         if own_rate:
-            return Part(frame, frame / own_rate, unread=video.lost)
+            return Part(frame, frame / own_rate, unread=video.lost, size=video.size)
         seconds = max(video.seconds, video.duration()) if video.lost else video.seconds  # its end may be gone
-        return Part(frame, seconds, unread=video.lost)
+        return Part(frame, seconds, unread=video.lost, size=video.size)

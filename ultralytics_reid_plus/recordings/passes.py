@@ -28,6 +28,7 @@ class Part(NamedTuple):
     whole: bool = True  # or else it was stopped before its end
     skipped: str | None = None  # why it can't be used
     unread: float = 0.0  # seconds of it that can't be read
+    size: tuple[int, int] = (0, 0)  # the width and height of its picture
 
 
 @dataclass

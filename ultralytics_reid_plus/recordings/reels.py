@@ -36,6 +36,7 @@ class File(NamedTuple):
     seconds_before: float
     seconds: float
     whole: bool
+    size: tuple[int, int]  # the width and height of its picture
 
     def is_unchanged(self) -> bool:
         """Whether it was tracked to its end, and is still there as it was."""
@@ -123,6 +124,7 @@ def reels_of(
                         seconds,
                         part.seconds,
                         part.whole,
+(part.size[0], part.size[1]),
                     )
                 )
             frames += part.frames

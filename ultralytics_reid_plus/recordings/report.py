@@ -10,7 +10,8 @@ from html import escape
 import numpy as np
 
 from ..common.pages import axis, document, local_time, picture, timeline
-from ..common.places import Passage, Place
+from ..common.passages import Passage
+from ..common.places import Place
 from ..common.recording import clock_text
 from . import report_places
 from .groups import Group

@@ -11,7 +11,8 @@ from html import escape
 from pathlib import Path
 
 from ..appearance.crops import jpeg, shrunk
-from ..common.places import Passage, Place
+from ..common.passages import Passage
+from ..common.places import Place, in_pixels
 from ..common.video import Video
 from .plan import Plan
 from .visits import VisitRow
@@ -62,7 +63,7 @@ def _frame(camera: str, video: Path | None, places: Sequence[Place], with_pictur
         marks.append(f'<line x1="{x}" x2="{x}" y2="{height}"/><text x="{x + 2}" y="{size:.0f}">{x}</text>')
     for y in range(step, height, step):
         marks.append(f'<line y1="{y}" y2="{y}" x2="{width}"/><text x="2" y="{y - 2}">{y}</text>')
-    for name, kind, points in places:
+    for name, kind, points, _ in in_pixels(places, (width, height)):
         x, y = points.mean(axis=0)
         corners = " ".join(f"{x:g},{y:g}" for x, y in points)
         marks.append(f'<{"polyline" if kind == "line" else "polygon"} points="{corners}"/>')
@@ -85,8 +86,8 @@ def _totals(places: Mapping[str, Sequence[Place]], passages: Sequence[Passage]) 
             text = ", ".join(f"{count} {direction}" for direction, count in directions) or "no crossings"
         else:
             text = f"{len(found)} stays, of {sum(one.end - one.start for one in found):.1f} s in all"
-        rows.append([camera, place.name, len({one.id for one in found}), text])
-    return _table("totals", ["camera", "place", "distinct visitors", "crossings or time"], rows)
+        rows.append([camera, place.name, len({one.id for one in found}), text, place.anchor_text])
+    return _table("totals", ["camera", "place", "distinct visitors", "crossings or time", "counted by"], rows)
 
 
 def _flows(steps: Iterable[tuple[int, str]]) -> str:

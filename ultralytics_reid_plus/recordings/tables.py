@@ -7,8 +7,11 @@ from collections.abc import Mapping, Sequence
 from datetime import tzinfo
 from pathlib import Path
 
+import numpy as np
+
 from ..common.labels import append_tracks
-from ..common.places import Passage, Place, Watcher
+from ..common.passages import Passage, PassageCounter
+from ..common.places import ON_THEIR_FEET, Place, in_pixels
 from ..common.tables import csv_writer
 from .boxes import FILLED, ID, SECOND, final_boxes
 from .groups import Group
@@ -33,7 +36,12 @@ def write_boxes(
 ) -> list[Passage]:
     """Write `tracks.csv` and each file's MOT text, as a stream. Returns the crossings and stays that the boxes make."""
     objects = {group.id: (group.id, group.name, group.cls) for group in groups}
-    watchers = {camera: Watcher(camera, own, gap) for camera, own in places.items()}
+    on_feet = [group.id for group in groups if group.space.family in ON_THEIR_FEET]
+    sizes = {reel.camera: reel.files[0].size for reel in reversed(footage.reels)}  # that the places are drawn on
+    counters = {
+        camera: PassageCounter(camera, in_pixels(places[camera], sizes[camera]), gap)
+        for camera in places.keys() & sizes.keys()
+    }
     passages = []
     with outputs.file("tracks.csv") as path, path.open("w", encoding="utf-8-sig", newline="") as table:
         write = csv_writer(table)
@@ -51,9 +59,11 @@ def write_boxes(
                             where = left, top, width, height, left + width / 2, top + height / 2
                             when = int(frame), stamps[time], second
                             write([file.name, reel.camera, *when, *objects[int(id)], *where, score, int(filled)])
-                        if reel.camera in watchers:
-                            passages += watchers[reel.camera].observe(times, lot[:, ID].astype(int), lot[:, 2:6])
-    passages += [passage for watcher in watchers.values() for passage in watcher.close()]
+                        if reel.camera in counters:
+                            ids = lot[:, ID].astype(int)
+                            ltwh = lot[:, 2:6] * np.tile(np.divide(sizes[reel.camera], file.size), 2)
+                            passages += counters[reel.camera].observe(times, ids, ltwh, np.isin(ids, on_feet))
+    passages += [passage for _, counter in sorted(counters.items()) for passage in counter.close()]
     return sorted(passages, key=lambda passage: (passage.start, passage.id))
 
 

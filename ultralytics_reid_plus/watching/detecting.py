@@ -13,6 +13,7 @@ from ..common.classes import Classes
 from ..common.detector import detect_all, load_detector
 
 BATCH = 16
+MOST_FAILURES = 500  # of batches in a row
 Found = tuple[Floats, Floats, Floats]  # xyxy, scores and classes
 _NOTHING: Found = np.empty((0, 4)), np.empty(0), np.empty(0)
 
@@ -21,6 +22,7 @@ class Detector:
     def __init__(self, model: str, classes: Sequence[str], imgsz: int | None, device: Any) -> None:
         self._model = load_detector(model)
         self.names: dict[int, str] = self._model.names
+        self._failures = 0
         self._batch = BATCH if model.endswith((".pt", ".yaml")) else 1  # an export's batch size is usually fixed
         numbers = Classes(self.names).typed(classes)
         options = {"classes": numbers or None, "imgsz": imgsz, "device": device}
@@ -34,9 +36,18 @@ class Detector:
             try:
                 found += self._detect(batch)
             except Exception as error:
-                log.warn_once(f"the detector failed, so such frames count as empty: {error!r:.200}", topic="detector")
+                self._note_failure(error)
                 found += [_NOTHING] * len(batch)
+            else:
+                self._failures = 0
         return found
+
+    def _note_failure(self, error: Exception) -> None:
+        """A bad frame ends no stream. But a detector that stays broken, as after a GPU's fault, needs a restart."""
+        self._failures += 1
+        if self._failures >= MOST_FAILURES:
+            raise OSError(f"The detector has failed {MOST_FAILURES} times in a row ({error!r:.200}). Start again.")
+        log.warn_once(f"the detector failed, so such frames count as empty: {error!r:.200}", topic="detector")
 
     def _detect(self, images: Sequence[Pixels]) -> list[Found]:
         return [(boxes.xyxy, boxes.conf, boxes.cls) for boxes in detect_all(self._model, images, **self._options)]

@@ -12,6 +12,7 @@ import numpy as np
 from ..common import log
 from ..common.arrays import Pixels
 from ..common.places import Place
+from ..common.settings import Settings
 from ..tracker.api import Tracker
 from ..tracker.report import TrackResult
 from .cameras import Source
@@ -39,7 +40,7 @@ class Loop:
         self,
         sources: Mapping[str, Source],
         places: Mapping[str, Sequence[Place]],
-        gap: float,
+        settings: Settings,
         timeout: float,
         tell: Callable[[Message], None],
     ) -> None:
@@ -48,7 +49,7 @@ class Loop:
         self._has_started = False  # some camera has given a frame
         self._cameras: dict[str, _Camera] = {}
         for name, source in sources.items():
-            own = Places(name, places[name], gap) if name in places else None
+            own = Places(name, places[name], settings.visit_gap, settings.kinds) if name in places else None
             self._cameras[name] = _Camera(Feed(name, source, timeout, self._news), own)
 
     def run(self, detector: Detector, tracker: Tracker, stopped: Callable[[], bool]) -> None:
@@ -102,7 +103,7 @@ class Loop:
             camera = self._cameras[name]
             if camera.places is not None:
                 classes = [detector.names[int(number)] for number in frames[name][2]]
-                self._follow_places(camera, camera.places, result, classes, images.get(name))
+                self._follow_places(camera, camera.places, result, classes, images.get(name), tracker.beginnings(name))
 
     def _check_start(self) -> None:
         """It is an error if no camera can be read, or if a file can't, since that will not change."""
@@ -125,7 +126,7 @@ class Loop:
             self._tell(message(kind, feed.name, when, {"reason": why}))
 
     def _follow_places(
-        self, camera: _Camera, places: Places, result: TrackResult, classes: list[str], image: Pixels | None
+        self, camera: _Camera, places: Places, result: TrackResult, classes: list[str], image: Pixels | None, beginnings: Mapping[int, tuple[float, float, float]],
     ) -> None:
         shown = np.flatnonzero(result.ids)
         xyxy = result.boxes[shown]
@@ -134,7 +135,7 @@ class Loop:
             xyxy = xyxy * np.tile(np.divide(camera.size, image.shape[1::-1]), 2)
         objects = [{"id": int(result.ids[n]), "name": result.names[n], "class": classes[n]} for n in shown]
         try:
-            messages = places.observe(camera.time, objects, xyxy, result.merged, camera.size)
+            messages = places.observe(camera.time, objects, xyxy, result.merged, camera.size, beginnings)
         except ValueError as error:  # a place misses the picture
             if not camera.is_late:
                 raise
