@@ -118,8 +118,11 @@ def scale(data, scratch, count=100_000):
     ((_, small),) = play([tracker(data, file, crowd)], crowd)
     with closing(sqlite3.connect(file)) as database, database:
         for id, vector in enumerate(made, 10_000):
-            identity = "INSERT INTO reidplus_identities (id, class, first_seen, last_seen, revision, mean)"
-            database.execute(f"{identity} VALUES (?, 'person', ?2, ?2, 0, ?3)", (id, time.time(), vector.tobytes()))
+            identity = (
+                "reidplus_identities (id, class, first_seen, last_seen, first_filmed, last_filmed, revision, mean)"
+            )
+            values = id, time.time(), vector.tobytes()
+            database.execute(f"INSERT INTO {identity} VALUES (?, 'person', ?2, ?2, ?2, ?2, 0, ?3)", values)
             views = "INSERT INTO reidplus_views (id, learned, weights, clean, photos, thumbnail)"
             values = id, vector.tobytes() * 6, np.ones(6, "<f4").tobytes(), bytes(3000)
             database.execute(f"{views} VALUES (?, ?, ?, 1, 0, ?)", values)

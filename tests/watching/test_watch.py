@@ -22,7 +22,7 @@ from galleries import enroll, eventually, listed
 from hypothesis import given
 from hypothesis import strategies as st
 from processes import serving
-from scenes import HEIGHT, RATE, WIDTH, config, draw, figure_finder, walk, write_video
+from scenes import HEIGHT, RATE, TINY, WIDTH, config, draw, figure_finder, walk, write_video
 from webhooks import receiver
 
 from ultralytics_reid_plus.cli import main
@@ -244,8 +244,6 @@ def test_a_box_that_crosses_a_line_while_it_is_held_back_counts():
 
 
 def test_a_detector_that_stays_broken_ends_the_command(monkeypatch):
-    from scenes import TINY
-
     detector = detecting.Detector(TINY, [], 32, "cpu")
     monkeypatch.setattr(detector, "_detect", lambda images: 1 / 0)
     with pytest.raises(OSError, match="failed 500 times in a row"):

@@ -15,6 +15,13 @@ LONGEST_NAME = 255  # of a file or folder, on the usual file systems
 PRIVATE_FILE, PRIVATE_FOLDER = 0o600, 0o700  # modes, for what holds people's pictures or vectors
 
 
+def state_folder() -> Path:
+    """For what waits to be delivered, which a cleaner of caches must not delete."""
+    from platformdirs import user_state_dir
+
+    return Path(os.environ.get("REIDPLUS_CACHE") or user_state_dir("ultralytics-reid-plus", False)).expanduser()
+
+
 def cache_folder() -> Path:
     from platformdirs import user_cache_dir
 

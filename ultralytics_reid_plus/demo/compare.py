@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -17,7 +15,7 @@ from ultralytics.utils import ROOT, YAML, IterableSimpleNamespace
 from ultralytics.utils.files import increment_path
 from ultralytics.utils.plotting import Annotator, colors
 
-from ..common import detector, log
+from ..common import detector, log, paths
 from ..common.arrays import Floats, Pixels
 from ..common.progress import progress
 from ..common.settings import DEFAULTS_FILE
@@ -52,7 +50,7 @@ def compare(source: Path | None, model: str | None, reid: str, output: Path) -> 
     output.parent.mkdir(parents=True, exist_ok=True)
     comparison = Comparison(increment_path(output, sep="-"), len(clip.WALKS) if source is None else None)
     used: dict[str, set[int]] = {STOCK: set(), OURS: set()}
-    with _once_whole(comparison.video) as partial, VideoWriter(partial) as writer:
+    with paths.written_whole(comparison.video) as partial, VideoWriter(partial) as writer:
         for frame, boxes in progress(footage.frames, "Tracking", footage.length or None):
             image = frame.image
             boxes = Boxes(np.column_stack([boxes.xyxy, boxes.conf, boxes.cls]), image.shape[:2])
@@ -65,17 +63,6 @@ def compare(source: Path | None, model: str | None, reid: str, output: Path) -> 
             writer.write(both, frame.second)
     comparison.ids = {name: sorted(ids) for name, ids in used.items()}
     return comparison
-
-
-@contextmanager
-def _once_whole(path: Path) -> Iterator[Path]:
-    """A temporary name for a file, which gets its own only if nothing goes wrong."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}.part")
-    try:
-        yield partial
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def _made_frames() -> Iterator[tuple[Frame, Floats]]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import itertools
-import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -146,16 +145,16 @@ def cached(
 
 def save(replay: Replay, path: Path) -> None:
     numbers, tables, movements, crops = zip(*replay.frames, strict=True)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    np.savez(
-        partial := path.with_suffix(f".{uuid.uuid4().hex}.npz"),
-        shape=replay.shape,
-        frames=[(number, len(table), move.cut) for number, table, move in zip(numbers, tables, movements, strict=True)],
-        warps=[np.full((2, 3), np.nan) if move.warp is None else move.warp for move in movements],
-        tables=np.concatenate(tables),
-        crops=np.concatenate(crops),
-    )
-    partial.replace(path)
+    counts = [(number, len(table), move.cut) for number, table, move in zip(numbers, tables, movements, strict=True)]
+    with paths.written_whole(path) as partial, partial.open("wb") as file:
+        np.savez(
+            file,
+            shape=replay.shape,
+            frames=counts,
+            warps=[np.full((2, 3), np.nan) if move.warp is None else move.warp for move in movements],
+            tables=np.concatenate(tables),
+            crops=np.concatenate(crops),
+        )
 
 
 def load(path: Path, rate: float, names: Mapping[int, str]) -> Replay:

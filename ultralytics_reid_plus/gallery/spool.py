@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import shutil
 import time
 import uuid
@@ -11,9 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from filelock import BaseFileLock, FileLock, Timeout
-from platformdirs import user_state_dir
 
-from ..common import json_files, limits, log
+from ..common import json_files, limits, log, paths
 from ..common.recording import Position, Recording
 from ..core.tracklet import Tracklet
 from .records import Encoder, Merge, Report, Statistics, UnavailableError
@@ -23,8 +21,7 @@ from .store import Record, Store
 
 def _home(store: Store) -> Path:
     """Not beside the gallery, whose disk may be what fails. It goes by the gallery's serial, and not its address."""
-    root = os.environ.get("REIDPLUS_CACHE") or user_state_dir("ultralytics-reid-plus", False)
-    return Path(root).expanduser() / "waiting" / str(store.serial)
+    return paths.state_folder() / "waiting" / str(store.serial)
 
 
 def _lock(folder: Path) -> BaseFileLock:

@@ -124,7 +124,7 @@ def reels_of(
                         seconds,
                         part.seconds,
                         part.whole,
-(part.size[0], part.size[1]),
+                        (part.size[0], part.size[1]),
                     )
                 )
             frames += part.frames

@@ -13,9 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
-from platformdirs import user_state_dir
 
-from ..common import log
+from ..common import log, paths
 
 MOST_WAITING = 100_000  # beyond which new ones are not kept
 MOST_REFUSED = 10_000  # beyond which the oldest are deleted
@@ -27,8 +26,7 @@ CREATE INDEX IF NOT EXISTS by_refusal ON events (refusal);
 
 
 def _path(address: str) -> Path:
-    root = os.environ.get("REIDPLUS_CACHE") or user_state_dir("ultralytics-reid-plus", False)
-    return Path(root).expanduser() / "outbox" / f"{hashlib.sha256(os.fsencode(address)).hexdigest()[:32]}.db"
+    return paths.state_folder() / "outbox" / f"{hashlib.sha256(os.fsencode(address)).hexdigest()[:32]}.db"
 
 
 class Backlog:

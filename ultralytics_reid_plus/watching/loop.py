@@ -126,7 +126,13 @@ class Loop:
             self._tell(message(kind, feed.name, when, {"reason": why}))
 
     def _follow_places(
-        self, camera: _Camera, places: Places, result: TrackResult, classes: list[str], image: Pixels | None, beginnings: Mapping[int, tuple[float, float, float]],
+        self,
+        camera: _Camera,
+        places: Places,
+        result: TrackResult,
+        classes: list[str],
+        image: Pixels | None,
+        beginnings: Mapping[int, tuple[float, float, float]],
     ) -> None:
         shown = np.flatnonzero(result.ids)
         xyxy = result.boxes[shown]
