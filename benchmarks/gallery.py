@@ -121,8 +121,9 @@ def scale(data, scratch, count=100_000):
             identity = (
                 "reidplus_identities (id, class, first_seen, last_seen, first_filmed, last_filmed, revision, mean)"
             )
+            marks = "?, 'person', ?2, ?2, ?2, ?2, 0, ?3"
             values = id, time.time(), vector.tobytes()
-            database.execute(f"INSERT INTO {identity} VALUES (?, 'person', ?2, ?2, ?2, ?2, 0, ?3)", values)
+            database.execute(f"INSERT INTO reidplus_identities ({columns}) VALUES ({marks})", values)
             views = "INSERT INTO reidplus_views (id, learned, weights, clean, photos, thumbnail)"
             values = id, vector.tobytes() * 6, np.ones(6, "<f4").tobytes(), bytes(3000)
             database.execute(f"{views} VALUES (?, ?, ?, 1, 0, ?)", values)
