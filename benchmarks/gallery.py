@@ -118,9 +118,7 @@ def scale(data, scratch, count=100_000):
     ((_, small),) = play([tracker(data, file, crowd)], crowd)
     with closing(sqlite3.connect(file)) as database, database:
         for id, vector in enumerate(made, 10_000):
-            identity = (
-                "reidplus_identities (id, class, first_seen, last_seen, first_filmed, last_filmed, revision, mean)"
-            )
+            columns = "id, class, first_seen, last_seen, first_filmed, last_filmed, revision, mean"
             marks = "?, 'person', ?2, ?2, ?2, ?2, 0, ?3"
             values = id, time.time(), vector.tobytes()
             database.execute(f"INSERT INTO reidplus_identities ({columns}) VALUES ({marks})", values)
