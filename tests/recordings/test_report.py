@@ -81,7 +81,10 @@ def test_places_are_drawn_and_counted_and_cameras_that_overlap_count_once(browse
     def texts(selector):
         return [element.text for element in browser.find_elements("css selector", selector)]
 
-    assert texts(".totals tr")[1:] == [f"door {NAME} 1 1 right", "door till 1 1 stays, of 1.7 s in all"]
+    assert texts(".totals tr")[1:] == [
+        f"door {NAME} 1 1 right a box's centre",
+        "door till 1 1 stays, of 1.7 s in all the feet of people and vehicles, and the centre of other boxes",
+    ]
     assert texts(".flows tr")[1] == f"door: {NAME} door: till 1"
     assert {"50", "450", "200", NAME, "till"} <= set(texts(".frame text"))
     frame, line = (browser.find_element("css selector", one).rect for one in (".frame image", ".frame polyline"))

@@ -7,7 +7,7 @@ import os
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 
@@ -32,11 +32,11 @@ _locks: defaultdict[ModelChoice, threading.Lock] = defaultdict(threading.Lock)
 _missing: dict[str, tuple[float, str]] = {}  # by model: when its download failed, and why
 
 
-def choose_device(device: str | int | torch.device | Sequence[int | str] | None) -> torch.device:
+def choose_device(device: str | int | torch.device | list[int | str] | None) -> torch.device:
     """Where the encoder runs, for any `device` that Ultralytics takes. Of several GPUs, it predicts on the first."""
     from ultralytics.utils.torch_utils import parse_device
 
-    name = parse_device(device).partition(",")[0]  # -1 becomes an idle GPU, if there is one
+    name = parse_device("" if device is None else device).partition(",")[0]  # -1 becomes an idle GPU, if there is one
     if name.startswith(_NOT_FOR_PYTORCH):
         return torch.device("cpu")
     if not name:

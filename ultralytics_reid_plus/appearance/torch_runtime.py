@@ -47,13 +47,11 @@ class TorchRuntime:
             return torch.cat([self._forward(part) for part in batch.split(chunk)]).cpu().numpy()
 
     def _forward(self, batch: torch.Tensor) -> torch.Tensor:
-        if not self.fixed_sizes:
-            output: torch.Tensor = self._network(batch.to(self._device, self._dtype))
-            return output.float()
         count = len(batch)
         shape = (padded_size(count), *batch.shape[1:])
-        if shape not in self._steps and self._device.type == "cuda" and not _has_device_to_itself():
-            output = self._network(batch.to(self._device, self._dtype))
+        must_wait = shape not in self._steps and self._device.type == "cuda" and not _has_device_to_itself()
+        if not self.fixed_sizes or must_wait:
+            output: torch.Tensor = self._network(batch.to(self._device, self._dtype))
             return output.float()
         ahead = USUAL_SIZES if self._device.type == "cuda" and shape not in self._steps else ()  # all in one pause
         for needed in {shape, *((size, *shape[1:]) for size in ahead)} - self._steps.keys():

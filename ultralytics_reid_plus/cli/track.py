@@ -72,7 +72,7 @@ def track(
             stride=stride,
             executor=executor,
         )
-    count = f"Counted {summary.count}, in {len(summary.visits)} visits. {summary.caveat}".strip()
-    typer.echo(f"{count} See {output / 'report.html'}")
+    result = f"Counted {summary.count}, in {len(summary.visits)} visits. {summary.caveat}".strip()
+    typer.echo(f"{result} See {output / 'report.html'}")
     if summary.skipped or summary.unread:
         raise typer.Exit(LOST_FOOTAGE)

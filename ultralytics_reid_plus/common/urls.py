@@ -49,7 +49,7 @@ def tls_options(url: str, certificate: str | None, timeout: float) -> dict[str, 
 
     if certificate == ANY_CERTIFICATE:
         return {"tls_verify": "0"}
-    trusted = certificate or ssl.get_default_verify_paths().cafile or requests.certs.where()
+    trusted = certificate or ssl.get_default_verify_paths().cafile or requests.utils.DEFAULT_CA_BUNDLE_PATH
     options = {"tls_verify": "1", "ca_file": trusted}
     if url.partition("://")[0] not in _TLS_PORTS:  # it may still redirect to HTTPS
         return options

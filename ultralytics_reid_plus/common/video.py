@@ -7,7 +7,7 @@ import itertools
 import os
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from fractions import Fraction
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -101,7 +101,7 @@ class Video:
             self.seconds = decoding.seconds
             self.lost = decoding.lost
 
-    def times(self) -> Iterator[float]:
+    def times(self) -> Generator[float, None, None]:
         """The second of each frame of a sound file, without decoding it."""
         with self._packets() as packets:
             timeline = _timeline(packets, self.rate)

@@ -19,15 +19,20 @@ def new_file(output: Path) -> AbstractContextManager[Path]:
 
 def backup(store: Store, output: Path) -> None:
     with new_file(output) as partial:
-        source = store.database
-        target = Store(str(partial)).database
-        with closing(target), source.transaction(), target.transaction(write=True):
-            target.run("DELETE FROM reidplus_counters")
-            for table in schema.TABLES:
-                columns = [name for _, name, *_ in target.run(f"PRAGMA table_info(reidplus_{table})")]
-                wanted = ", ".join(source.mean_out if name == "mean" else name for name in columns)
-                for stored in source.run(f"SELECT {wanted} FROM reidplus_{table}"):
-                    row = dict(zip(columns, stored, strict=True))
-                    if row.get("mean"):  # which has a type of each database's own
-                        row["mean"] = target.encode_mean(source.decode_mean(row["mean"]))
-                    target.run(f"INSERT INTO reidplus_{table} VALUES ({', '.join('?' * len(row))})", *row.values())
+        copy_into(store, partial)
+
+
+def copy_into(store: Store, file: Path) -> None:
+    """The file must be empty."""
+    source = store.database
+    target = Store(str(file)).database
+    with closing(target), source.transaction(), target.transaction(write=True):
+        target.run("DELETE FROM reidplus_counters")
+        for table in schema.TABLES:
+            columns = [name for _, name, *_ in target.run(f"PRAGMA table_info(reidplus_{table})")]
+            wanted = ", ".join(source.mean_out if name == "mean" else name for name in columns)
+            for stored in source.run(f"SELECT {wanted} FROM reidplus_{table}"):
+                row = dict(zip(columns, stored, strict=True))
+                if row.get("mean"):  # which has a type of each database's own
+                    row["mean"] = target.encode_mean(source.decode_mean(row["mean"]))
+                target.run(f"INSERT INTO reidplus_{table} VALUES ({', '.join('?' * len(row))})", *row.values())

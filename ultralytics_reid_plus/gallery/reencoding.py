@@ -19,7 +19,7 @@ from ..common.progress import progress
 from ..common.settings import OTHER_CLASSES, Settings
 from ..core.tracklet import Tracklet, of_vectors
 from . import recorded
-from .backup import backup, new_file
+from .backup import copy_into, new_file
 from .corrections import look_of, visits_of
 from .lessons import known
 from .records import UNKNOWN_CAMERA, GalleryError, folded, pack
@@ -62,7 +62,7 @@ def _copy(address: str, copy: Path) -> None:
         return
     store = Store(address, create=False)
     with closing(store.database):
-        backup(store, copy)
+        copy_into(store, copy)
 
 
 class _Reencoder:

@@ -264,7 +264,10 @@ class Store:
         )
         if found is None:
             return None
-        return Row(id, found[0], *_views(id, *found[8:]), *found[1:6], period_of(*found[6:8]))
+        cls, name, seen_as, first_seen, last_seen, thumbnail, first_filmed, last_filmed, *views = found
+        learned, enrolled = _views(id, *views)
+        filmed = period_of(first_filmed, last_filmed)
+        return Row(id, cls, learned, enrolled, name, seen_as, first_seen, last_seen, thumbnail, filmed)
 
     def write(self, row: Row, revision: int) -> None:
         learned = row.learned

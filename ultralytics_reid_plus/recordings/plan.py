@@ -94,7 +94,7 @@ def load(folder: Path, gallery: str | None) -> tuple[Plan, Outcome]:
 
 
 def _file(name: str, video: str, recording: list[Any], *rest: Any) -> File:
-    return File(name, video, Recording(*recording), *rest[:-1], size=tuple(rest[-1]))
+    return File(name, video, Recording(*recording), *rest)._replace(size=tuple(rest[-1]))
 
 
 def _without_password(address: str) -> str:

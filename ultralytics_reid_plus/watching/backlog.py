@@ -60,8 +60,9 @@ class Backlog:
 
     def first(self) -> tuple[str, str] | None:
         """The key and the body of the oldest that waits."""
-        row: tuple[str, str] | None
-        row = self._read("SELECT key, body FROM events WHERE refusal IS NULL ORDER BY number LIMIT 1")
+        row: tuple[str, str] | None = self._read(
+            "SELECT key, body FROM events WHERE refusal IS NULL ORDER BY number LIMIT 1"
+        )
         return row
 
     def remove(self, key: str) -> None:

@@ -68,6 +68,8 @@ class Places:
         ltwh = np.column_stack([xyxy[:, :2], xyxy[:, 2:] - xyxy[:, :2]])
         passages = self._counter.expire(time)
         for gone, into in merged.items():
+            if gone in self._objects:
+                self._objects.setdefault(into, self._objects[gone] | {"id": into})
             passages += self._counter.merge(gone, into)
         on_feet = np.array([family_of(one["class"], self._kinds) in ON_THEIR_FEET for one in objects], bool)
         followed = self._counter.ids()
