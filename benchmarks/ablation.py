@@ -12,44 +12,44 @@ from unittest.mock import patch
 
 import pytest
 
-from ultralytics_reid_plus.core.prior import Prior
+from ultralytics_reid_plus.core.identity.prior import Prior
 
 TESTS = Path(__file__).parents[1] / "tests"
 NEARNESS, STAYING = Prior.nearness, Prior.of_staying
-METRIC, JOINING = "core/test_metric.py", "recordings/test_joining.py"
+METRIC, JOINING = "core/identity/test_scores.py", "recordings/joining/test_joiner.py"
 
 # Each term: what is replaced, by what, and the tests that should miss it.
 TERMS = {
-    "whitening": ("core.camera.Scatter.discount", lambda *_: None, METRIC),
-    "cohort": ("core.camera.Camera.meet", lambda *_: None, METRIC),
+    "whitening": ("core.identity.camera.Scatter.discount", lambda *_: None, METRIC),
+    "cohort": ("core.identity.camera.Camera.meet", lambda *_: None, METRIC),
     "lookalikes in the cohort": (
-        "core.camera.Cohort.nearest",
+        "core.identity.camera.Cohort.nearest",
         lambda cohort, _, most: cohort._make(column[-most:] for column in cohort),
         METRIC,
     ),
     "appearance in matches": (
-        "core.identify.Identifier.likelihood_ratios",
+        "core.identity.stage.IdentityStage.likelihood_ratios",
         lambda _, pairs, *__: 0 * pairs["odds"],
-        "core/test_identity.py",
+        "core/identity/test_identity.py",
     ),
-    "questions": ("core.identify.Identifier._review", lambda *_: None, "core/test_identity.py"),
-    "returns": ("core.identify.Identifier._recall", lambda *_: None, "core/test_identity.py"),
-    "staying": ("core.prior.Prior.of_staying", lambda *_: -10.0, "core/test_identity.py"),
+    "questions": ("core.identity.stage.IdentityStage._review", lambda *_: None, "core/identity/test_identity.py"),
+    "returns": ("core.identity.stage.IdentityStage._recall", lambda *_: None, "core/identity/test_identity.py"),
+    "staying": ("core.identity.prior.Prior.of_staying", lambda *_: -10.0, "core/identity/test_identity.py"),
     "proof after an absence": (
-        "core.prior.Prior.of_staying",
+        "core.identity.prior.Prior.of_staying",
         lambda *given, **keys: max(STAYING(*given, **keys), 0),
         METRIC,
     ),
-    "share of returns": ("core.prior.Prior.arrive", lambda *_, **__: None, METRIC),
-    "place": ("core.prior.Prior.nearness", lambda *given: min(NEARNESS(*given), 0), JOINING),
-    "speed": ("core.prior.Prior.nearness", lambda *given: max(NEARNESS(*given), 0), JOINING),
+    "share of returns": ("core.identity.prior.Prior.arrive", lambda *_, **__: None, METRIC),
+    "place": ("core.identity.prior.Prior.nearness", lambda *given: min(NEARNESS(*given), 0), JOINING),
+    "speed": ("core.identity.prior.Prior.nearness", lambda *given: max(NEARNESS(*given), 0), JOINING),
     "camera travel": (
-        "core.prior.Prior.nearness",
+        "core.identity.prior.Prior.nearness",
         lambda prior, there, here: NEARNESS(prior, there._replace(travel=here.travel), here),
         JOINING,
     ),
-    "live ids in joining": ("recordings.joining.LIVE_ODDS", 0.0, JOINING),
-    "cutting by appearance": ("recordings.pieces.SURE_ODDS", -math.inf, JOINING),
+    "live ids in joining": ("recordings.joining.joiner.LIVE_ODDS", 0.0, JOINING),
+    "cutting by appearance": ("recordings.tracking.pieces.SURE_ODDS", -math.inf, JOINING),
 }
 
 

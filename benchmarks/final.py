@@ -15,7 +15,7 @@ from footage import KINDS, OSNET, Clip, build, play
 
 from ultralytics_reid_plus import track_recordings
 from ultralytics_reid_plus.evaluation.pairing import overlapping
-from ultralytics_reid_plus.recordings.correcting import Corrector
+from ultralytics_reid_plus.recordings.correct import Corrector
 
 CLOSED = ("koi", "idtracker-8fish", "mice")
 

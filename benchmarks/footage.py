@@ -14,7 +14,7 @@ from ultralytics.engine.results import Boxes
 from ultralytics.trackers import track
 from ultralytics.utils import IterableSimpleNamespace
 
-from ultralytics_reid_plus.common.video import Video
+from ultralytics_reid_plus.formats.video import Video
 
 KINDS = {
     "pedestrians": ("ETH-Sunnyday", "MOT17-09", "MOT20-01", "PETS09-S2L1", "terrace-c0", "terrace-c1"),

@@ -16,7 +16,8 @@ import numpy as np
 from footage import KINDS, OSNET, Clip, build, play
 
 from ultralytics_reid_plus import track_recordings
-from ultralytics_reid_plus.common.video import Video, VideoWriter
+from ultralytics_reid_plus.formats.video import Video
+from ultralytics_reid_plus.formats.writer import VideoWriter
 from ultralytics_reid_plus.learning.api import Effort, learn
 
 OTHER_CAMERA = {"terrace-c0": "terrace-c1", "terrace-c1": "terrace-c0"}

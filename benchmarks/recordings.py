@@ -72,10 +72,10 @@ def long(data, folder):
         for number in range(count):
             image, age = np.full((64, 240, 3), 114, np.uint8), number % period
             if age == 0:
-                look = random.integers(0, 255, (8, 4, 3), dtype=np.uint8).repeat(6, 0).repeat(6, 1)
+                appearance = random.integers(0, 255, (8, 4, 3), dtype=np.uint8).repeat(6, 0).repeat(6, 1)
             rows = [[10 + 6 * age, 8, 34 + 6 * age, 56, 0.9, 0]] * (age < 20)
             for left, top, right, bottom, *_ in rows:
-                image[top:bottom, left:right] = look
+                image[top:bottom, left:right] = appearance
             yield image, soak.Boxes(np.array(rows, np.float32).reshape(-1, 6), image.shape[:2])
 
     for hours in (1, HOURS):

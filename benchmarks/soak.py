@@ -23,16 +23,16 @@ LANES, STAY, RATE = 3, 12, 10  # an object enters every 10 frames, and stays for
 
 
 def scene(frames):
-    random, looks = np.random.default_rng(0), [None] * LANES
+    random, appearances = np.random.default_rng(0), [None] * LANES
     for number in range(frames):
         image, rows = np.full((64, 480, 3), 114, np.uint8), []
         for lane in range(LANES):
             age = (number - 10 * lane) % (10 * LANES)
-            if age == 0 or looks[lane] is None:
-                looks[lane] = random.integers(0, 255, (8, 4, 3), dtype=np.uint8).repeat(6, 0).repeat(6, 1)
+            if age == 0 or appearances[lane] is None:
+                appearances[lane] = random.integers(0, 255, (8, 4, 3), dtype=np.uint8).repeat(6, 0).repeat(6, 1)
             if age < STAY:
                 left = 160 * lane + 10 + 6 * age
-                image[8:56, left : left + 24] = looks[lane]
+                image[8:56, left : left + 24] = appearances[lane]
                 rows.append([left, 8, left + 24, 56, 0.9, 0])
         yield Boxes(np.array(rows, np.float32).reshape(-1, 6), image.shape[:2]), image
 

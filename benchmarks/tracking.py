@@ -21,8 +21,8 @@ from pathlib import Path
 import numpy as np
 from footage import CONDITIONS, KINDS, Clip, build, play
 
-from ultralytics_reid_plus.core.metric import Scorer
-from ultralytics_reid_plus.core.network import Networks
+from ultralytics_reid_plus.core.identity.scores import Scorer
+from ultralytics_reid_plus.core.motion.perceptron import Networks
 from ultralytics_reid_plus.tracker.pipeline import Pipeline
 
 TRACKERS = ["botsort.yaml", "tracktrack.yaml", "botsort_reidplus.yaml"]

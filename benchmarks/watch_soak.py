@@ -21,7 +21,7 @@ from pathlib import Path
 import psutil
 from footage import OSNET, Clip
 
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
+sys.path.append(str(Path(__file__).parents[1] / "tests" / "helpers"))
 import rtsp
 from processes import serving
 

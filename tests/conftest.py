@@ -78,7 +78,7 @@ def address(request, tmp_path):
 
 
 def end_syncs():
-    from ultralytics_reid_plus.gallery import sync
+    from ultralytics_reid_plus.gallery.live import sync
 
     for one in list(sync._syncs.values()):
         one._leave_all()
@@ -108,6 +108,6 @@ def dinov2(tmp_path_factory):
     from processes import python
 
     cache = tmp_path_factory.mktemp("hub")
-    code = "from ultralytics_reid_plus.appearance import download; download.hub_file(*download.DINOV2)"
+    code = "from ultralytics_reid_plus.appearance.models import download; download.hub_file(*download.DINOV2)"
     python(code, HF_HUB_OFFLINE="0", HF_HUB_CACHE=str(cache))
     return cache

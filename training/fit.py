@@ -1,6 +1,6 @@
 """Fits the networks that ship in the package.
 
-    python training/fit.py DATA [--seed 0] [--cache runs/training] [--output ultralytics_reid_plus/core/networks.npz]
+    python training/fit.py DATA [--seed 0] [--cache runs/training] [--output FILE]
 
 Each round tracks episodes with the networks of the round before, and fits new ones on what was recorded. The cache
 keeps the detectors' boxes, the cameras' motion, and the lessons, from which `left_out.py` fits without each kind.
@@ -24,8 +24,8 @@ from parallel import mapped
 from teacher import Lessons
 
 from ultralytics_reid_plus.common.settings import read_settings
-from ultralytics_reid_plus.core import network
-from ultralytics_reid_plus.core.network import Networks
+from ultralytics_reid_plus.core.motion import perceptron
+from ultralytics_reid_plus.core.motion.perceptron import Networks
 
 ROUNDS = ((50, 0.12), (250, 0.4), (1200, 1.0))  # episodes, and the share of `STEPS`
 STEPS = {"pair": 14000, "box": 14000, "gone": 3000}
@@ -34,7 +34,7 @@ LESSONS = "lessons.pickle"
 
 
 def fitted(lessons: Sequence[Lessons], seed: int, share: float = 1.0) -> Networks:
-    def fit(name: str) -> network.Network:
+    def fit(name: str) -> perceptron.Perceptron:
         return learning.fit(name, lessons, round(share * STEPS[name]), seed)
 
     return Networks._make(mapped(fit, Networks._fields))
@@ -48,7 +48,7 @@ def _lessons(footage: Sequence[sources.Source], networks: Networks | None, seed:
 
 def main() -> None:
     parser = parser_for(__doc__)
-    parser.add_argument("--output", type=Path, default=network.FILE)
+    parser.add_argument("--output", type=Path, default=perceptron.FILE)
     options = parser.parse_args()
 
     began = time.monotonic()

@@ -26,9 +26,9 @@ from torch.nn.functional import binary_cross_entropy_with_logits as cross_entrop
 from visitors import Day
 
 from ultralytics_reid_plus.common.arrays import Floats
-from ultralytics_reid_plus.core import metric
-from ultralytics_reid_plus.core.metric import Scorer
-from ultralytics_reid_plus.core.network import Network
+from ultralytics_reid_plus.core.identity import scores
+from ultralytics_reid_plus.core.identity.scores import Scorer
+from ultralytics_reid_plus.core.motion.perceptron import Perceptron
 from ultralytics_reid_plus.core.parameters import Parameters
 
 DAYS, STEPS, WIDTHS, BATCH = 14_000, 2500, (32, 16, 1), 2048
@@ -61,12 +61,12 @@ def fitted(lessons: Sequence[Day], seed: int, steps: int = STEPS) -> Scorer:
     return Scorer(network, np.array([np.log(RATES), np.quantile(tails, KINDS_HELD, axis=0)], np.float32))
 
 
-def _averaged(members: Sequence[Network]) -> Network:
+def _averaged(members: Sequence[Perceptron]) -> Perceptron:
     """One network that has them all side by side, and gives the mean of their outputs."""
     first, middle, last = zip(*(member.layers for member in members), strict=True)
     apart = np.vstack([block_diag(*(layer[:-1] for layer in middle)), np.hstack([layer[-1] for layer in middle])])
     summed = np.vstack([*(layer[:-1] for layer in last), sum(layer[-1] for layer in last)])
-    return Network((np.hstack(first), apart, summed / len(members)))
+    return Perceptron((np.hstack(first), apart, summed / len(members)))
 
 
 def _weights(day: Day) -> Floats:
@@ -90,7 +90,7 @@ def _loss(outputs: Tensor, same: Tensor, weight: Tensor) -> Tensor:
     return sum(losses)
 
 
-def _strangers_best(network: Network, day: Day) -> list[float]:
+def _strangers_best(network: Perceptron, day: Day) -> list[float]:
     """For each stranger's visit: its best ratio, less the log of the number of its candidates."""
     ratios = network(day.features.astype(np.float32))[:, 0]
     visits = (day.visits == visit for visit in np.unique(day.visits[day.stranger]))
@@ -103,7 +103,7 @@ def _without(lessons: Sequence[Day], seed: int, kind: str | None) -> Scorer:
 
 def main() -> None:
     parser = parser_for(__doc__)
-    parser.add_argument("--output", type=Path, default=metric.FILE)
+    parser.add_argument("--output", type=Path, default=scores.FILE)
     parser.add_argument("--left-out", action="store_true")
     options = parser.parse_args()
 

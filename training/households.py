@@ -19,10 +19,10 @@ from parallel import mapped
 
 from ultralytics_reid_plus.common.arrays import Floats
 from ultralytics_reid_plus.common.settings import read_settings
-from ultralytics_reid_plus.core.metric import Metric, Scorer
-from ultralytics_reid_plus.core.names import PHOTOS, Known, Names
+from ultralytics_reid_plus.core.identity.matcher import PHOTOS, Known, Names
+from ultralytics_reid_plus.core.identity.prior import Prior
+from ultralytics_reid_plus.core.identity.scores import Metric, Scorer
 from ultralytics_reid_plus.core.parameters import Parameters
-from ultralytics_reid_plus.core.prior import Prior
 from ultralytics_reid_plus.core.tracklet import Tracklet, of_vectors, pooled
 
 SETS = ("market1501", "people-cuhk03", "cats-petfinder", "dogs-mpdd", "cows-opencows", "nyalas-vanzyl")
@@ -44,10 +44,10 @@ def shares(source: individuals.Individuals, scorer: Scorer, seen: int, seed: int
         for number, own in enumerate(cast[NAMES + STRANGERS :][:seen], 100):
             metric.camera.meet(_visit(metric, own, number))
         for number in random.permutation(NAMES + STRANGERS).tolist():
-            look = _visit(metric, cast[number], 10 + number)
-            best = names.rank(look, metric)[0]
+            appearance = _visit(metric, cast[number], 10 + number)
+            best = names.rank(appearance, metric)[0]
             id = best.id if best.ratio + prior > 0 else 0
-            metric.camera.meet(look._replace(id=id or look.id))
+            metric.camera.meet(appearance._replace(id=id or appearance.id))
             if number < NAMES:
                 right.append(id == number + 1)
             else:

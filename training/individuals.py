@@ -18,10 +18,10 @@ from ultralytics_reid_plus.appearance.encoder import RegionEncoder
 from ultralytics_reid_plus.common.arrays import Floats, Ints, Pixels
 from ultralytics_reid_plus.common.classes import Classes
 from ultralytics_reid_plus.common.settings import read_settings
-from ultralytics_reid_plus.common.video import Video
-from ultralytics_reid_plus.core.detections import read_detections
+from ultralytics_reid_plus.core.crops import judge_boxes
+from ultralytics_reid_plus.core.motion.detections import read_detections
 from ultralytics_reid_plus.core.parameters import Parameters
-from ultralytics_reid_plus.core.quality import judge_boxes
+from ultralytics_reid_plus.formats.video import Video
 
 OSNET = "osnet_x0_25_msmt17_combineall.pt"
 # Each set of photos, and what is left out with it: sets from one source, or of one species, go together.

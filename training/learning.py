@@ -12,9 +12,9 @@ from teacher import BoxCases, GoneCases, Lessons, PairCases
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
-from ultralytics_reid_plus.core.association import SUREST, SWEEPS
-from ultralytics_reid_plus.core.features import SCENE_FEATURES
-from ultralytics_reid_plus.core.network import Network
+from ultralytics_reid_plus.core.motion.association import SUREST, SWEEPS
+from ultralytics_reid_plus.core.motion.features import SCENE_FEATURES
+from ultralytics_reid_plus.core.motion.perceptron import Perceptron
 
 WIDTHS = {"pair": (64, 32, 1), "box": (48, 32, 10), "gone": (32, 1)}
 BATCH = 2048  # cases
@@ -24,7 +24,7 @@ PLACE_WEIGHT = 6.0  # of a box's IoU with its label, against the answers' cross-
 Batch = tuple[Tensor, ...]  # the inputs, and then what the loss needs
 
 
-def fit(name: str, lessons: Sequence[Lessons], steps: int, seed: int) -> Network:
+def fit(name: str, lessons: Sequence[Lessons], steps: int, seed: int) -> Perceptron:
     torch.manual_seed(seed)
     random = np.random.default_rng(seed)
     make, loss = {
@@ -42,7 +42,7 @@ def descend(
     steps: int,
     random: np.random.Generator,
     noisy: int = 0,
-) -> Network:
+) -> Perceptron:
     """The last `noisy` features get `SCENE_NOISE`."""
     sample = torch.cat([batch[0] for batch in batches[:50]]).float()
     mean = sample.mean(dim=0)
@@ -63,7 +63,7 @@ def descend(
     with torch.no_grad():  # the standardisation becomes part of the first layer
         layers[0].weight /= deviation
         layers[0].bias -= layers[0].weight @ mean
-        return Network(tuple(torch.vstack([layer.weight.T, layer.bias]).numpy() for layer in layers))
+        return Perceptron(tuple(torch.vstack([layer.weight.T, layer.bias]).numpy() for layer in layers))
 
 
 def _pair_batches(lessons: Sequence[Lessons], random: np.random.Generator) -> list[Batch]:

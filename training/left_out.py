@@ -24,8 +24,8 @@ from parallel import mapped
 from sources import FRAME, KINDS, Source
 
 from ultralytics_reid_plus.common.settings import read_settings
-from ultralytics_reid_plus.core.judge import Judge
-from ultralytics_reid_plus.core.network import Networks
+from ultralytics_reid_plus.core.motion.networks import MotionNetworks
+from ultralytics_reid_plus.core.motion.perceptron import Networks
 from ultralytics_reid_plus.core.parameters import Parameters
 from ultralytics_reid_plus.evaluation.pairing import quick_scores
 
@@ -35,7 +35,9 @@ def scores(source: Source, networks: Networks, stride: int) -> list[float]:
     settings = read_settings({})
     params = Parameters()
     numbers = np.arange(1, source.length + 1, stride)
-    results = teacher.played(episodes.of_frames(source, numbers), Judge(networks, settings, params), settings, params)
+    results = teacher.played(
+        episodes.of_frames(source, numbers), MotionNetworks(networks, settings, params), settings, params
+    )
     shown = [result.rows for result in results]
     frames = np.repeat(numbers, [len(rows) for rows in shown])
     rows = np.concatenate(shown)

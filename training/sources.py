@@ -12,12 +12,12 @@ from pathlib import Path
 import numpy as np
 from parallel import mapped
 
-from ultralytics_reid_plus.appearance.camera import CameraMotion
+from ultralytics_reid_plus.appearance.camera_motion import CameraMotion
 from ultralytics_reid_plus.common.arrays import Floats
-from ultralytics_reid_plus.common.detector import detect, load_detector
-from ultralytics_reid_plus.common.video import Video
 from ultralytics_reid_plus.core.solver import choose
+from ultralytics_reid_plus.detection.detector import detect, load_detector
 from ultralytics_reid_plus.evaluation.pairing import overlapping
+from ultralytics_reid_plus.formats.video import Video
 
 # A kind is left out as a whole: its folders of paths, and its clips.
 KINDS = {

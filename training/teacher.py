@@ -18,18 +18,17 @@ from sources import BOX, FIT, LABEL, OWNER, SCORE, SECOND
 
 from ultralytics_reid_plus.common.arrays import Floats, Ints, Records
 from ultralytics_reid_plus.common.settings import Settings
-from ultralytics_reid_plus.core import metric
-from ultralytics_reid_plus.core.batch import Frame
 from ultralytics_reid_plus.core.clock import Tick
-from ultralytics_reid_plus.core.detections import read_detections
 from ultralytics_reid_plus.core.engine import Engine
-from ultralytics_reid_plus.core.judge import Judge, Situation
-from ultralytics_reid_plus.core.network import Networks
+from ultralytics_reid_plus.core.identity import scores
+from ultralytics_reid_plus.core.motion.detections import read_detections
+from ultralytics_reid_plus.core.motion.networks import MotionNetworks, Situation
+from ultralytics_reid_plus.core.motion.perceptron import Networks
 from ultralytics_reid_plus.core.parameters import Parameters
-from ultralytics_reid_plus.core.rehearsal import NoEncoders
 from ultralytics_reid_plus.core.result import Result
 from ultralytics_reid_plus.core.solver import choose
-from ultralytics_reid_plus.core.stream import Stream
+from ultralytics_reid_plus.core.stream import Stream, StreamFrame
+from ultralytics_reid_plus.tracker.warm_up import NoEncoders
 
 MEMORY_SECONDS = 0.4  # over which a track's object changes with its boxes
 RETURN_SECONDS = 3.0  # within which an object has not gone, unless it comes back to the very spot
@@ -68,17 +67,17 @@ class Lessons(NamedTuple):
     gone: list[GoneCases]
 
 
-def played(episode: Episode, judge: Judge, settings: Settings, params: Parameters) -> Iterator[Result]:
+def played(episode: Episode, judge: MotionNetworks, settings: Settings, params: Parameters) -> Iterator[Result]:
     """Track an episode by motion alone."""
     engine = Engine(settings, params, judge)
-    stream = Stream(settings, params, metric.shipped(), NoEncoders(CLASSES))
+    stream = Stream(settings, params, scores.shipped(), NoEncoders(CLASSES))
     shape = episode.size and episode.size[::-1]
     before = -episode.seconds[1] if len(episode.seconds) > 1 else -1.0
     for second, boxes, table, movement in episode.frames():
         found = read_detections(table, shape, CLASSES, settings, params)
         if isinstance(judge, Teacher):
             judge.begin(boxes[found["index"]])
-        yield from engine.step([stream], [Frame(found, Tick(second, second - before), movement)])
+        yield from engine.step([stream], [StreamFrame(found, Tick(second, second - before), movement)])
         before = second
 
 
@@ -90,7 +89,7 @@ def lessons(episode: Episode, networks: Networks | None, settings: Settings, ran
     return teacher.lessons
 
 
-class Teacher(Judge):
+class Teacher(MotionNetworks):
     """Without `networks`, as in the first round, overlap and score decide."""
 
     def __init__(

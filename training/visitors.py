@@ -12,8 +12,8 @@ from numpy.random import Generator
 from simulation import spread
 
 from ultralytics_reid_plus.common.arrays import Bools, Floats, Ints
-from ultralytics_reid_plus.core.camera import Cohort
-from ultralytics_reid_plus.core.metric import Metric
+from ultralytics_reid_plus.core.identity.camera import Cohort
+from ultralytics_reid_plus.core.identity.scores import Metric
 from ultralytics_reid_plus.core.parameters import Parameters
 from ultralytics_reid_plus.core.tracklet import HERE, Tracklet, pooled
 
@@ -101,7 +101,7 @@ class _Day:
         known: dict[int, Tracklet] = {}
         if self._elsewhere:
             for who in waiting[: min(random.choice([1, 2, 3, 3, 3, 4, 6, 10, 30]), len(waiting) - 1)]:
-                known[who] = self._look(self._views(who, random.choice([1, 2, 3, 3, 5, 8]), ELSEWHERE), who + 1)
+                known[who] = self._appearance(self._views(who, random.choice([1, 2, 3, 3, 5, 8]), ELSEWHERE), who + 1)
             self._metric.cohorts = {ELSEWHERE: Cohort.of(list(known.values()))}
             waiting = waiting[len(known) :]
         closed = random.random() < (0.2 if self._variety == 1 else 0.5)  # only a few ever come
@@ -111,10 +111,10 @@ class _Day:
         if not closed and random.random() < 0.4:  # a crowd has passed before
             for _ in range(min(round(spread(random, 30, 400)), len(waiting) - 15)):
                 who = waiting.pop()
-                look = self._look(self._views(who, self._count(), HERE), who + 1)
-                self._metric.camera.meet(look)
+                appearance = self._appearance(self._views(who, self._count(), HERE), who + 1)
+                self._metric.camera.meet(appearance)
                 if not self._elsewhere:
-                    known[who] = look
+                    known[who] = appearance
         for number in range(round(spread(random, 3, 70))):
             able = [who for who in known if self._unused[who]]
             if able and len(waiting) > 2 and (number < 5 or random.random() < 0.35):
@@ -128,7 +128,7 @@ class _Day:
             id = who + 1 if not returning or random.random() < self._linked else 10_000 + number
             self._learn(who, id, views, present)
             if not self._elsewhere and id == who + 1:
-                known[who] = self._look([known[who], *views] if returning else views, id)
+                known[who] = self._appearance([known[who], *views] if returning else views, id)
         if not lessons:
             return None
         plain = self._photos and _is_default(self._source) and not (self._spoiled or self._night) and self._variety == 1
@@ -146,8 +146,8 @@ class _Day:
         views = [self._views(who, count, HERE) for who in asked]
         first = min(first, *map(len, views))  # or else few views would tell who has been here before
         scale = 1 if random.random() < 0.8 else spread(random, 1, 8)  # a long stay in one pose
-        looks = [self._look(own[:first], 0) for own in views]
-        seen = [look._replace(time=self._gap, weight=scale * look.weight) for look in looks]
+        appearances = [self._appearance(own[:first], 0) for own in views]
+        seen = [appearance._replace(time=self._gap, weight=scale * appearance.weight) for appearance in appearances]
         self._unused = unused
         chosen, stands_for = self._candidates(seen, known, asked[0])
         features = self._metric.features(seen, [known[other] for other in chosen])
@@ -160,7 +160,7 @@ class _Day:
         """The one who has come, the lookalikes of each visit and a few others, and how many each pair stands for."""
         others = self._random.permutation([who for who in known if who != own]).astype(int)
         means = np.array([known[who].mean for who in (own, *others.tolist())])[1:]
-        cosines = np.array([look.mean for look in seen]) @ means.T / np.linalg.norm(means, axis=1)
+        cosines = np.array([appearance.mean for appearance in seen]) @ means.T / np.linalg.norm(means, axis=1)
         nearest = np.argsort(-cosines, axis=1).argsort(axis=1) < NEAREST
         taken = nearest.any(axis=0) | (np.arange(len(others)) < OTHERS)
         sampled = max(len(others) - NEAREST, 0) / max(taken.sum() - NEAREST, 1)
@@ -172,12 +172,12 @@ class _Day:
         others = list(present.values())[-self._crowd :] if self._random.random() < self._together else []
         for place in range(1, min(len(views), 5)):
             if self._random.random() < 0.7:
-                self._metric.camera.learn(views[place].mean, self._look(views[:place], 0).vector, others)
-        look = self._look(views, id)
-        present[who] = look.vector
-        self._metric.camera.meet(look)
+                self._metric.camera.learn(views[place].mean, self._appearance(views[:place], 0).vector, others)
+        appearance = self._appearance(views, id)
+        present[who] = appearance.vector
+        self._metric.camera.meet(appearance)
 
-    def _look(self, views: Sequence[Tracklet], id: int) -> Tracklet:
+    def _appearance(self, views: Sequence[Tracklet], id: int) -> Tracklet:
         return pooled(views)._replace(id=id, time=0.0)
 
     def _views(self, who: int, count: int, camera: str) -> list[Tracklet]:

@@ -8,12 +8,12 @@ from .activation import activate as _activate
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .appearance.encoder import ReIDPlus
-    from .core.assignment import match_batch
     from .gallery.api import Gallery
     from .plugin.botsort import BOTSORTReIDPlus
     from .profiling.profiler import PipelineProfiler
     from .recordings.api import track_recordings
     from .tracker.api import Tracker
+    from .tracker.match_batch import match_batch
 
 __all__ = ["BOTSORTReIDPlus", "Gallery", "PipelineProfiler", "ReIDPlus", "Tracker", "match_batch", "track_recordings"]
 
@@ -23,7 +23,7 @@ _HOMES = {
     "PipelineProfiler": "profiling.profiler",
     "ReIDPlus": "appearance.encoder",
     "Tracker": "tracker.api",
-    "match_batch": "core.assignment",
+    "match_batch": "tracker.match_batch",
     "track_recordings": "recordings.api",
 }
 

@@ -13,12 +13,13 @@ from typing import NamedTuple
 import torch
 
 from . import activation
-from .appearance import download, loading, onnx_runtime
+from .appearance.models import download, loading
+from .appearance.runtimes import onnx_runtime
 from .common import paths
 from .common.settings import AUTO, DETECTOR, DINOV2, OTHER_CLASSES, TRACKER_TYPE, ModelChoice, read_settings
-from .core.rehearsal import rehearse
-from .gallery.index import MOST_RECENT
+from .gallery.live.index import MOST_RECENT
 from .plugin.specs import read_tracker_file
+from .tracker.warm_up import rehearse
 
 BOTH_OPENMPS = (
     "import torch, faiss; rows = (torch.rand(999, 99) @ torch.rand(99, 99)).numpy(); faiss.knn(rows, rows, 1)"

@@ -13,7 +13,7 @@ from ultralytics.trackers.utils.reid import ReID
 
 from ultralytics_reid_plus import ReIDPlus
 from ultralytics_reid_plus.appearance.crops import cut
-from ultralytics_reid_plus.common.images import as_bgr
+from ultralytics_reid_plus.formats.images import as_bgr
 
 CROPS = [clothes(who, 20 + 3 * who, 50 + who) for who in range(20)]
 

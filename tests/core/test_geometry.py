@@ -6,10 +6,11 @@ from scipy.optimize import linear_sum_assignment
 
 from ultralytics_reid_plus.common.classes import Classes
 from ultralytics_reid_plus.common.settings import read_settings
-from ultralytics_reid_plus.core import association, geometry, solver
-from ultralytics_reid_plus.core.assignment import iou
-from ultralytics_reid_plus.core.detections import read_detections
+from ultralytics_reid_plus.core import geometry, solver
+from ultralytics_reid_plus.core.motion import association
+from ultralytics_reid_plus.core.motion.detections import read_detections
 from ultralytics_reid_plus.core.parameters import Parameters
+from ultralytics_reid_plus.tracker.match_batch import iou
 
 
 @pytest.mark.parametrize("count", [0, 7, 400])

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from processes import python
+from processes import HELPERS, python
 from scenes import RATE, RETURN, Figure, boxes, draw, empty, step, together, walk
 
 from ultralytics_reid_plus import ReIDPlus, Tracker
-from ultralytics_reid_plus.core.network import Network
-from ultralytics_reid_plus.gallery.cache import Cache
+from ultralytics_reid_plus.core.motion.perceptron import Perceptron
+from ultralytics_reid_plus.gallery.live.cache import Cache
 
 SETTINGS = {"model": "colour", "frame_rate": RATE}
 SCRIPTS = {"door": RETURN, "yard": together(walk(2, 60, 400, 5), walk(3, 400, 60, 5)), "shed": walk(4, 60, 90, 2)}
@@ -74,7 +74,7 @@ def test_in_one_pass_over_crowds_each_stream_gets_the_very_numbers_that_it_would
 
 
 def test_a_network_runs_once_for_all_streams_and_gives_what_blas_gives(monkeypatch):
-    calls, run = [], Network.case_by_case
+    calls, run = [], Perceptron.case_by_case
 
     def checked(network, inputs):
         calls.append(len(inputs))
@@ -84,7 +84,7 @@ def test_a_network_runs_once_for_all_streams_and_gives_what_blas_gives(monkeypat
     tracker = Tracker(SETTINGS)
     frames = {str(n): frame(SCRIPTS["yard"][0])[:2] for n in range(5)}
     tracker.step_many(frames)
-    monkeypatch.setattr(Network, "case_by_case", checked)
+    monkeypatch.setattr(Perceptron, "case_by_case", checked)
     tracker.step_many(frames)
     assert calls == [10, 10]  # the pairs, and the boxes
 
@@ -172,7 +172,7 @@ def test_a_profile_has_a_file_for_each_stream_even_if_they_take_turns(capsys):
 def test_a_later_start_compiles_nothing_and_no_frame_does():
     Tracker(SETTINGS)
     code = f"""
-import sys; sys.path.insert(0, {str(Path(__file__).parents[1])!r})
+import sys; sys.path.insert(0, {str(HELPERS)!r})
 from numba.core import event
 from scenes import RETURN, play, tracker
 with event.install_recorder("numba:compile") as recorder:

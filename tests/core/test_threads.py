@@ -6,7 +6,7 @@ import threadpoolctl
 from scenes import RETURN, play
 
 from ultralytics_reid_plus.common import blas
-from ultralytics_reid_plus.core.metric import Metric
+from ultralytics_reid_plus.core.identity.scores import Metric
 
 
 def threads():

@@ -7,7 +7,7 @@ from commands import refusal, reidplus
 from labelled import sequence
 from scenes import TINY
 
-from ultralytics_reid_plus.common.labels import read_labels
+from ultralytics_reid_plus.formats.mot import read_labels
 
 OURS = "botsort_reidplus.yaml,model=colour,hold=0"
 CLEAN = "1,1,10.5,20,30,40,1,1\n2,1,11.5,20,30,40,0,1\n"

@@ -11,8 +11,8 @@ from commands import refusal, reidplus
 from labelled import sequence
 from scenes import RETURN, config, empty, scripted_model, together, walk, write_video
 
-from ultralytics_reid_plus.common.detector import coco_names
 from ultralytics_reid_plus.common.settings import read_settings
+from ultralytics_reid_plus.detection.detector import coco_names
 from ultralytics_reid_plus.evaluation import mistakes, pairing, replay
 
 OURS = "botsort_reidplus.yaml,model=colour"

@@ -13,7 +13,7 @@ from commands import reidplus
 from processes import run
 from scenes import CAT, scripted_model, write_video
 
-from ultralytics_reid_plus.appearance.download import DEFAULT_FILE, DEFAULT_REVISION
+from ultralytics_reid_plus.appearance.models.download import DEFAULT_FILE, DEFAULT_REVISION
 from ultralytics_reid_plus.demo import clip
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

@@ -12,7 +12,7 @@ from galleries import listed
 from processes import python, run
 from scenes import write_video
 
-from ultralytics_reid_plus.appearance.download import DEFAULT_FILE, DEFAULT_REVISION
+from ultralytics_reid_plus.appearance.models.download import DEFAULT_FILE, DEFAULT_REVISION
 from ultralytics_reid_plus.demo import clip
 
 README = Path(__file__).parents[2].joinpath("README.md").read_text(encoding="utf-8")

@@ -11,8 +11,8 @@ from models import write_onnx
 from scenes import CAT, DOG, RATE, clothes, config, draw, empty, play, scripted_model, step, together, tracker, walk
 
 from ultralytics_reid_plus import Gallery, ReIDPlus, Tracker
-from ultralytics_reid_plus.gallery import sightings
-from ultralytics_reid_plus.gallery.records import unpack
+from ultralytics_reid_plus.gallery.store import sightings
+from ultralytics_reid_plus.gallery.store.records import unpack
 
 SETTINGS = {"model": "colour", "frame_rate": RATE}
 
@@ -41,9 +41,9 @@ def test_a_corrected_swap_leaves_no_vector_of_the_other_object(address):
     before, after = (together(walk(a, 200, 200, 5), walk(b, 260, 260, 5)) for a, b in ((0, 1), (1, 0)))
     ids = play(before + empty(0.5) + after, ours)
     ours.close()
-    looks = ReIDPlus("colour").predict_batch([clothes(0), clothes(1)])
+    appearances = ReIDPlus("colour").predict_batch([clothes(0), clothes(1)])
     for id, blob, weights in sql(address, "SELECT id, learned, weights FROM reidplus_views"):
-        assert (unpack(blob, len(weights) // 4) @ looks[id - 1]).min() > 0.95
+        assert (unpack(blob, len(weights) // 4) @ appearances[id - 1]).min() > 0.95
     assert (ids[0][-1], ids[1][-1]) == (1, 2)
 
 
@@ -64,7 +64,7 @@ def test_memory_in_any_case_makes_no_file(word):
 
 
 def test_a_folder_of_images_is_stored_when_track_returns(monkeypatch):
-    monkeypatch.setattr("ultralytics_reid_plus.gallery.sync.PERIOD", 3.0)
+    monkeypatch.setattr("ultralytics_reid_plus.gallery.live.sync.PERIOD", 3.0)
     Path("lapse").mkdir()
     for number, figures in enumerate(script := walk(0, 100, 120, 1)):
         cv2.imwrite(f"lapse/{number}.png", draw(figures))

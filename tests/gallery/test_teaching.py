@@ -13,14 +13,17 @@ import pytest
 from commands import refusal, reidplus
 from galleries import enroll, eventually, listed, sql
 from models import write_onnx
+from processes import HELPERS
 from scenes import CAT, RATE, Figure, clothes, draw, empty, step, together, walk
 from ultralytics.engine.results import Boxes
 
 from ultralytics_reid_plus import Gallery, Tracker
-from ultralytics_reid_plus.appearance import choice, colour, loading
-from ultralytics_reid_plus.gallery import photos, schema
-from ultralytics_reid_plus.gallery.postgres import PostgresDatabase
-from ultralytics_reid_plus.gallery.sqlite import SqliteDatabase
+from ultralytics_reid_plus.appearance import colour, pool
+from ultralytics_reid_plus.appearance.models import loading
+from ultralytics_reid_plus.gallery import photos
+from ultralytics_reid_plus.gallery.store import schema
+from ultralytics_reid_plus.gallery.store.postgres import PostgresDatabase
+from ultralytics_reid_plus.gallery.store.sqlite import SqliteDatabase
 
 SETTINGS = {"model": "colour", "frame_rate": RATE}
 MISO, TOFU, OTHER = 0, 1, 2
@@ -174,7 +177,7 @@ def test_the_users_own_classes_get_the_model_of_their_kind(monkeypatch):
 
 def test_a_live_stream_goes_on_by_motion_while_its_model_loads(monkeypatch):
     arrived = threading.Event()
-    monkeypatch.setattr(choice.loading, "require", lambda *_: arrived.wait(30) and colour.load())
+    monkeypatch.setattr(pool.loading, "require", lambda *_: arrived.wait(30) and colour.load())
     ours, cat = Tracker({"frame_rate": "live"}), [Figure(0, 100, cls=CAT)]
     for _ in range(3):
         result = step(ours, cat)
@@ -187,7 +190,7 @@ def test_a_live_stream_goes_on_by_motion_while_its_model_loads(monkeypatch):
 def test_format_1_migrates_whole_in_both_databases(address, monkeypatch):
     tables = ("counters", "classes", "identities", "views", "sightings", "gone")
     with closing(sqlite3.connect(":memory:")) as old:
-        old.executescript(Path(__file__).with_name("format_1.sql").read_text())
+        old.executescript((HELPERS / "format_1.sql").read_text())
         stored = {table: old.execute(f"SELECT * FROM reidplus_{table}").fetchall() for table in tables}
     with monkeypatch.context() as patch:
         patch.setattr(schema, "MIGRATIONS", schema.MIGRATIONS[:1])
@@ -271,9 +274,9 @@ def test_every_stored_visit_has_a_picture_and_a_vector(address):
 
 def test_what_a_gallery_learns_does_not_depend_on_its_writers_timing(monkeypatch):
     def learned(address, period):
-        monkeypatch.setattr("ultralytics_reid_plus.gallery.sync.PERIOD", period)
+        monkeypatch.setattr("ultralytics_reid_plus.gallery.live.sync.PERIOD", period)
         clock = itertools.count(1.8e9, 0.003 / period)
-        monkeypatch.setattr("ultralytics_reid_plus.gallery.session.time", SimpleNamespace(time=clock.__next__))
+        monkeypatch.setattr("ultralytics_reid_plus.gallery.live.session.time", SimpleNamespace(time=clock.__next__))
         random = np.random.default_rng(0)
         visit(address, MISO, TOFU, paint=lambda figures: draw(figures) // 2 + random.integers(0, 60, 3, np.uint8))
         return sql(address, "SELECT learned, weights FROM reidplus_views ORDER BY id")

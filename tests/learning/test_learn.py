@@ -14,7 +14,7 @@ from labelled import footage
 from scenes import RATE, Figure, background, config, empty, play, together, tracker, walk, write_video
 
 from ultralytics_reid_plus import ReIDPlus
-from ultralytics_reid_plus.appearance.checkpoints import Network
+from ultralytics_reid_plus.appearance.models.checkpoints import EncoderNetwork
 from ultralytics_reid_plus.appearance.preprocessing import Preprocessing
 from ultralytics_reid_plus.learning import api, labelled, picks, rounds, tracked
 from ultralytics_reid_plus.learning.lessons import Lessons
@@ -66,7 +66,7 @@ def quick(monkeypatch):
                 (torch.nn.Conv2d(a, b, 3, 2), torch.nn.BatchNorm2d(b), torch.nn.ReLU()) for a, b in [(3, 8), (8, 16)]
             ]
         layers = [*itertools.chain(*blocks), torch.nn.AdaptiveAvgPool2d(1), torch.nn.Flatten()]
-        return Network(torch.nn.Sequential(*layers).eval(), Preprocessing())
+        return EncoderNetwork(torch.nn.Sequential(*layers).eval(), Preprocessing())
 
     steps = []
     learn = Student.learn
@@ -171,12 +171,12 @@ def test_mot_labels_give_the_crops_of_each_id_and_no_more_than_the_bound(monkeyp
 
 
 def test_sure_joins_become_positives_but_never_of_two_that_were_together():
-    looks = np.eye(3)[[0, 1, 0, 1, 2, 2]]  # of six pieces. The last two are twins
+    appearances = np.eye(3)[[0, 1, 0, 1, 2, 2]]  # of six pieces. The last two are twins
     apart = np.zeros((6, 6), bool)
     apart[[0, 2, 4, 4], [1, 3, 5, 0]] = True
     owners = np.arange(6).repeat(8)
     random = np.random.default_rng(0)
-    vectors = looks[owners] + random.normal(0, 0.05, (48, 3)) + np.tile(np.linspace(-0.1, 0.1, 8), 6)[:, None]
+    vectors = appearances[owners] + random.normal(0, 0.05, (48, 3)) + np.tile(np.linspace(-0.1, 0.1, 8), 6)[:, None]
 
     def positives(lessons):
         batches = [lessons.draw() for _ in range(10)]

@@ -4,7 +4,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from processes import python, run
+from processes import HELPERS, python, run
 from scenes import RETURN, config, scripted_model, write_video
 from ultralytics.trackers import track
 
@@ -72,7 +72,7 @@ def test_other_trackers_of_the_entry_point_group_load_and_a_broken_one_only_warn
 
 def test_stock_trackers_give_the_same_rows():
     code = f"""
-import sys; sys.path.insert(0, {str(Path(__file__).parents[1])!r})
+import sys; sys.path.insert(0, {str(HELPERS)!r})
 from scenes import *
 for name in ("botsort.yaml", "bytetrack.yaml", "tracktrack.yaml"):
     for result in scripted_model(RETURN).track({write_video(RETURN)!r}, tracker=name):
@@ -134,7 +134,7 @@ def test_one_import_cures_a_notebook_in_which_it_was_just_installed():
     code = f"""
 import sys; sys.path[:] = {sys.path!r}
 from ultralytics import YOLO
-model = YOLO({str(Path(__file__).parents[1] / "tiny.yaml")!r})
+model = YOLO({str(HELPERS / "tiny.yaml")!r})
 for _ in range(2):
     try:
         model.track(__import__("numpy").zeros((32, 32, 3), "uint8"), tracker="botsort_reidplus.yaml", imgsz=32)

@@ -29,7 +29,7 @@ from scenes import (
 )
 from ultralytics import YOLO
 
-from ultralytics_reid_plus.appearance.onnx_runtime import OnnxRuntime
+from ultralytics_reid_plus.appearance.runtimes.onnx_runtime import OnnxRuntime
 
 
 @pytest.fixture

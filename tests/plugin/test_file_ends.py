@@ -8,7 +8,7 @@ from scenes import Figure, config, draw, empty, scripted_model, walk, write_vide
 from videos import damage, film
 
 from ultralytics_reid_plus import Gallery
-from ultralytics_reid_plus.common.video import Video
+from ultralytics_reid_plus.formats.video import Video
 from ultralytics_reid_plus.tracker.pipeline import Pipeline
 
 pytestmark = pytest.mark.usefixtures("reading")

@@ -7,7 +7,7 @@ import pytest
 from scenes import Figure, config, draw, scripted_model
 from videos import browser_seconds, browser_webm, film
 
-from ultralytics_reid_plus.common.video import Video
+from ultralytics_reid_plus.formats.video import Video
 
 SECONDS = browser_seconds(8)
 

@@ -11,7 +11,7 @@ import psutil
 import pytest
 import torch
 from models import write_onnx
-from processes import run
+from processes import HELPERS, run
 from scenes import (
     RATE,
     RETURN,
@@ -192,7 +192,7 @@ def test_one_model_alternates_between_ours_a_stock_tracker_and_predict():
 def test_in_forked_and_spawned_workers():
     Path("main.py").write_text(f"""
 import multiprocessing, sys
-sys.path.insert(0, {str(Path(__file__).parents[1])!r})
+sys.path.insert(0, {str(HELPERS)!r})
 from scenes import *
 
 def work(name):

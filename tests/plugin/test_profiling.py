@@ -4,17 +4,17 @@ from types import SimpleNamespace
 
 import pytest
 from models import write_onnx
-from processes import python
+from processes import HELPERS, python
 from scenes import RETURN, config, draw, play, scripted_model, tracker, walk, write_video
 from ultralytics.data.loaders import LoadImagesAndVideos
 from ultralytics.engine.predictor import BasePredictor
 from ultralytics.engine.results import Results
 
 from ultralytics_reid_plus import ReIDPlus
-from ultralytics_reid_plus.appearance import encoders
-from ultralytics_reid_plus.appearance.camera import CameraMotion
-from ultralytics_reid_plus.core import features
-from ultralytics_reid_plus.core.identify import Identifier
+from ultralytics_reid_plus.appearance import pool
+from ultralytics_reid_plus.appearance.camera_motion import CameraMotion
+from ultralytics_reid_plus.core.identity.stage import IdentityStage
+from ultralytics_reid_plus.core.motion import features
 from ultralytics_reid_plus.plugin.sources import source_names
 from ultralytics_reid_plus.profiling.meter import STAGES
 
@@ -36,10 +36,10 @@ def summaries(capsys):
         ("between_frames", LoadImagesAndVideos, "__next__"),
         ("detection", BasePredictor, "inference"),
         ("camera_motion", CameraMotion, "measure"),
-        ("quality_filter", encoders, "sharpness"),
+        ("quality_filter", pool, "sharpness"),
         ("extractor", ReIDPlus, "predict_batch"),
         ("association", features, "of_tracks"),
-        ("matcher", Identifier, "identify"),
+        ("matcher", IdentityStage, "identify"),
         ("rendering", Results, "plot"),
         ("other", Results, "__getitem__"),
     ],
@@ -123,7 +123,7 @@ def test_a_per_frame_loop_prints_at_close(capsys):
 
 def test_a_per_frame_loop_prints_at_exit():
     code = f"""
-import sys; sys.path.insert(0, {str(Path(__file__).parents[1])!r})
+import sys; sys.path.insert(0, {str(HELPERS)!r})
 from scenes import *
 model = scripted_model(RETURN)
 for figures in RETURN[:3]:

@@ -9,7 +9,7 @@ from galleries import listed, sql
 from runs import DOOR, YARD, track
 from scenes import config, scripted_model, walk
 
-from ultralytics_reid_plus.common import recording
+from ultralytics_reid_plus.formats import recording
 
 
 def sightings(address):

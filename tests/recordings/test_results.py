@@ -14,7 +14,7 @@ from scenes import Figure, draw, empty, together, walk
 from videos import film
 
 from ultralytics_reid_plus import track_recordings
-from ultralytics_reid_plus.recordings import first_pass, reels
+from ultralytics_reid_plus.recordings.tracking import first_pass, reels
 
 LOOKALIKES = together(*(empty(wait) + walk(0, 40, 440, 6, y=60 + 120 * (wait % 2)) for wait in range(4)))
 PLACES = """door:

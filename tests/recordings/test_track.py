@@ -17,7 +17,7 @@ from runs import DOOR, TABLES, YARD, arguments, outputs, table, track
 from scenes import RATE, Figure, config, draw, empty, together, walk
 
 from ultralytics_reid_plus import Gallery, track_recordings
-from ultralytics_reid_plus.recordings import first_pass
+from ultralytics_reid_plus.recordings.tracking import first_pass
 
 
 def test_two_cameras_give_ids_in_order_of_appearance_and_a_row_for_each_stay():

@@ -16,8 +16,9 @@ import pytest
 import rtsp
 from processes import serving
 
-from ultralytics_reid_plus.common import live, log, urls
-from ultralytics_reid_plus.common.live import Live, webcam_frames
+from ultralytics_reid_plus.common import log
+from ultralytics_reid_plus.formats import live, urls
+from ultralytics_reid_plus.formats.live import Live, webcam_frames
 from ultralytics_reid_plus.watching.cameras import read_cameras
 
 PASSWORD = "1#d/?@x+%z"

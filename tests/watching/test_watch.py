@@ -21,7 +21,7 @@ from commands import call, refusal
 from galleries import enroll, eventually, listed
 from hypothesis import given
 from hypothesis import strategies as st
-from processes import serving
+from processes import HELPERS, serving
 from scenes import HEIGHT, RATE, TINY, WIDTH, config, draw, figure_finder, walk, write_video
 from webhooks import receiver
 
@@ -195,7 +195,7 @@ def test_a_camera_is_killed_stalls_and_changes_its_size_while_another_goes_on_un
     code += "detecting.load_detector = lambda name: scenes.figure_finder(); cli.main()"
     words = ["watch", f"door={camera.url}", yard, "--places", "places.yaml", "--timeout", "2"]
     words += ["--tracker", config(gallery="home.db", visit_gap=1.5)]
-    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
+    environment = os.environ | {"PYTHONPATH": str(HELPERS)}
     with Path("errors").open("w") as errors:
         command = [sys.executable, "-c", code, *words]
         process = subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=errors, text=True)

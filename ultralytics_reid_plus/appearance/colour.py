@@ -8,7 +8,7 @@ import numpy as np
 
 from ..common.arrays import Floats
 from .preprocessing import PLAIN
-from .runtime import Model
+from .runtimes.base import Model
 
 HEIGHT, WIDTH, BANDS, LEVELS = 48, 16, 6, 5
 CHROMA_RANGE = 0.25  # clothes and paint are rarely more saturated, so the bins are spent within it

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from ..common.arrays import Pixels
-from ..common.images import bgr_part
+from ..formats.images import bgr_part
 
 Window = tuple[float, float, int, int, float]
 DETAIL = 256  # pixels: a crop that has to be converted is not thinned below this

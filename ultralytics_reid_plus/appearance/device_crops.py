@@ -14,7 +14,7 @@ import numpy as np
 import torch
 
 from ..common.arrays import Pixels
-from ..common.images import as_bgr
+from ..formats.images import as_bgr
 from .crops import Window
 from .preprocessing import LETTERBOX_GREY, Preprocessing
 

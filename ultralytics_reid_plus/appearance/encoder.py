@@ -13,13 +13,14 @@ from ultralytics.trackers.utils.reid import ReID
 
 from ..common import log
 from ..common.arrays import Floats, Pixels
-from ..common.images import as_bgr, checked
 from ..common.measurements import same_vectors
 from ..common.settings import defaults, read_choice
-from . import device_crops, loading
+from ..formats.images import as_bgr, checked
+from . import device_crops
 from .crops import DETAIL, cut, window
-from .runtime import Model, ModelError, Runtime, padded_size, run_padded, unit_rows
-from .torch_runtime import TorchRuntime
+from .models import loading
+from .runtimes.base import Model, ModelError, Runtime, padded_size, run_padded, unit_rows
+from .runtimes.torch_runtime import TorchRuntime
 
 
 class Encoded(NamedTuple):

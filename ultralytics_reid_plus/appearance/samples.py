@@ -9,7 +9,7 @@ from PIL import Image
 from ultralytics.utils import ASSETS
 
 from ..common.arrays import Pixels
-from ..common.images import as_bgr
+from ..formats.images import as_bgr
 
 _PEOPLE = {
     "bus.jpg": [(50, 398, 247, 903), (222, 406, 346, 860), (670, 392, 810, 878), (0, 552, 66, 873)],

@@ -13,7 +13,8 @@ import typer
 
 from ..common import paths
 from ..common.log import redacted
-from . import correct, demo, doctor, evaluate, export, gallery, learn, profile, track, tune, watch
+from . import correct, doctor, gallery, learn, track, watch
+from .tools import demo, evaluate, export, profile, tune
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (

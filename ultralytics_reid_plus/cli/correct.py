@@ -30,7 +30,7 @@ def correct(
     Example: reidplus correct day1 merge 9 4
     """
     from ..common.settings import suggestion
-    from ..recordings.correcting import Corrector, correcting
+    from ..recordings.correct import Corrector, correcting
 
     if action not in USAGE:
         hint = suggestion(action, list(USAGE)) or f" Give one of: {', '.join(USAGE)}."

@@ -12,7 +12,7 @@ from .options import Device, Json
 
 if TYPE_CHECKING:
     from ..gallery.api import Gallery
-    from ..gallery.records import Listing
+    from ..gallery.store.records import Listing
 
 app = typer.Typer(no_args_is_help=True, help="Look at and change a gallery.\n\nExample: reidplus gallery list home.db")
 
@@ -216,12 +216,12 @@ def reencode(
     Example: reidplus gallery reencode pets.db new.db --model cats.onnx
     """
     from ..common.settings import read_settings
-    from ..gallery import reencoding
+    from ..gallery import reencode
     from ..plugin.specs import gallery_keys
 
     keys = gallery_keys(model) if _is_yaml(model) else {"model": model}
     settings = read_settings(keys | {"gallery": address, "device": device})
-    done = reencoding.reencode(address, output.expanduser(), settings, cls or [])
+    done = reencode.reencode(address, output.expanduser(), settings, cls or [])
     typer.echo(f"Wrote {output}, with {done.identities} identities and {done.visits} visits encoded anew.")
     notes = {
         "These visits had no picture. They are kept, but teach nothing": [f"v{n}" for n in done.unpictured_visits],
@@ -250,15 +250,15 @@ def _opened(address: str, model: str = "auto", create: bool = False, **options: 
 
 
 def _fields(listing: "Listing") -> dict[str, Any]:
-    from ..common.pages import local_time
+    from ..results.pages import local_time
 
     times = {key: local_time(getattr(listing, key)) or None for key in ("first_seen", "last_seen")}
     return {"class" if key == "cls" else key: value for key, value in (listing._asdict() | times).items()}
 
 
 def _print(rows: list[dict[str, Any]], as_json: bool) -> None:
-    from ..common.recording import clock_text
-    from ..common.tables import ascii_table
+    from ..formats.recording import clock_text
+    from ..formats.tables import ascii_table
 
     if as_json or not rows:
         typer.echo(json.dumps(rows, indent=1) if as_json else "No identities.")

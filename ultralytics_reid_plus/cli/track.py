@@ -50,7 +50,7 @@ def track(
     """
     from ..plugin.specs import read_tracker_spec
     from ..recordings.api import track_recordings
-    from ..recordings.workers import processes
+    from ..recordings.tracking.workers import processes
 
     keys = {"gallery": gallery, "camera": camera or None, "visit_gap": gap, "device": device}
     settings = read_tracker_spec(tracker, {key: value for key, value in keys.items() if value is not None})

@@ -35,3 +35,11 @@ def each_with(vectors: Floats, vector: Floats) -> Floats:
     """`vectors @ vector`."""
     products: Floats = np.einsum("ij,j->i", vectors, vector)
     return products
+
+
+def exact_search(vectors: Floats, query: Floats, count: int) -> list[tuple[int, float]]:
+    """The nearest rows, with their cosines."""
+    cosines = each_with(vectors, query.astype(np.float32)) if len(vectors) else np.empty(0)
+    rows = np.argpartition(-cosines, count)[:count] if count < len(cosines) else np.arange(len(cosines))
+    rows = rows[np.argsort(-cosines[rows], kind="stable")]
+    return list(zip(rows.tolist(), cosines[rows].tolist(), strict=True))

@@ -70,3 +70,11 @@ def check(path: str | os.PathLike[str], subject: str) -> None:
     except OSError as error:
         if error.errno == errno.ENAMETOOLONG:
             raise ValueError(too_long(subject, path)) from None
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object[: error.start].count(b"\n") + 1
+        raise ValueError(f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from None

@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 
 from . import log
-from .tables import read_text
+from .paths import read_text
 
 _TEXT_KEYS = ("camera", "gallery", "results_dir")
 _INTEGER = "tag:yaml.org,2002:int"

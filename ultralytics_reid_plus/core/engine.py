@@ -11,16 +11,15 @@ from ..common.classes import Space
 from ..common.measurements import Embedded
 from ..common.settings import Settings
 from ..profiling.meter import OFF, Meter
-from . import following, scene
-from .association import assign
-from .batch import Batch, Frame, among, kinds_of
-from .budget import Outlook
 from .compiled import compiled
-from .judge import REAL, Judge, Situation
+from .crops import Outlook
+from .motion import scene, update
+from .motion.association import assign
+from .motion.batch import Batch, among, kinds_of
+from .motion.networks import REAL, MotionNetworks, Situation
 from .parameters import Parameters
-from .result import Result
-from .stream import Stream
-from .summaries import results
+from .result import Result, results
+from .stream import Stream, StreamFrame
 from .tracklet import View
 
 Wanted = dict[int, Space]  # a frame's boxes that are to be encoded, each in the space of its track
@@ -35,20 +34,21 @@ def no_crops(wanted: list[Wanted]) -> list[dict[int, Embedded]]:
 class Engine:
     """It keeps nothing. Each stream gets the very ids and boxes that it would get alone."""
 
-    def __init__(self, settings: Settings, params: Parameters, judge: Judge) -> None:
+    def __init__(self, settings: Settings, params: Parameters, judge: MotionNetworks) -> None:
         self._settings = settings
         self._p = params
         self._judge = judge
 
     def step(
-        self, streams: Sequence[Stream], given: Sequence[Frame], encode: Encode = no_crops, meter: Meter = OFF
+        self, streams: Sequence[Stream], given: Sequence[StreamFrame], encode: Encode = no_crops, meter: Meter = OFF
     ) -> list[Result]:
         judge = self._judge
         frames = [stream.begin(frame) for stream, frame in zip(streams, given, strict=True)]
-        batch = Batch([stream.table for stream in streams], frames, [stream.canvas.size for stream in streams])
+        tables, sizes = [stream.table for stream in streams], [stream.canvas.size for stream in streams]
+        batch = Batch(tables, [frame.found for frame in frames], [frame.tick for frame in frames], sizes)
 
         # 1. Predict where each track is, and end those whose object has gone.
-        following.predict(batch, [frame.movement.warp for frame in frames], self._p)
+        update.predict(batch, [frame.movement.warp for frame in frames], self._p)
         situation = judge.describe(batch)
         for place, row in batch.owners(judge.gone(situation)):
             streams[place].life.end(row)
@@ -83,12 +83,12 @@ class Engine:
             # 6. Settle who is on each track.
             seen = [_by_row(*one) for one in zip(streams, views, wanted, strict=True)]
             for stream, own in zip(streams, seen, strict=True):
-                stream.identifier.identify(own)
+                stream.identity_stage.identify(own)
 
             # 7. Give ids to the new tracks that are real, and show the boxes that are.
             shown = self._show(streams, batch, verdict, rows, cols)
             for stream, own in zip(streams, seen, strict=True):
-                stream.identifier.update_cohorts(own)
+                stream.identity_stage.update_cohorts(own)
                 stream.end_oldest()
                 stream.frames += 1
             answers = results(streams, given, batch, seen, rows[shown], cols[shown], xyxy[shown], verdict[:, REAL])
@@ -99,7 +99,7 @@ class Engine:
     def _choose_crops(
         self,
         streams: Sequence[Stream],
-        frames: Sequence[Frame],
+        frames: Sequence[StreamFrame],
         situation: Situation,
         matches: Records,
         verdict: Floats,
@@ -113,7 +113,7 @@ class Engine:
                 shown = situation.shown[batch.own_rows(place)]
                 real = verdict[batch.own_cols(place), REAL]
                 outlook = Outlook(stream.table, found, tick, quality, shown, own, new, real)
-                wanted[place] = stream.budget.choose(outlook, stream.identifier.metric)
+                wanted[place] = stream.budget.choose(outlook, stream.identity_stage.metric)
         return wanted
 
     def _add_appearance(
@@ -131,20 +131,25 @@ class Engine:
             if views[place]:
                 own = batch.own_pairs(pairs, place)
                 own_matches = batch.own_pairs(matches, place)
-                evidence = stream.identifier.likelihood_ratios(own, own_matches, views[place], wanted[place])
+                evidence = stream.identity_stage.likelihood_ratios(own, own_matches, views[place], wanted[place])
                 pairs["odds"][own["place"]] += evidence
                 changed |= bool(evidence.any())
         return changed
 
     def _continue(
-        self, streams: Sequence[Stream], frames: Sequence[Frame], situation: Situation, pairs: Records, matches: Records
+        self,
+        streams: Sequence[Stream],
+        frames: Sequence[StreamFrame],
+        situation: Situation,
+        pairs: Records,
+        matches: Records,
     ) -> None:
         batch = situation.batch
-        found = following.doubts(batch, matches, self._p)
+        found = update.doubts(batch, matches, self._p)
         doubts = list(zip(batch.owners(found["row"]), found.tolist(), strict=True))
         for (place, row), (_, _, away) in doubts:
             streams[place].notice_return(row, away)
-        lost, reclassified = following.correct(batch, pairs, matches, situation.shown, self._p)
+        lost, reclassified = update.correct(batch, pairs, matches, situation.shown, self._p)
         for (place, row), (_, belief, away) in doubts:
             streams[place].life.question(row, belief, away)
         for place, row in batch.owners(lost):

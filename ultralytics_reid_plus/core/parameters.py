@@ -6,7 +6,10 @@ scorer are fitted with these values of the first three groups.
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
+
+from ..common.settings import Settings, defaults
 
 
 @dataclass(frozen=True)
@@ -65,3 +68,13 @@ class Parameters:
     usual_returns: float = 0.25  # for each stranger, in the scenes that `wrong_id_rate` is meant for
     top_speed: float = 3.0  # sizes a second: while out of sight
     change_odds: float = 0.5  # against changing an id or a name that was shown
+
+
+def offset(settings: Settings, key: str, params: Parameters) -> float:
+    """The log odds by which a threshold from 0 to 1 is above its default."""
+    return params.setting_odds * (_logit(getattr(settings, key)) - _logit(defaults()[key]))
+
+
+def _logit(share: float) -> float:
+    share = min(max(share, 1e-4), 1 - 1e-4)
+    return math.log(share / (1 - share))

@@ -2,21 +2,51 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from typing import NamedTuple
+
 import numpy as np
 
 from ..common import limits
 from ..common.arrays import Floats
+from ..common.measurements import Movement
 from ..common.settings import Settings
-from .batch import Frame
-from .budget import CropBudget
-from .canvas import Canvas
-from .features import inset
-from .identify import Identifier
-from .judge import REAL, SECOND
-from .metric import Scorer
+from .clock import Tick
+from .crops import CropBudget, Quality
+from .identity.protocols import SharedIdentities, Spaces
+from .identity.scores import Scorer
+from .identity.stage import IdentityStage
+from .motion.detections import Detections
+from .motion.features import inset
+from .motion.networks import REAL, SECOND
+from .motion.table import TrackTable
 from .parameters import Parameters
-from .protocols import SharedIdentities, Spaces
-from .table import TrackTable
+
+
+class Canvas:
+    def __init__(self) -> None:
+        self.size = (0, 0)  # width and height, once there has been an image
+        self._scale: Floats | None = None  # the present frame's pixels to one of these, by x, y, x, y
+
+    def take(self, found: Detections, movement: Movement) -> tuple[Detections, Movement]:
+        if found.frame is not None:
+            self.size = self.size if any(self.size) else found.frame
+            self._scale = None if found.frame == self.size else np.tile(np.divide(found.frame, self.size), 2)
+        if self._scale is None:
+            return found, movement
+        scale = self._scale
+        if movement.warp is not None:
+            movement = movement._replace(warp=movement.warp * [scale[0], scale[1], 1] / scale[:2, None])
+        boxes = found.boxes.copy()
+        boxes["xywh"] /= scale
+        boxes["xyxy"] /= scale
+        return replace(found, boxes=boxes), movement
+
+    def give(self, rows: Floats) -> None:
+        """Put the xyxy that some rows begin with into the present frame's pixels."""
+        if self._scale is not None:
+            rows[:, :4] *= self._scale
+
 
 _CUT_TRAVEL = 1e6  # pixels that the camera counts as having moved at a cut
 
@@ -38,13 +68,13 @@ class Stream:
         self.canvas = Canvas()
         self.table = TrackTable(params)
         self.budget = CropBudget(settings, params, spaces)
-        self.identifier = Identifier(settings, params, scorer, self.table, spaces, gallery)
-        self.life = self.identifier.life
+        self.identity_stage = IdentityStage(settings, params, scorer, self.table, spaces, gallery)
+        self.life = self.identity_stage.life
         self.frames = 0
         self.prompt = False  # for a reader that counts as boxes come: a track is shown by its second box
         self._returned: dict[int, bool] = {}  # by key, the tracks whose absence ends on this frame: had each left?
 
-    def begin(self, frame: Frame) -> Frame:
+    def begin(self, frame: StreamFrame) -> StreamFrame:
         """Returns the frame in the pixels of the stream's first."""
         found, movement = self.canvas.take(frame.found, frame.movement)
         self.life.begin_frame(frame.tick)
@@ -109,9 +139,16 @@ class Stream:
     def _waits_for_views(self, row: int, next_frame: float) -> bool:
         """Whether a tentative track may yet turn out to be someone known, within `hold`."""
         table = self.table
-        if self.prompt or not self._settings.hold or not self.identifier.undecided(row):
+        if self.prompt or not self._settings.hold or not self.identity_stage.undecided(row):
             return False
         if not self.frames:
             return table.views[row].embedding is None
         in_time = next_frame - table.born[row] <= self._settings.hold + 1e-6
         return bool(in_time and self.budget.affords(table.identity[row].space))
+
+
+class StreamFrame(NamedTuple):
+    found: Detections
+    tick: Tick
+    movement: Movement
+    quality: Quality | None = None  # without it, no crops are asked for

@@ -1,15 +1,17 @@
-"""What has been seen of one object: a crop, a track, a piece of a recording, a stored identity or a name's photos."""
+"""What has been seen of one object, and what is remembered of it."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from ..common.arrays import Floats
+from ..common.classes import Space
 
 HERE = ""  # the camera that is asking
 
@@ -43,7 +45,7 @@ class Tracklet(NamedTuple):
 class View(NamedTuple):
     """One crop."""
 
-    look: Tracklet
+    appearance: Tracklet
     picture: Callable[[], bytes] | None = None  # makes its thumbnail
 
 
@@ -63,3 +65,31 @@ def remembered(old: Tracklet | None, later: Tracklet, memory: float) -> Tracklet
 def of_vectors(vectors: Floats, camera: str, id: int = 0) -> Tracklet:
     """Of unit vectors that each weigh 1."""
     return Tracklet(vectors.mean(axis=0, dtype=np.float32), len(vectors), camera=camera, id=id)
+
+
+class Name(NamedTuple):
+    id: int  # of the named identity
+    text: str
+    similarity: float  # the cosine to the nearest of what was taught
+    ratio: float  # the log-likelihood ratio
+
+
+class Location(NamedTuple):
+    """Where and when an object was seen."""
+
+    time: float
+    x: float
+    y: float
+    size: float
+    travel: float  # how far the camera had moved by then, in pixels
+
+
+@dataclass(eq=False)
+class Identity:
+    """Only `Lifecycle` writes its fields."""
+
+    space: Space
+    id: int = 0  # 0 while its track is tentative
+    appearance: Tracklet | None = None
+    place: Location | None = None  # where it was last seen, once no track holds it
+    name: Name | None = None

@@ -15,11 +15,13 @@ from ultralytics.utils import ROOT, YAML, IterableSimpleNamespace
 from ultralytics.utils.files import increment_path
 from ultralytics.utils.plotting import Annotator, colors
 
-from ..common import detector, log, paths
+from ..common import log, paths
 from ..common.arrays import Floats, Pixels
 from ..common.progress import progress
 from ..common.settings import DEFAULTS_FILE
-from ..common.video import Frame, Video, VideoWriter
+from ..detection import detector
+from ..formats.video import DecodedFrame, Video
+from ..formats.writer import VideoWriter
 from ..tracker.api import Tracker
 from . import clip
 
@@ -28,7 +30,7 @@ WIDEST_PANEL = 960
 
 
 @dataclass
-class Comparison:
+class SideBySide:
     video: Path
     people: int | None  # known only for the made clip
     ids: dict[str, list[int]] = field(default_factory=dict)
@@ -37,18 +39,18 @@ class Comparison:
 
 @dataclass
 class _Footage:
-    frames: Iterable[tuple[Frame, Any]]
+    frames: Iterable[tuple[DecodedFrame, Any]]
     names: Mapping[int, str]
     rate: float
     length: int
 
 
-def compare(source: Path | None, model: str | None, reid: str, output: Path) -> Comparison:
+def compare(source: Path | None, model: str | None, reid: str, output: Path) -> SideBySide:
     footage = _made_footage(model) if source is None else _own_footage(Video(source), model)
     stock = BOTSORT(IterableSimpleNamespace(**YAML.load(str(ROOT / "cfg" / "trackers" / STOCK))))
     ours = Tracker({"model": reid, "frame_rate": footage.rate}, footage.names)
     output.parent.mkdir(parents=True, exist_ok=True)
-    comparison = Comparison(increment_path(output, sep="-"), len(clip.WALKS) if source is None else None)
+    comparison = SideBySide(increment_path(output, sep="-"), len(clip.WALKS) if source is None else None)
     used: dict[str, set[int]] = {STOCK: set(), OURS: set()}
     with paths.written_whole(comparison.video) as partial, VideoWriter(partial) as writer:
         for frame, boxes in progress(footage.frames, "Tracking", footage.length or None):
@@ -65,9 +67,9 @@ def compare(source: Path | None, model: str | None, reid: str, output: Path) -> 
     return comparison
 
 
-def _made_frames() -> Iterator[tuple[Frame, Floats]]:
+def _made_frames() -> Iterator[tuple[DecodedFrame, Floats]]:
     for index, (image, boxes) in enumerate(clip.frames()):
-        yield Frame(index + 1, index / clip.RATE, image), boxes
+        yield DecodedFrame(index + 1, index / clip.RATE, image), boxes
 
 
 def _made_footage(model: str | None) -> _Footage:
@@ -88,7 +90,7 @@ def _made_footage(model: str | None) -> _Footage:
 def _own_footage(video: Video, model: str | None) -> _Footage:
     yolo = detector.load_detector(model or detector.DEFAULT)
 
-    def frames() -> Iterator[tuple[Frame, Any]]:
+    def frames() -> Iterator[tuple[DecodedFrame, Any]]:
         for frame in video.frames():
             yield frame, detector.detect(yolo, frame.image)
         if video.lost:

@@ -9,8 +9,8 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from ..common.images import image_files
-from ..common.tables import read_table, to_number
+from ..formats.images import image_files
+from ..formats.tables import read_table, to_number
 
 
 class Crop(NamedTuple):

@@ -13,8 +13,8 @@ from ultralytics.utils.ops import ltwh2xywh
 
 from ..appearance.crops import cut, jpeg, shrunk
 from ..common.arrays import Floats
-from ..common.pages import document, picture
-from ..core.decisions import Decision
+from ..core.identity.decisions import Decision
+from ..results.pages import document, picture
 from .pairing import scored
 from .sequences import LabelledSequence
 

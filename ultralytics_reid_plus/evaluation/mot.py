@@ -15,17 +15,17 @@ from ultralytics.trackers.track import TRACKER_MAP
 from ultralytics.utils import IterableSimpleNamespace
 from ultralytics.utils.files import increment_path
 
-from ..appearance.loading import choose_device
+from ..appearance.models.loading import choose_device
 from ..common.arrays import Floats, Pixels
 from ..common.classes import Classes
-from ..common.detector import detect, load_detector, names_with
-from ..common.labels import write_tracks
 from ..common.progress import progress
 from ..common.settings import DETECTOR, TRACKER_TYPE
-from ..core.decisions import Decision
+from ..core.identity.decisions import Decision
+from ..detection.detector import detect, load_detector, names_with
+from ..formats.mot import write_tracks
 from ..plugin.specs import read_tracker_spec
 from ..profiling.csv_log import file_name
-from ..recordings.hindsight import Hindsight
+from ..recordings.joining.hindsight import Hindsight
 from ..tracker.api import Tracker
 from ..tracker.pipeline import Pipeline
 from . import mistakes, scores

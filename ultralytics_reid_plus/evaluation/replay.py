@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from ultralytics.utils.ops import xyxy2xywh
 
-from ..appearance.camera import CameraMotion
-from ..appearance.encoders import Encoders, Request
+from ..appearance.camera_motion import CameraMotion
+from ..appearance.pool import Encoders, Request
 from ..common import paths
 from ..common.arrays import Floats, Pixels
 from ..common.classes import Classes
@@ -21,8 +21,8 @@ from ..common.measurements import Embedded, Movement
 from ..common.progress import progress
 from ..common.settings import Settings
 from ..core.geometry import corners
-from ..core.metric import Scorer
-from ..core.network import Networks
+from ..core.identity.scores import Scorer
+from ..core.motion.perceptron import Networks
 from ..core.parameters import Parameters
 from ..profiling.meter import OFF, Meter
 from ..tracker.pipeline import Pipeline
@@ -31,7 +31,7 @@ from .sequences import LabelledSequence
 _RECIPE = b"3"  # raise it when the boxes, the crops, the camera's motion or the file's layout change
 
 
-class Frame(NamedTuple):
+class RecordedFrame(NamedTuple):
     number: int
     table: Floats  # [xywh, score, class]
     movement: Movement
@@ -43,7 +43,7 @@ class Replay:
     rate: float
     shape: tuple[int, ...]
     names: Mapping[int, str]
-    frames: list[Frame]
+    frames: list[RecordedFrame]
 
     def every(self, stride: int) -> Replay:
         """The clip as it would be with `vid_stride`."""
@@ -115,7 +115,7 @@ def record(
         crops = np.zeros((len(table), 2 + width), np.float32)
         for column, crop in request.embedded.items():
             crops[column, :2], crops[column, 2:] = (crop.sharpness, crop.grey), crop.vector
-        frames.append(Frame(number, table, camera.measure(image, corners(table)), crops))
+        frames.append(RecordedFrame(number, table, camera.measure(image, corners(table)), crops))
     return Replay(rate, shape, names, frames)
 
 
@@ -164,7 +164,7 @@ def load(path: Path, rate: float, names: Mapping[int, str]) -> Replay:
         )
     spans = itertools.pairwise([0, *np.cumsum(counts)])
     frames = [
-        Frame(int(number), tables[a:b], Movement(None if np.isnan(warp).any() else warp, bool(cut)), crops[a:b])
+        RecordedFrame(int(number), tables[a:b], Movement(None if np.isnan(warp).any() else warp, bool(cut)), crops[a:b])
         for number, cut, warp, (a, b) in zip(numbers, cuts, warps, spans, strict=True)
     ]
     return Replay(rate, tuple(shape.tolist()), names, frames)

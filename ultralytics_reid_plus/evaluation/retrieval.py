@@ -13,9 +13,9 @@ from ultralytics.utils.files import increment_path
 
 from ..appearance.encoder import RegionEncoder
 from ..common.arrays import Floats
-from ..common.images import read_image
 from ..common.progress import progress
 from ..common.settings import defaults
+from ..formats.images import read_image
 from .crop_sets import Crop, read_crops
 
 RANKS = (1, 5, 10)

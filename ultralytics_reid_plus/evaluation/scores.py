@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from ..common.arrays import Floats
-from ..common.labels import write_tracks
+from ..formats.mot import write_tracks
 
 
 def require_trackeval() -> None:

@@ -10,12 +10,12 @@ from pathlib import Path
 
 from ..common import log
 from ..common.arrays import Floats, Pixels
-from ..common.images import image_files, read_image
-from ..common.label_forms import box_form, score_form
-from ..common.labels import read_labels
-from ..common.tables import read_text
-from ..common.video import Video, is_video, natural_order
+from ..common.paths import read_text
 from ..core.clock import ASSUMED_RATE
+from ..formats.images import image_files, read_image
+from ..formats.mot import read_labels
+from ..formats.mot_forms import box_form, score_form
+from ..formats.video import Video, is_video, natural_order
 
 
 class LabelledSequence:

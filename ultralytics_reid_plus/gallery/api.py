@@ -9,13 +9,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 from ..common.settings import read_settings
-from . import backup, corrections, editing, pages, reading, spool
-from .records import Correction, Enrolment, Hit, Listing, NameCheck, Sighting
-from .store import Store
+from . import corrections, enrolment, pages
+from .live import spool
+from .store import backup, queries
+from .store.identities import Store
+from .store.records import Correction, Enrolment, Hit, Listing, NameCheck, Sighting
 
 if TYPE_CHECKING:
-    from .matching import Matcher
     from .photos import Photo
+    from .search import PhotoSearch
 
 Who = int | str  # an id or a name; where a visit will do, also its number, such as "v12"
 File = str | os.PathLike[str]
@@ -84,10 +86,10 @@ class Gallery:
         return self._matcher.search(photo, cls or [*classes, "person"][0], top, camera)
 
     def identities(self) -> list[Listing]:
-        return reading.listings(self._store)
+        return queries.listings(self._store)
 
     def sightings(self) -> list[Sighting]:
-        return reading.sightings(self._store)
+        return queries.sightings(self._store)
 
     def name(self, who: Who, name: str) -> int:
         """Name or rename an identity or a visit, or add it to a name that exists. Returns the name's id.
@@ -113,7 +115,7 @@ class Gallery:
 
     def forget(self, *whom: Who) -> list[int]:
         """Delete identities for good. Returns their ids."""
-        return editing.forget(self._store, list(map(str, whom)))
+        return enrolment.forget(self._store, list(map(str, whom)))
 
     def export(self, output: File | TextIO) -> int:
         """Write the sightings as CSV. Returns how many there are."""
@@ -131,10 +133,10 @@ class Gallery:
         backup.backup(self._store, Path(output).expanduser())
 
     @cached_property
-    def _matcher(self) -> Matcher:
-        from .matching import Matcher
+    def _matcher(self) -> PhotoSearch:
+        from .search import PhotoSearch
 
-        return Matcher(self._store, self._settings, self._detector)
+        return PhotoSearch(self._store, self._settings, self._detector)
 
 
 def _ending_in(file: File, suffix: str) -> Path:

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from ..common import log
 from ..common.settings import read_settings
-from ..core.names import Names
+from ..core.identity.matcher import Names
+from ..core.identity.prior import Prior
 from ..core.parameters import Parameters
-from ..core.prior import Prior
 from ..core.tracklet import Tracklet
-from . import cameras
-from .store import Store
+from .store import cameras
+from .store.identities import Store
 
 
-def warn_of(store: Store, who: str, look: Tracklet, cls: str, text: str) -> None:
+def warn_of(store: Store, who: str, appearance: Tracklet, cls: str, text: str) -> None:
     """Warn if something that is to be called `text` would be given another name, or is clearly not of that one."""
     encoders = store.encoders()
     encoder = encoders[cls]
@@ -21,9 +21,9 @@ def warn_of(store: Store, who: str, look: Tracklet, cls: str, text: str) -> None
     if not known:
         return
     params = Parameters()
-    metric = cameras.of_encoder(store.database, encoders, encoder).metric(look.camera, encoder)
+    metric = cameras.of_encoder(store.database, encoders, encoder).metric(appearance.camera, encoder)
     id = next((one.id for one in known if one.text == text), 0)
-    ranked = Names(known, params).rank(look._replace(id=look.id or id), metric, id)
+    ranked = Names(known, params).rank(appearance._replace(id=appearance.id or id), metric, id)
     needed = -Prior(read_settings({}), params, metric.scorer).of_name(len(known))
     advice = "Check its pictures in the report. If it is mistaken, or shows two objects, 'gallery undo' takes it back."
     if ranked and ranked[0].id != id and ranked[0].ratio > needed:

@@ -6,18 +6,19 @@ import json
 import re
 from typing import NamedTuple
 
-from ..common.recording import clock_text
 from ..core.tracklet import Tracklet, pooled
-from . import conflicts, footage, sightings
-from .editing import clean_name, find, named, new_row
-from .records import Correction, GalleryError, folded, pack, unpack
-from .store import Row, Store
+from ..formats.recording import clock_text
+from . import conflicts
+from .enrolment import clean_name, find, named, new_row
+from .store import recordings, sightings
+from .store.identities import IdentityRow, Store
+from .store.records import Correction, GalleryError, folded, pack, unpack
 
 
 class _Subject(NamedTuple):
-    row: Row  # that its visits are filed under
+    row: IdentityRow  # that its visits are filed under
     visits: list[int]
-    look: Tracklet | None
+    appearance: Tracklet | None
     whole: bool  # it is the identity, and not some of its visits
 
 
@@ -39,12 +40,12 @@ def name(store: Store, who: str, text: str) -> int:
         if holder is not None:
             _check_comparable(store, row, holder)
             _check_apart(store, who, subject.visits if holder.id != row.id else [], holder)
-        elif subject.look is None:
+        elif subject.appearance is None:
             raise GalleryError(
                 f"'{who}' was stored without a vector, so it can't begin a name. Name another visit first."
             )
-        if subject.look is not None:
-            conflicts.warn_of(store, who, subject.look, row.cls, text)
+        if subject.appearance is not None:
+            conflicts.warn_of(store, who, subject.appearance, row.cls, text)
         return _give(store, subject, holder or (row if subject.whole else new_row(store, row.cls)), text, revision)
 
 
@@ -57,7 +58,7 @@ def merge(store: Store, who: str, into: str) -> tuple[int, int]:
         _check_apart(store, who, visits_of(store, old.id), new)
         lesson = _subject(store, str((old if new.name else new).id)) if bool(old.name) != bool(new.name) else None
         store.merge(old.id, new.id, revision)
-        if lesson is not None and lesson.look is not None:
+        if lesson is not None and lesson.appearance is not None:
             _record(store, lesson, new.id)
     return old.id, new.id
 
@@ -103,18 +104,18 @@ def undo(store: Store, number: int | None) -> Correction:
         visits = [visit for visit in visits_of(store, holder.id) if visit in done.visits]
         if origin != holder.id and visits:  # an id that was merged away is never used again
             target = store.read(origin) or new_row(store, holder.cls)
-            _move(store, _Subject(holder, visits, look_of(store, visits), False), target, revision)
+            _move(store, _Subject(holder, visits, appearance_of(store, visits), False), target, revision)
     return done
 
 
-def _rename_back(store: Store, holder: Row, former: str) -> None:
+def _rename_back(store: Store, holder: IdentityRow, former: str) -> None:
     other = named(store, former)
     if other is not None and other.id != holder.id:
         raise GalleryError(f"'{former}' is now the name of id {other.id}. Rename that one first.")
     holder.name = former
 
 
-def _unchristen(store: Store, holder: Row, enrolled: int) -> None:
+def _unchristen(store: Store, holder: IdentityRow, enrolled: int) -> None:
     """Photos and visits that were added since then keep the name. Format 2 had `enrolled` the first visit's views."""
     if holder.enrolled is not None:
         holder.enrolled = holder.enrolled[enrolled:] if len(holder.enrolled) > enrolled else None
@@ -143,7 +144,7 @@ def _listed(store: Store) -> list[Correction]:
     return [Correction(number, json.loads(visits), *rest) for number, visits, *rest in rows]
 
 
-def _give(store: Store, subject: _Subject, holder: Row, text: str, revision: int) -> int:
+def _give(store: Store, subject: _Subject, holder: IdentityRow, text: str, revision: int) -> int:
     row = subject.row
     denied = row.id if row.name else row.seen_as
     christened = holder.name is None
@@ -167,8 +168,8 @@ def _record(
     christened: bool = False,
     former: str | None = None,
 ) -> Correction:
-    look = subject.look
-    lesson = (pack(look.mean), 1, look.camera, look.weight) if look else (b"", 0, None, None)
+    appearance = subject.appearance
+    lesson = (pack(appearance.mean), 1, appearance.camera, appearance.weight) if appearance else (b"", 0, None, None)
     store.database.run(
         "INSERT INTO reidplus_corrections VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)",
         *(store.database.count_up("correction"), holder, denied, subject.row.id, int(christened)),
@@ -177,15 +178,15 @@ def _record(
     return _listed(store)[-1]
 
 
-def _move(store: Store, subject: _Subject, target: Row, revision: int) -> None:
+def _move(store: Store, subject: _Subject, target: IdentityRow, revision: int) -> None:
     """File visits under another identity. What is left of the first is worked out again from its other visits."""
     database = store.database
     source = subject.row
-    target.learned = folded(target.learned, filter(None, [subject.look]))
+    target.learned = folded(target.learned, filter(None, [subject.appearance]))
     store.write(target, revision)
     for visit in subject.visits:
         database.run("UPDATE reidplus_sightings SET id = ? WHERE number = ?", target.id, visit)
-    source.learned = look_of(store, visits_of(store, source.id)[-50:])
+    source.learned = appearance_of(store, visits_of(store, source.id)[-50:])
     for row in (source, target):
         times = "SELECT MIN(first_seen), MAX(last_seen) FROM reidplus_sightings WHERE id = ?"
         row.first_seen, row.last_seen = database.one(times, row.id)
@@ -214,7 +215,7 @@ def _subject(store: Store, who: str) -> _Subject:
     chosen = [number for id, number in rows if id == row.id]
     visits = visits_of(store, row.id)
     if chosen and (row.name is not None or len(chosen) < len(visits)):
-        return _Subject(row, chosen, look_of(store, chosen), False)
+        return _Subject(row, chosen, appearance_of(store, chosen), False)
     if row.name is None and row.learned is None:
         raise GalleryError(f"The gallery has no view of '{who}' to learn from. Give another visit.")
     return _Subject(row, visits, row.learned, True)
@@ -224,16 +225,16 @@ def visits_of(store: Store, id: int) -> list[int]:
     return [n for (n,) in store.database.run("SELECT number FROM reidplus_sightings WHERE id = ? ORDER BY number", id)]
 
 
-def look_of(store: Store, visits: list[int]) -> Tracklet | None:
+def appearance_of(store: Store, visits: list[int]) -> Tracklet | None:
     """None where an earlier release stored them without a vector. They can be filed, but teach nothing."""
     statement = "SELECT vector, weight, camera FROM reidplus_sightings WHERE number = ?"
     rows = [row for number in visits for row in store.database.run(statement, number)]
-    looks = [Tracklet(unpack(blob, 1)[0], weight, camera=camera) for blob, weight, camera in rows if blob]
-    return pooled(look for look in looks if look.mean.shape == looks[-1].mean.shape)
+    appearances = [Tracklet(unpack(blob, 1)[0], weight, camera=camera) for blob, weight, camera in rows if blob]
+    return pooled(appearance for appearance in appearances if appearance.mean.shape == appearances[-1].mean.shape)
 
 
-def _check_apart(store: Store, who: str, visits: list[int], other: Row) -> None:
-    together = footage.seen_together(store.database, visits, other.id)
+def _check_apart(store: Store, who: str, visits: list[int], other: IdentityRow) -> None:
+    together = recordings.seen_together(store.database, visits, other.id)
     if together:
         raise GalleryError(
             f"'{who}' can't be {other.name or f'id {other.id}'}: the two are on screen together in {together[0]}, at "
@@ -241,7 +242,7 @@ def _check_apart(store: Store, who: str, visits: list[int], other: Row) -> None:
         )
 
 
-def _check_comparable(store: Store, one: Row, other: Row) -> None:
+def _check_comparable(store: Store, one: IdentityRow, other: IdentityRow) -> None:
     first, second = (store.encoders()[row.cls] for row in (one, other))
     if (first.family, first.key) != (second.family, second.key):
         raise GalleryError(f"A {one.cls} can't be merged into a {other.cls}: their vectors can't be compared.")

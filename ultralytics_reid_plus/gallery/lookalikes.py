@@ -8,27 +8,27 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.agglomeration import agglomerate, nearest_pairs
-from ..core.metric import Metric
+from ..core.identity.clustering import agglomerate, nearest_pairs
+from ..core.identity.scores import Metric
 from ..core.tracklet import Tracklet
-from . import cameras, reading
-from .records import Encoder, Listing
-from .store import Store
+from .store import cameras, queries
+from .store.identities import Store
+from .store.records import Encoder, Listing
 
 
 class _Group(NamedTuple):
     members: list[Listing]
-    look: Tracklet
+    appearance: Tracklet
 
 
 def lookalikes(store: Store, listings: Sequence[Listing]) -> list[list[Listing]]:
     """The largest group first."""
-    looks = reading.looks(store, [one.id for one in listings])
-    groups = [[one] for one in listings if one.id not in looks]
+    appearances = queries.appearances(store, [one.id for one in listings])
+    groups = [[one] for one in listings if one.id not in appearances]
     by_class = defaultdict(list)
     for one in listings:
-        if one.id in looks:
-            by_class[one.cls].append(_Group([one], looks[one.id]))
+        if one.id in appearances:
+            by_class[one.cls].append(_Group([one], appearances[one.id]))
     with store.database.transaction():
         encoders = store.encoders()
         seen = {cls: cameras.of_encoder(store.database, encoders, encoders[cls]) for cls in by_class}
@@ -41,13 +41,15 @@ def _grouped(singles: list[_Group], encoder: Encoder, seen: cameras.Cameras) -> 
     metrics: dict[str, Metric] = {}
 
     def odds(group: _Group, others: list[_Group]) -> list[float]:
-        camera = group.look.camera
+        camera = group.appearance.camera
         if camera not in metrics:
             metrics[camera] = seen.metric(camera, encoder)
-        ratios: list[float] = metrics[camera].llr([group.look], [other.look for other in others])[0].tolist()
+        ratios: list[float] = (
+            metrics[camera].llr([group.appearance], [other.appearance for other in others])[0].tolist()
+        )
         return ratios
 
     def joined(a: _Group, b: _Group, _: float) -> _Group:
-        return _Group(a.members + b.members, a.look.then(b.look))
+        return _Group(a.members + b.members, a.appearance.then(b.appearance))
 
-    return agglomerate(singles, nearest_pairs(np.array([one.look.vector for one in singles])), odds, joined)
+    return agglomerate(singles, nearest_pairs(np.array([one.appearance.vector for one in singles])), odds, joined)

@@ -9,13 +9,13 @@ from datetime import datetime
 from html import escape
 from typing import TextIO
 
-from ..common.pages import axis, document, iso_time, local_time, picture, timeline
-from ..common.recording import clock_text
-from ..common.tables import csv_writer
-from . import reading
+from ..formats.recording import clock_text
+from ..formats.tables import csv_writer
+from ..results.pages import axis, document, iso_time, local_time, picture, timeline
 from .lookalikes import lookalikes
-from .records import Listing, Sighting
-from .store import Store
+from .store import queries
+from .store.identities import Store
+from .store.records import Listing, Sighting
 
 MOST_VISITS = 12  # of one identity that are shown with pictures: the latest
 _STYLE = """
@@ -26,7 +26,7 @@ section { margin-top: 1.6rem; } h3 { font-size: 1rem; margin: 0; overflow-wrap: 
 
 def write_sightings(store: Store, file: TextIO) -> int:
     """Returns how many there are."""
-    sightings, identities = reading.sightings(store), {listing.id: listing for listing in reading.listings(store)}
+    sightings, identities = queries.sightings(store), {listing.id: listing for listing in queries.listings(store)}
     write = csv_writer(file)
     write(["id", "name", "class", "camera", "first_seen", "last_seen", "seconds", "visit", *Sighting._fields[5:]])
     for id, camera, first, last, number, *footage in (one for one in sightings if one.id in identities):
@@ -39,11 +39,11 @@ def write_sightings(store: Store, file: TextIO) -> int:
 def page(store: Store, most: int) -> str:
     """The names first, then the latest seen in groups of lookalikes, `most` in all."""
     everyone = sorted(
-        reading.listings(store), key=lambda one: (one.name is None, one.name, one.recognised, -(one.last_seen or 0))
+        queries.listings(store), key=lambda one: (one.name is None, one.name, one.recognised, -(one.last_seen or 0))
     )
     shown = everyone[:most]
     visits: dict[int, list[Sighting]] = {listing.id: [] for listing in shown}
-    for sighting in reading.sightings(store):
+    for sighting in queries.sightings(store):
         visits.get(sighting.id, []).append(sighting)
     start = min((s.first_seen for own in visits.values() for s in own), default=None)
     end = max((_end(s) for own in visits.values() for s in own), default=None)
@@ -71,7 +71,7 @@ def _card(store: Store, listing: Listing, visits: list[Sighting], start: float, 
         until = "" if math.isnan(visit.last_seen) else f" to {local_time(visit.last_seen)}"
         marks[visit.camera].append((visit.first_seen, _end(visit), local_time(visit.first_seen) + until))
     lines = "".join(timeline(camera, own, start, end) for camera, own in sorted(marks.items()))
-    image = picture(reading.thumbnails(store, [listing.id]).get(listing.id), f"id {listing.id}")
+    image = picture(queries.thumbnails(store, [listing.id]).get(listing.id), f"id {listing.id}")
     how = ", recognised" if listing.recognised else f", {listing.enrolled} enrolled views" if listing.enrolled else ""
     seen = f"last seen {local_time(listing.last_seen)}" if listing.last_seen else "not seen yet"
     count = f", {len(visits)} visits" * (len(visits) > 1) + f", of which the last {MOST_VISITS} are shown" * (
@@ -79,7 +79,7 @@ def _card(store: Store, listing: Listing, visits: list[Sighting], start: float, 
     )
     command = "" if listing.name else _command(store, "name", str(listing.id), "NAME")
     latest = visits[::-1][:MOST_VISITS]
-    pictures = reading.pictures(store, [visit.number for visit in latest])
+    pictures = queries.pictures(store, [visit.number for visit in latest])
     return (
         f'<article><div class="row">{image}<div><h3 dir="auto">{escape(listing.name or "Unnamed")}</h3>'
         f'<p>id {listing.id}, {escape(listing.cls)}{how}</p><p class="soft">{seen}{count}</p>{command}</div></div>'

@@ -14,9 +14,9 @@ from ..appearance.crops import cut
 from ..common import log
 from ..common.arrays import Pixels
 from ..common.classes import family_of
-from ..common.detector import detect
-from ..common.images import as_bgr, read_image, upright
 from ..core.geometry import corners, shared_areas
+from ..detection.detector import detect
+from ..formats.images import as_bgr, read_image, upright
 
 Photo = str | os.PathLike[str] | Pixels | Image.Image
 SMALLEST_SIDE = 8

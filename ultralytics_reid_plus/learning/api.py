@@ -13,18 +13,18 @@ import onnx
 import torch
 from numpy.random import Generator
 
-from ..appearance import export, loading
 from ..appearance.crops import DETAIL, shrunk
-from ..appearance.encoders import Encoders
-from ..appearance.onnx_graph import SAMPLE_COSINE
+from ..appearance.models import export, loading
+from ..appearance.pool import Encoders
+from ..appearance.runtimes.onnx_graph import SAMPLE_COSINE
 from ..common import log, paths
 from ..common.arrays import Bools, Floats, Pixels
 from ..common.classes import Classes
 from ..common.progress import progress
 from ..common.settings import AUTO, Settings, read_settings
-from ..common.video import find_videos
+from ..formats.video import find_videos
 from ..recordings.api import track_recordings
-from ..recordings.files import list_sources
+from ..recordings.tracking.files import list_sources
 from . import labelled, tracked
 from .check import Check, Verdict
 from .lessons import Lessons

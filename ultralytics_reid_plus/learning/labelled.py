@@ -11,9 +11,9 @@ from numpy.random import Generator
 
 from ..common import log
 from ..common.arrays import Floats, Pixels
-from ..common.images import image_files, read_image
-from ..common.video import natural_order
 from ..evaluation.sequences import LabelledSequence, find_sequences
+from ..formats.images import image_files, read_image
+from ..formats.video import natural_order
 from . import picks
 from .picks import HELD_BACK, MOST_CROPS, MOST_OWNERS, Picks, Take
 

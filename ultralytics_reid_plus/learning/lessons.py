@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from ..appearance.runtime import unit_rows
+from ..appearance.runtimes.base import unit_rows
 from ..common.arrays import Bools, Floats, Ints
-from ..core.agglomeration import agglomerate, nearest_pairs
+from ..core.identity.clustering import agglomerate, nearest_pairs
 from .check import TOO_FEW
 
 BATCH = 48  # crops
@@ -19,7 +19,7 @@ JOINING_VIEWS = 4  # of each piece, by which it is compared
 STRANGERS_PASSED, OWN_PASSED = 0.005, 0.9  # shares of the pairs of each kind that a sure join is no more alike than
 
 
-class Batch(NamedTuple):
+class TrainingBatch(NamedTuple):
     places: Ints  # of its crops
     same: Bools  # [crop, crop]
     different: Bools
@@ -41,7 +41,7 @@ class Lessons:
             raise ValueError(f"No encoder was made, because {TOO_FEW}")
         self._regroup([[owner] for owner in range(len(present))])
 
-    def draw(self) -> Batch:
+    def draw(self) -> TrainingBatch:
         """Objects come with others that they are known to differ from."""
         random = self._random
         chosen: dict[int, None] = {}
@@ -54,7 +54,7 @@ class Lessons:
         objects = np.resize(list(chosen)[: BATCH // VIEWS], BATCH)
         places = np.array([random.choice(self._objects[one]) for one in objects])
         same = (objects[:, None] == objects) & ~np.eye(BATCH, dtype=bool)
-        return Batch(places, same, self._differ[np.ix_(objects, objects)])
+        return TrainingBatch(places, same, self._differ[np.ix_(objects, objects)])
 
     def join(self, embed: Callable[[Ints], Floats]) -> None:
         """Take pieces for one object from now on, if they are as alike as one piece's start is to its end."""

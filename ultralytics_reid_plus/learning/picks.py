@@ -10,8 +10,8 @@ from numpy.random import Generator
 
 from ..appearance.crops import cut
 from ..common.arrays import Bools, Floats, Ints, Pixels
-from ..core.assignment import intersections
 from ..core.geometry import areas
+from ..tracker.match_batch import intersections
 
 MOST_CROPS = 8000
 MOST_OWNERS = 1000

@@ -11,10 +11,10 @@ from torch import Tensor, nn
 from torch.optim.swa_utils import AveragedModel
 from torchvision.transforms import v2
 
-from ..appearance import sources
-from ..appearance.checkpoints import Network
-from ..appearance.onnx_graph import SMALLEST_WEIGHT
-from ..appearance.runtime import ModelError, naming_failures, unit_rows
+from ..appearance.models import sources
+from ..appearance.models.checkpoints import EncoderNetwork
+from ..appearance.runtimes.base import ModelError, naming_failures, unit_rows
+from ..appearance.runtimes.onnx_graph import SMALLEST_WEIGHT
 from ..common.arrays import Bools, Floats, Pixels
 from ..common.settings import COLOUR, DETECTOR
 from .shape import Shape
@@ -27,7 +27,7 @@ LOT = 6  # crops that are changed alike
 
 
 class Student:
-    def __init__(self, base: Network, shape: Shape, device: torch.device) -> None:
+    def __init__(self, base: EncoderNetwork, shape: Shape, device: torch.device) -> None:
         body, usual = base
         self.preprocessing = replace(usual, input_size=shape[:2], resize="stretch", interpolation="bilinear")
         try:
@@ -87,7 +87,7 @@ class Student:
         return sized.contiguous(memory_format=torch.channels_last)
 
 
-def built(base: str) -> Network:
+def built(base: str) -> EncoderNetwork:
     if base in (COLOUR, DETECTOR):
         raise ModelError(f"'{base}' has no network that could learn. Give a checkpoint or timm:<name> as --base.")
     with naming_failures(base):

@@ -13,13 +13,14 @@ import numpy as np
 from numpy.random import Generator
 
 from ..common.arrays import Bools, Floats, Pixels, Records
-from ..common.video import Video
 from ..core.parameters import Parameters
+from ..formats.video import Video
 from ..recordings import plan, statements
-from ..recordings.groups import Group
-from ..recordings.reels import File, Reel
-from ..recordings.rows import Labels, Rows
+from ..recordings.joining.groups import Group
+from ..recordings.manifest import WORK
 from ..recordings.second_pass import SecondPass
+from ..recordings.tracking.reels import File, Reel
+from ..recordings.tracking.rows import Labels, Rows
 from . import picks
 from .picks import FRAME, MOST_OWNERS, Picks, Take
 
@@ -28,15 +29,15 @@ BLOCK_SECONDS = 60  # of footage that are taken together, where not all of it ca
 
 
 def is_run(folder: Path) -> bool:
-    return (folder / plan.WORK / "run.json").is_file()
+    return (folder / WORK / "run.json").is_file()
 
 
 def run_of(videos: Sequence[Path]) -> Path | None:
     """The latest whole run on just these videos: in the default folder, or in one beside the videos or the user."""
     wanted = {video.resolve() for video in videos}
     beside = {Path.cwd(), *(video.parent for video in videos)}
-    folders = [USUAL_RUN, *(work.parent for parent in beside for work in parent.glob(f"*/{plan.WORK}"))]
-    times = {folder: (folder / plan.WORK / "run.json").stat().st_mtime for folder in folders if is_run(folder)}
+    folders = [USUAL_RUN, *(work.parent for parent in beside for work in parent.glob(f"*/{WORK}"))]
+    times = {folder: (folder / WORK / "run.json").stat().st_mtime for folder in folders if is_run(folder)}
     for folder in sorted(times, key=times.__getitem__, reverse=True):
         with suppress(ValueError):  # a run that is damaged is of no use, and may be of other videos
             files = [file for reel in plan.load(folder, None)[0].reels for file in reel.files]
@@ -53,7 +54,7 @@ def of_run(folder: Path, classes: Sequence[str], random: Generator) -> tuple[Pic
     second = SecondPass(folder, replace(run, count=None), None)
     second.amend(statements.read(folder))
     wanted = {cls.lower() for cls in classes if not cls.isdecimal()}
-    owners = [group for group in second.amender.sure_groups() if not wanted or group.cls.lower() in wanted]
+    owners = [group for group in second.constraints.sure_groups() if not wanted or group.cls.lower() in wanted]
     if not owners:
         raise ValueError(f"Nothing was tracked{' of that class' if wanted else ''}. Check --class and the detector.")
     owners = _some(owners, random)
@@ -65,7 +66,7 @@ def of_run(folder: Path, classes: Sequence[str], random: Generator) -> tuple[Pic
     labels = second.labels_of(owners)
     takes: list[Take] = []
     for reel, own in zip(run.reels, labels, strict=True):
-        rows = Rows(folder / plan.WORK / f"{reel.key}.rows")
+        rows = Rows(folder / WORK / f"{reel.key}.rows")
         tables = [picks.thinned(_table(chunk, own, reel), chance, random) for chunk in rows.chunks()]
         takes += _by_file(np.concatenate([np.empty((0, 7)), *tables]), reel)
     names = [group.cls for group in owners]
@@ -103,6 +104,6 @@ def _apart(owners: Sequence[Group], second: SecondPass) -> Bools:
     for a, b in zip(*np.nonzero(np.triu((firsts[:, None] < lasts) & (firsts < lasts[:, None]), 1)), strict=True):
         shared = sum(min(before.last, after.last) - after.first for before, after in owners[a].together(owners[b]))
         apart[a, b] = shared > Parameters.same_seconds
-    for a, b in second.amender.stated_apart(owners):
+    for a, b in second.constraints.stated_apart(owners):
         apart[a, b] = True
     return apart | apart.T

@@ -9,8 +9,8 @@ from ultralytics.trackers.bot_sort import BOTSORT
 from ..common.arrays import Floats, Pixels
 from ..common.settings import read_settings
 from ..core.clock import Timestamp
-from ..core.events import Event
 from ..core.result import Track
+from ..core.visits import Event
 from ..tracker.pipeline import Pipeline
 from . import callbacks
 

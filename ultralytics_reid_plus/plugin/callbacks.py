@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..common.arrays import Floats
-from ..core import rows
+from ..core.motion import detections
 from ..profiling.meter import OFF
 from ..tracker.pipeline import FrameContext, Given, step_together
 from ..tracker.report import select
@@ -74,7 +74,7 @@ def table_of(boxes: Any) -> Floats:
     boxes = boxes.cpu().numpy() if hasattr(getattr(boxes, "data", None), "cpu") else boxes
     if hasattr(boxes, "xywhr") or not hasattr(boxes, "xyxy"):
         return np.column_stack([boxes.xywhr if hasattr(boxes, "xywhr") else boxes.xywh, boxes.conf, boxes.cls])
-    return rows.table_of(*(np.array(part, np.float32, order="C") for part in (boxes.xyxy, boxes.conf, boxes.cls)))
+    return detections.table_of(*(np.array(part, np.float32, order="C") for part in (boxes.xyxy, boxes.conf, boxes.cls)))
 
 
 def _begin_source(predictor: Any) -> None:

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..common import log
-from ..common.recording import LAST_CHANGE, Position, Recording, start_of
-from ..common.video import SHORTEST_CUT, Video
 from ..core.clock import ASSUMED_RATE
-from ..core.events import Event
+from ..core.visits import Event
+from ..formats.recording import LAST_CHANGE, Position, Recording, start_of
+from ..formats.video import SHORTEST_CUT, Video
 from ..tracker.pipeline import Pipeline
 
 _NOTE = re.compile(r"video (\d+)/\d+ \(frame (\d+)/")  # as Ultralytics prints a frame's file and number

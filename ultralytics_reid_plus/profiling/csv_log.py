@@ -14,11 +14,11 @@ from typing import NamedTuple, TextIO
 from pathvalidate import sanitize_filename
 
 from ..common import log
-from ..common.tables import as_text, read_table, to_number
+from ..formats.tables import as_text, read_table, to_number
 from .meter import OTHER, TOTAL
 
 
-class Row(NamedTuple):
+class ProfileRow(NamedTuple):
     frame: int
     warmup: bool
     times: Mapping[str, float]  # milliseconds
@@ -59,7 +59,7 @@ class CsvLog:
             self._give_up(error)
         self.close = weakref.finalize(self, _close, self._file)
 
-    def write(self, row: Row, notes: Sequence[object] = ()) -> None:
+    def write(self, row: ProfileRow, notes: Sequence[object] = ()) -> None:
         """`notes` go to a log of the same name."""
         if self._file is None:
             return

@@ -12,10 +12,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ..common import log
-from .csv_log import CsvLog, Row
+from .csv_log import CsvLog, ProfileRow
 from .meter import COUNTERS, OTHER, STAGES, TOTAL, Meter
 from .statistics import Series
-from .summary import Summary
+from .summary import ProfileSummary
 
 KEPT_ROWS = 5000
 
@@ -32,13 +32,13 @@ class PipelineProfiler(Meter):
     def __init__(self, *, warmup: int = 1, device: object = None, clock: Callable[[], float] | None = None) -> None:
         self._clock, self._device = clock or time.perf_counter, device
         self._warmup = warmup
-        self._summary = Summary()
+        self._summary = ProfileSummary()
         self._open = [OTHER]  # time goes to the last
         self._last: float | None = None
         self._times: dict[str, float] = {}
         self._counts: dict[str, float] = {}
         self._frames = 0
-        self._recent: deque[Row] = deque(maxlen=KEPT_ROWS)
+        self._recent: deque[ProfileRow] = deque(maxlen=KEPT_ROWS)
         self._csv: CsvLog | None = None
 
     @contextmanager
@@ -80,7 +80,7 @@ class PipelineProfiler(Meter):
             self._csv.write(row)
         return self._csv.path
 
-    def _commit(self, frames: int) -> list[Row]:
+    def _commit(self, frames: int) -> list[ProfileRow]:
         if frames < 1:
             raise ValueError(f"'frames' is {frames}, but must be 1 or more.")
         self._charge()
@@ -90,7 +90,7 @@ class PipelineProfiler(Meter):
         first, warm = self._frames + 1, self._frames < self._warmup
         self._times, self._counts, self._frames = {}, {}, self._frames + frames
         self._summary.add(times, counts, frames, warm)
-        return [Row(first + number, warm, times, counts) for number in range(frames)]
+        return [ProfileRow(first + number, warm, times, counts) for number in range(frames)]
 
     def _charge(self) -> None:
         torch = sys.modules.get("torch")
@@ -143,7 +143,7 @@ class Run(PipelineProfiler):
         self.switch("between_frames")
 
 
-def _end(summary: Summary, title: str, logs: dict[str, CsvLog]) -> None:
+def _end(summary: ProfileSummary, title: str, logs: dict[str, CsvLog]) -> None:
     if summary.frames:
         print(summary.table(title), flush=True)
     for one in logs.values():

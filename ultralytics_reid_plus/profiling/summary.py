@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from ..common.tables import ascii_table
+from ..formats.tables import ascii_table
 from .meter import LEVELS, OTHER, TOTAL
 from .statistics import Series
 
@@ -20,7 +20,7 @@ ADVICE = {
 }
 
 
-class Summary:
+class ProfileSummary:
     def __init__(self) -> None:
         self.stages: dict[str, Series] = {}
         self.counts: dict[str, float] = {}

@@ -12,20 +12,24 @@ from datetime import datetime, tzinfo
 from pathlib import Path
 from typing import Any
 
-from ..common import detector, log, paths
+from ..common import log, paths
 from ..common.places import read_places
-from ..common.recording import LAST_CHANGE, Start
 from ..common.settings import read_settings
-from ..gallery.store import Store
-from . import reels, running, statements, times, visits
-from .files import File, Source, find_sources, listed
-from .first_pass import Job
-from .outputs import Outputs, locked
-from .passes import Pass, remove_passes
+from ..detection import detector
+from ..formats.recording import LAST_CHANGE, Start
+from ..gallery.store.identities import Store
+from . import statements
+from .manifest import WORK
+from .output import visits
+from .output.folder import Outputs, locked
 from .places import fitted_places
-from .plan import WORK, Plan, caveat_of
+from .plan import INTERRUPTED, Plan, caveat_of
 from .second_pass import SecondPass
-from .unlisted import INTERRUPTED
+from .tracking import reels, scheduler, times
+from .tracking.files import File, find_sources, listed
+from .tracking.first_pass import Job
+from .tracking.passes import Pass, remove_passes
+from .tracking.times import Source
 
 
 @dataclass(frozen=True)
@@ -119,7 +123,7 @@ def track_recordings(
         chains = reels.chains(sources, zone)
         jobs = [Job(chain, settings, weights, wanted, imgsz, stride, recorded, work) for chain in chains]
 
-        run = running.run_all(jobs, executor or stack.enter_context(ThreadPoolExecutor(1)))
+        run = scheduler.run_all(jobs, executor or stack.enter_context(ThreadPoolExecutor(1)))
         for reason in run.skipped.values():
             log.warn(f"skipped a file: {reason}")
             notes.append(f"Skipped: {reason}")

@@ -11,18 +11,19 @@ from dataclasses import replace
 from ..common import limits, log
 from ..common.classes import Space
 from ..common.settings import Settings
-from ..core.prior import SAME
-from ..gallery import footage, sightings, spool
-from ..gallery.footage import Trace
-from ..gallery.records import GalleryError, Report
-from ..gallery.store import Store
-from .amending import Amender
-from .earlier import Earlier
-from .groups import Group
-from .joining import Joiner, Seen
-from .recognising import Recogniser
-from .spots import Footage
-from .visits import PartKey, VisitPart, parts_of
+from ..core.identity.prior import SAME
+from ..gallery.live import spool
+from ..gallery.store import recordings, sightings
+from ..gallery.store.identities import Store
+from ..gallery.store.recordings import Trace
+from ..gallery.store.records import GalleryError, VisitReport
+from .gallery_matching import GalleryMatcher
+from .joining.anchors import Footage
+from .joining.constraints import Constraints
+from .joining.groups import Group
+from .joining.joiner import Joiner, Seen
+from .output.visits import PartKey, VisitPart, parts_of
+from .stored_visits import StoredVisits
 
 PICTURES = 3  # of a visit
 
@@ -37,7 +38,7 @@ class Filing:
         spaces: Mapping[Space, Seen],
         at: Footage,
         joiner: Joiner,
-        amender: Amender,
+        constraints: Constraints,
     ) -> None:
         spool.deliver(store)
         if settings.retention_days is not None:
@@ -47,8 +48,8 @@ class Filing:
         self._spaces = spaces
         self._footage = at
         self._joiner = joiner
-        self._amender = amender
-        self._earlier = Earlier(store, at, amender)
+        self._constraints = constraints
+        self._earlier = StoredVisits(store, at, constraints)
         self.numbers: dict[PartKey, int] = {}  # of the parts, once they are filed
 
     def amend(self) -> list[str]:
@@ -58,7 +59,9 @@ class Filing:
     def file(self, groups: Sequence[Group], always: set[str]) -> list[Group]:
         """Returns one group for each id. Those of the classes in `always` get the nearest name that is free."""
         groups = [replace(group, id=id) for group, id in zip(groups, self._earlier.ids_of(groups), strict=True)]
-        Recogniser(self._store, self._settings, self._joiner, self._compatible, groups).recognise(self._spaces, always)
+        GalleryMatcher(self._store, self._settings, self._joiner, self._compatible, groups).recognise(
+            self._spaces, always
+        )
         with self._store.writing() as revision:
             groups = self._number(groups)
             self._write(groups, revision)
@@ -66,7 +69,7 @@ class Filing:
         return [replace(group, name=group.name or names.get(group.id)) for group in groups]
 
     def _compatible(self, a: Group, b: Group) -> bool:
-        return self._joiner.possible(a, b) and self._amender.allowed(a, b)
+        return self._joiner.possible(a, b) and self._constraints.allowed(a, b)
 
     def _number(self, groups: Sequence[Group]) -> list[Group]:
         by_id: dict[int, Group] = {}
@@ -91,7 +94,7 @@ class Filing:
             (group, part)
             for group in groups
             for part in parts_of(group, self._footage.reels, self._settings.visit_gap)
-            if part.file.whole and group.space in self._spaces and group.look
+            if part.file.whole and group.space in self._spaces and group.appearance
         ]
         parts.sort(key=lambda one: one[1].first.time)
         reports = [self._report(group, part) for group, part in parts]
@@ -113,36 +116,40 @@ class Filing:
         for reel in self._footage.reels:
             for file in (file for file in reel.files if file.whole):
                 tokens = [one.token for one in self._earlier.of_file[file.name]]
-                cameras = footage.keep_only(database, tokens, kept, file.recording, reel.camera)
+                cameras = recordings.keep_only(database, tokens, kept, file.recording, reel.camera)
                 renamed |= dict.fromkeys(cameras - {reel.camera}, reel.camera)
-        footage.rename_cameras(database, renamed)
+        recordings.rename_cameras(database, renamed)
         self._store.record(new, revision)
-        numbers = footage.numbers(database, [report.token for report in reports])
-        footage.renumber(database, {old: [numbers[t] for t in own if t in numbers] for old, own in heirs.items()})
+        numbers = recordings.numbers(database, [report.token for report in reports])
+        recordings.renumber(database, {old: [numbers[t] for t in own if t in numbers] for old, own in heirs.items()})
         holders = Counter(one.id for own in self._earlier.of_file.values() for one in own)
         self._store.redate(holders, revision)
         self._store.delete(sightings.never_seen(database, holders), revision)
         pairs = zip(parts, reports, strict=True)
         self.numbers = {part.key: numbers[one.token] for (_, part), one in pairs if one.token in numbers}
 
-    def _report(self, group: Group, part: VisitPart) -> Report:
+    def _report(self, group: Group, part: VisitPart) -> VisitReport:
         """One with no view of its own has its object's, so that it can be seen and corrected."""
         encoder, cameras = self._spaces[group.space]
         own = list(
-            dict.fromkeys(slot.piece for slot in part.slots if slot.piece.look and slot.piece.space == group.space)
+            dict.fromkeys(
+                slot.piece for slot in part.slots if slot.piece.appearance and slot.piece.space == group.space
+            )
         )
         own = own or [max((one for one in group.pieces if one.space == group.space), key=lambda piece: piece.weight)]
         best = sorted(own, key=lambda piece: -piece.picture_weight)[:PICTURES]
         pictures = [piece.picture for piece in best if piece.picture]
         trace = self._trace(part)
         where = part.file.recording.fingerprint, part.first.position.frame, part.last.position.frame, trace.boxes
-        report = Report.of(part, group.cls, encoder, hashlib.sha256(ascii(where).encode()).hexdigest()[:32], group.id)
+        report = VisitReport.of(
+            part, group.cls, encoder, hashlib.sha256(ascii(where).encode()).hexdigest()[:32], group.id
+        )
         report.first_seen = report.last_seen = time.time()
         report.pictures = pictures
         report.thumbnail = next(iter(pictures), None)
         report.learned = cameras.statistics.get(part.camera)
         report.trace = trace.text()
-        report.add([piece.look._replace(clean=True) for piece in own if piece.look])
+        report.add([piece.appearance._replace(clean=True) for piece in own if piece.appearance])
         return report
 
     def _trace(self, part: VisitPart) -> Trace:

@@ -12,21 +12,22 @@ from dataclasses import replace
 from functools import reduce
 from pathlib import Path
 
-from ..common import json_files
-from ..core.camera import Scatter
-from ..core.prior import SAME
-from ..gallery import footage
-from ..gallery.footage import Trace
-from ..gallery.store import Store
-from . import final, passes
-from .amending import Amender, ConflictError
-from .groups import Group, Join
-from .joining import Joiner
-from .pieces import Piece
+from ..core.identity.camera import Scatter
+from ..core.identity.prior import SAME
+from ..formats import json_files
+from ..gallery.store import recordings
+from ..gallery.store.identities import Store
+from ..gallery.store.recordings import Trace
+from .joining import numbering
+from .joining.anchors import Footage, Spot
+from .joining.constraints import ConflictError, Constraints
+from .joining.groups import Group, Join
+from .joining.joiner import Joiner
 from .plan import Plan
-from .reels import File
-from .spots import Footage, Spot
 from .statements import Anchor
+from .tracking import passes
+from .tracking.pieces import Piece
+from .tracking.reels import File
 
 JOINS = "joins.json"  # beside the passes
 UNBOXED_SECONDS = 1.0  # for which an object may be in the picture before its first box
@@ -40,26 +41,30 @@ class Forgotten:
         files = [file for reel in at.reels for file in reel.files]
         database = store.database
         with database.transaction():
-            gone = [(file, own) for file in files for own in footage.forgotten(database, [file.recording.fingerprint])]
-            kept = [(file, own) for file in files for own in footage.stored(database, [file.recording.fingerprint])]
+            gone = [
+                (file, own) for file in files for own in recordings.forgotten(database, [file.recording.fingerprint])
+            ]
+            kept = [(file, own) for file in files for own in recordings.stored(database, [file.recording.fingerprint])]
         self._visits = [(spot, file, trace) for file, trace in gone for spot in self._spots(file, trace)]
         traces = [(file, Trace.read(own.trace)) for file, own in kept if gone and own.trace]
         self._others = [spot for file, trace in traces for spot in self._spots(file, trace)]
 
-    def set_apart(self, amender: Amender) -> None:
+    def set_apart(self, constraints: Constraints) -> None:
         """Cut each forgotten visit from any object that the gallery still has, as after its `reject`."""
         for spot, file, trace in self._visits:
             with suppress(ConflictError):  # its box is of no track now, or nothing would be left
-                pieces = amender.group_at(spot).pieces
+                pieces = constraints.group_at(spot).pieces
                 other = next((other for other in self._others if any(map(other.is_in, pieces))), None)
                 if other:
                     first = file.seconds_before + min(first for first, _ in trace.spans) - 1e-3
                     last = file.seconds_before + max(last for _, last in trace.spans) + 1e-3
                     frames = [spot.frame, *self._footage.rows[spot.reel].between(first, last)["frame"].tolist()]
-                    amender.carve(spot, min(frames), max(frames), other, "the gallery's 'forget'")
+                    constraints.carve(spot, min(frames), max(frames), other, "the gallery's 'forget'")
 
-    def drop(self, amender: Amender) -> None:
-        amender.groups = [replace(group, id=0) if self._is_forgotten(group) else group for group in amender.groups]
+    def drop(self, constraints: Constraints) -> None:
+        constraints.groups = [
+            replace(group, id=0) if self._is_forgotten(group) else group for group in constraints.groups
+        ]
 
     def is_in_a_first_frame(self, groups: Sequence[Group]) -> bool:
         """Whether a camera's first frame, which the report has as a backdrop, may show a forgotten object."""
@@ -75,7 +80,7 @@ class Forgotten:
         The fragments of the same reels lose their pictures and vectors too, since nobody knows whose they are.
         """
         gone = [piece for group in amended if self._is_forgotten(group) for piece in group.pieces]
-        reels = {piece.reel for piece in gone if piece.look or piece.picture}
+        reels = {piece.reel for piece in gone if piece.appearance or piece.picture}
         if not reels:
             return False
         _save_joins(joined, self._plan, self._work)
@@ -85,7 +90,7 @@ class Forgotten:
         # A correction may have cut a piece in two. Both parts then have its key and picture, and one has its look.
         shared = {_key(piece) for piece in counted}
         pictures = set(map(_key, gone)) | fragments
-        looks = {_key(piece) for piece in gone if piece.look} | fragments
+        appearances = {_key(piece) for piece in gone if piece.appearance} | fragments
         for reel in reels:
             name = self._plan.reels[reel].key
             done = passes.load(self._work, name)
@@ -93,7 +98,7 @@ class Forgotten:
             for piece in done.pieces:
                 key = reel, piece.stretches[0]
                 piece.picture = None if key in pictures else piece.picture
-                piece.look = None if key in looks else piece.look
+                piece.appearance = None if key in appearances else piece.appearance
                 piece.forgotten |= key in pictures and key not in shared and key not in fragments
             # A camera that has seen few objects keeps their views in its scatter.
             done.spaces = [(space, encoder, own._replace(scatter=Scatter())) for space, encoder, own in done.spaces]
@@ -112,7 +117,9 @@ class Forgotten:
 
 def joined(pieces: Sequence[Piece], joiner: Joiner, plan: Plan, work: Path) -> list[Group]:
     """The groups before any correction, as `final.visitors` gives them, or gave them before someone was erased."""
-    groups = final.visitors([piece for piece in pieces if not piece.forgotten], joiner, plan.count)  # with its cohorts
+    groups = numbering.visitors(
+        [piece for piece in pieces if not piece.forgotten], joiner, plan.count
+    )  # with its cohorts
     by_key = {_key(piece): piece for piece in pieces}
     with suppress(FileNotFoundError, ValueError):
         basis, saved = json_files.read(work / JOINS)

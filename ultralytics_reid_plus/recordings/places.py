@@ -7,8 +7,8 @@ from contextlib import suppress
 from typing import Any
 
 from ..common.places import check_cameras, check_fit, places_of
-from ..common.video import Video
-from .files import Source
+from ..formats.video import Video
+from .tracking.times import Source
 
 
 def fitted_places(content: dict[str, Any], sources: Sequence[Source]) -> dict[str, Any]:

@@ -10,15 +10,16 @@ from typing import Any
 from urllib.parse import parse_qsl, urlencode, urlsplit
 from zoneinfo import ZoneInfo
 
-from ..common import json_files
-from ..common.recording import Recording
 from ..common.settings import Settings, read_settings
-from ..gallery.store import locate
-from .reels import File, Reel
-from .rows import Labels
+from ..formats import json_files
+from ..formats.recording import Recording
+from ..gallery.store.identities import locate
+from .manifest import WORK
 from .statements import Anchor
+from .tracking.reels import File, Reel
+from .tracking.rows import Labels
 
-WORK = ".first_pass"  # the folder within the results
+INTERRUPTED = "The run was interrupted, so this is only part of the footage."
 KEYS = {"wrong_id_rate", "reid_thresh", "max_age", "appearance_thresh", "class_kinds", "thumbnails"}
 KEYS |= {"visit_gap", "wrong_name_rate", "name_thresh", "always_name", "gallery_hours", "gallery_size"}
 

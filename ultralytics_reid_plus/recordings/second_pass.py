@@ -10,22 +10,25 @@ from pathlib import Path
 from ..common import log
 from ..common.classes import Classes
 from ..common.places import places_of
-from ..gallery.store import Store
-from . import drawing, final, forgetting, passes, plan, report
-from .amending import Amender, ConflictError
-from .boxes import final_boxes
+from ..gallery.store.identities import Store
+from . import forgetting, plan
 from .filing import Filing
-from .groups import Group
-from .joining import Joiner
-from .outputs import Outputs
-from .plan import WORK, Outcome, Plan
-from .questions import questions_of, write_questions
-from .rows import Labels
-from .spots import Footage
+from .joining import numbering
+from .joining.anchors import Footage
+from .joining.constraints import ConflictError, Constraints
+from .joining.groups import Group
+from .joining.joiner import Joiner
+from .joining.questions import questions_of, write_questions
+from .manifest import WORK
+from .output import report, video
+from .output.folder import Outputs
+from .output.tables import write_boxes, write_passages
+from .output.visits import VisitRow, visits_of, write_visits
+from .plan import INTERRUPTED, Outcome, Plan
 from .statements import Statement
-from .tables import write_boxes, write_passages
-from .unlisted import INTERRUPTED
-from .visits import VisitRow, visits_of, write_visits
+from .tracking import passes
+from .tracking.boxes import final_boxes
+from .tracking.rows import Labels
 
 
 class SecondPass:
@@ -43,7 +46,7 @@ class SecondPass:
     def amend(self, earlier: Sequence[Statement], new: Sequence[Statement] = ()) -> None:
         """An `earlier` statement that can't hold in this run gets a warning, and a `new` one an error."""
         notes = self._amend(earlier, new)
-        if self._forgotten and self._forgotten.erase(self._joined, self.amender.groups):
+        if self._forgotten and self._forgotten.erase(self._joined, self.constraints.groups):
             self._join()  # so that nothing which was erased reaches the results or the gallery
             notes = self._amend(earlier, new)
         for note in notes:
@@ -58,43 +61,43 @@ class SecondPass:
         self._classes = Classes(dict(done[0].names))
         self._footage = Footage(plan.reels, work)
         lines = [reel.line for reel in plan.reels]
-        pieces, spaces = final.pooled(done, lines)
+        pieces, spaces = numbering.pooled(done, lines)
         self._joiner = Joiner(lines, spaces, plan.settings)
         self._joined = forgetting.joined(pieces, self._joiner, plan, work)
-        self.amender = Amender([replace(group) for group in self._joined], self._joiner, self._footage)
+        self.constraints = Constraints([replace(group) for group in self._joined], self._joiner, self._footage)
         self._forgotten = store and forgetting.Forgotten(store, self._footage, plan, work)
-        self._filing = store and Filing(store, plan.settings, spaces, self._footage, self._joiner, self.amender)
+        self._filing = store and Filing(store, plan.settings, spaces, self._footage, self._joiner, self.constraints)
 
     def _amend(self, earlier: Sequence[Statement], new: Sequence[Statement]) -> list[str]:
         if self._forgotten:
-            self._forgotten.set_apart(self.amender)
+            self._forgotten.set_apart(self.constraints)
         notes = self._filing.amend() if self._filing else []
         for number, statement in enumerate([*earlier, *new], 1):
             if statement.taught and self._filing:
                 continue
             try:
-                self.amender.apply(statement, f"correction {number}")
+                self.constraints.apply(statement, f"correction {number}")
             except ConflictError as error:
                 if number > len(earlier):
                     raise ValueError(f"'{statement}' can't hold: {error}. Nothing was changed.") from None
                 notes.append(f"Correction {number}, {statement}, is kept but not applied: {error}.")
         if self._forgotten:
-            self._forgotten.drop(self.amender)  # last, since a statement gives the groups that it changes an id
+            self._forgotten.drop(self.constraints)  # last, since a statement gives the groups that it changes an id
         if self._plan.count:
-            self.amender.limit(self._plan.count)
+            self.constraints.limit(self._plan.count)
         return notes
 
     def write(self, outputs: Outputs) -> Outcome:
         """Replace the tables and the report."""
         settings = self._plan.settings
         reels = self._plan.reels
-        groups = sorted((group for group in self.amender.groups if group.id), key=lambda group: group.id)
+        groups = sorted((group for group in self.constraints.groups if group.id), key=lambda group: group.id)
         if self._filing:
             groups = self._filing.file(groups, self._classes.chosen(settings.always_name, "always_name"))
         labels = self.labels_of(groups)
         numbers = self._filing.numbers if self._filing else None
         visits = visits_of(groups, reels, settings.visit_gap, self._plan.zone, numbers)
-        questions = questions_of(groups, self._joiner.missed(groups), self._footage, self.amender.is_stated)
+        questions = questions_of(groups, self._joiner.missed(groups), self._footage, self.constraints.is_stated)
         self.count = len(groups)
         self.visits = [visit for _, visit in visits]
 
@@ -108,7 +111,7 @@ class SecondPass:
             with outputs.file("places.csv") as path:
                 write_passages(path, passages, groups, self._plan.zone)
         shown = self._plan
-        if self._forgotten and self._forgotten.is_in_a_first_frame(self.amender.groups):
+        if self._forgotten and self._forgotten.is_in_a_first_frame(self.constraints.groups):
             shown = replace(shown, settings=settings.model_copy(update={"thumbnails": False}))
             self._notes.append("The cameras' first frames are left out, since one shows someone who was forgotten.")
         page = report.page(shown, groups, self.visits, questions, places, passages, self._notes)
@@ -136,16 +139,16 @@ class SecondPass:
 
     def labels_of(self, groups: Sequence[Group]) -> list[Labels]:
         """For each reel. The pieces of no such group get 0."""
-        ids = {piece: 0 for group in self.amender.groups for piece in group.pieces}
+        ids = {piece: 0 for group in self.constraints.groups for piece in group.pieces}
         ids |= {piece: group.id for group in groups for piece in group.pieces}
-        return final.labels_of(ids, self._stretches)
+        return numbering.labels_of(ids, self._stretches)
 
     def _draw(self, outputs: Outputs, outcome: Outcome, texts: dict[int, str]) -> None:
         for reel, rows, labels in zip(self._plan.reels, self._footage.rows, outcome.labels, strict=True):
             lots = reel.by_file(final_boxes(rows, labels, reel.stride))
             for file, own in itertools.groupby(lots, key=lambda one: one[0]):
                 with outputs.file(f"{file.name}.mp4") as path:
-                    drawing.draw(Path(file.video), (lot for _, lot in own), texts, path)
+                    video.draw(Path(file.video), (lot for _, lot in own), texts, path)
                 outputs.publish()
 
 

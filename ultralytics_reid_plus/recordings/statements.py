@@ -10,8 +10,8 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError, model_validator
 
 from ..common import paths
-from ..common.recording import clock_text
-from ..common.tables import read_text
+from ..common.paths import read_text
+from ..formats.recording import clock_text
 
 FILE = "corrections.json"
 Kind = Literal["merge", "same", "different", "split", "drop", "name"]

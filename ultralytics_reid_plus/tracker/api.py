@@ -13,9 +13,9 @@ from ..common import limits
 from ..common.arrays import Floats, Pixels
 from ..common.settings import read_settings
 from ..core.clock import Timestamp, in_seconds
-from ..core.events import Event
-from ..core.result import Result
-from ..core.rows import spread_rows, table_of
+from ..core.motion.detections import table_of
+from ..core.result import Result, spread_rows
+from ..core.visits import Event
 from .pipeline import Given, Pipeline, step_together
 from .report import TrackResult, fields_of
 

@@ -10,35 +10,34 @@ from typing import NamedTuple
 import torch
 from ultralytics.utils.metrics import probiou
 
-from ..appearance.camera import CameraMotion
-from ..appearance.encoders import Encoders, Request
+from ..appearance.camera_motion import CameraMotion
+from ..appearance.pool import Encoders, Request
 from ..common import limits, log
 from ..common.arrays import Floats, Pixels
 from ..common.classes import Classes
-from ..common.detector import coco_names
-from ..common.images import checked
 from ..common.measurements import Embedded, Movement
-from ..common.recording import Position
 from ..common.settings import Settings
-from ..core import metric
-from ..core.batch import Frame
 from ..core.clock import Clock, Rate, Tick, Timestamp
-from ..core.detections import read_detections
+from ..core.crops import judge_boxes
 from ..core.engine import Engine, Wanted
-from ..core.events import Event, Visits
-from ..core.judge import Judge
-from ..core.network import Networks, shipped
+from ..core.identity import scores
+from ..core.motion.detections import read_detections
+from ..core.motion.networks import MotionNetworks
+from ..core.motion.perceptron import Networks, shipped
 from ..core.parameters import Parameters
-from ..core.quality import judge_boxes
-from ..core.rehearsal import rehearse
 from ..core.result import Result
-from ..core.stream import Stream
-from ..gallery import recorded
-from ..gallery.records import Encoder
-from ..gallery.session import Session
+from ..core.stream import Stream, StreamFrame
+from ..core.visits import Event, Visits
+from ..detection.detector import coco_names
+from ..formats.images import checked
+from ..formats.recording import Position
+from ..gallery import recorded_encoders
+from ..gallery.live.session import Session
+from ..gallery.store.records import Encoder
 from ..profiling.meter import OFF, OTHER, Meter
 from ..profiling.profiler import Run
 from .report import Report, fields_of
+from .warm_up import rehearse
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,13 +74,13 @@ class Pipeline:
         encoders: Encoders | None = None,
         camera: CameraMotion | None = None,
         networks: Networks | None = None,
-        scorer: metric.Scorer | None = None,
+        scorer: scores.Scorer | None = None,
     ) -> None:
         rehearse()
         self.settings = settings
         self._params = params or Parameters()
-        self.engine = Engine(settings, self._params, Judge(networks or shipped(), settings, self._params))
-        self.scorer = scorer or metric.shipped()
+        self.engine = Engine(settings, self._params, MotionNetworks(networks or shipped(), settings, self._params))
+        self.scorer = scorer or scores.shipped()
         self.encoders = encoders or Encoders(settings)
         self.session = Session(settings, self.encoders) if settings.gallery else None
         self._clock = Clock(settings.frame_rate)
@@ -113,7 +112,7 @@ class Pipeline:
         for cls in self.settings.kinds:
             classes.number(cls, "class_kinds")
         if self.session is None:
-            classes = recorded.follow(self.encoders, classes.names, self.recorded, self.settings)
+            classes = recorded_encoders.follow(self.encoders, classes.names, self.recorded, self.settings)
         else:
             classes = self.session.open(classes.names)
         self._classes = classes
@@ -144,7 +143,7 @@ class Pipeline:
         """For `step` to return, when it is given that context."""
         self._ahead = context, output
 
-    def read(self, given: Given, meter: Meter) -> tuple[Frame, Pixels | None]:
+    def read(self, given: Given, meter: Meter) -> tuple[StreamFrame, Pixels | None]:
         """Measure what the engine needs of a frame. Its image is returned too, if that can be used."""
         table, image, timestamp, context, _ = given
         image = _usable(image) if len(table) or image is not None else None
@@ -153,15 +152,17 @@ class Pipeline:
         tick = self._tick(timestamp, context)
         found = read_detections(table, shape, classes, self.settings, self._params, _rotated_iou)
         if image is None:
-            return Frame(found, tick, Movement()), None
+            return StreamFrame(found, tick, Movement()), None
         with meter.profile("camera_motion"):
             movement = self._camera.measure(image, found["xyxy"])
         if not self.settings.with_reid:
-            return Frame(found, tick, movement), image
+            return StreamFrame(found, tick, movement), image
         if self.encoders.prepare(set(found["cls"].tolist()), wait=not self._clock.live):
             self.stream.follow_spaces()
         with meter.profile("quality_filter"):
-            return Frame(found, tick, movement, judge_boxes(found, image.shape, self.settings, self._params)), image
+            return StreamFrame(
+                found, tick, movement, judge_boxes(found, image.shape, self.settings, self._params)
+            ), image
 
     def conclude(self, result: Result, meter: Meter) -> Output:
         self.last = result
@@ -274,7 +275,7 @@ def _count(meter: Meter, result: Result, encoded: int) -> None:
     meter.count("boxes", boxes)
     meter.count("crops_encoded", encoded)
     meter.count("crops_skipped", boxes - encoded)
-    meter.count("crops_rejected", encoded - sum(track.view.look.clean for track in result.tracks if track.view))
+    meter.count("crops_rejected", encoded - sum(track.view.appearance.clean for track in result.tracks if track.view))
     meter.count("ids_restored", result.changes.restored)
     meter.count("evictions", result.changes.evictions)
     meter.count("registry_size", result.remembered)

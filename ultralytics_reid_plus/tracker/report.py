@@ -10,8 +10,8 @@ from typing import Literal
 import numpy as np
 
 from ..common.arrays import Floats, Ints
-from ..core.events import Event
 from ..core.result import Track
+from ..core.visits import Event
 
 Status = Literal["named", "unknown", "undecided"]
 _Fields = tuple[list[str | None], Floats, list[Floats | None], dict[int, int], list[Status], list[Event]]

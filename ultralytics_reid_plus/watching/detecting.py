@@ -10,7 +10,7 @@ import numpy as np
 from ..common import log
 from ..common.arrays import Floats, Pixels
 from ..common.classes import Classes
-from ..common.detector import detect_all, load_detector
+from ..detection.detector import detect_all, load_detector
 
 BATCH = 16
 MOST_FAILURES = 500  # of batches in a row

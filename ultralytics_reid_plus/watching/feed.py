@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from ..common import log
-from ..common.live import Live, LiveFrame, is_live, webcam_frames
-from ..common.video import Video
-from .cameras import Source
+from ..formats.live import Live, LiveFrame, is_live, webcam_frames
+from ..formats.video import Video
+from .cameras import CameraSource
 
 FIRST_WAIT, LONGEST_WAIT = 0.5, 15.0  # seconds between two tries
 BURST_SECONDS = 0.01  # within which frames follow each other only if they were held up, as while connecting
@@ -25,7 +25,7 @@ class Change(NamedTuple):
 
 
 class Feed:
-    def __init__(self, name: str, source: Source, timeout: float, news: threading.Event) -> None:
+    def __init__(self, name: str, source: CameraSource, timeout: float, news: threading.Event) -> None:
         """`news` is set whenever there is something to take."""
         self.name = name
         self._source = source

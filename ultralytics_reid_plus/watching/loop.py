@@ -15,7 +15,7 @@ from ..common.places import Place
 from ..common.settings import Settings
 from ..tracker.api import Tracker
 from ..tracker.report import TrackResult
-from .cameras import Source
+from .cameras import CameraSource
 from .detecting import Detector
 from .feed import Feed
 from .messages import Message, Places, message, of_visit
@@ -38,7 +38,7 @@ class _Camera:
 class Loop:
     def __init__(
         self,
-        sources: Mapping[str, Source],
+        sources: Mapping[str, CameraSource],
         places: Mapping[str, Sequence[Place]],
         settings: Settings,
         timeout: float,

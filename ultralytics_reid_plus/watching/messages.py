@@ -10,9 +10,9 @@ import numpy as np
 
 from ..common.arrays import Floats, Ints
 from ..common.classes import family_of
-from ..common.passages import Passage, PassageCounter
 from ..common.places import ON_THEIR_FEET, Place, check_fit, in_pixels
-from ..core.events import Event
+from ..core.visits import Event
+from ..results.passages import Passage, PassageCounter
 
 Message = dict[str, Any]
 

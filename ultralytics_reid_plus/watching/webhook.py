@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 import requests
 
-from ..common.urls import escaped
+from ..formats.urls import escaped
 from .outbox import Refused
 
 ANSWER_SECONDS = 10.0

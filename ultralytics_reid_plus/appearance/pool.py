@@ -1,0 +1,214 @@
+"""Which encoder each class uses, loading it when that class first occurs, and encoding the chosen boxes."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from ..common import log
+from ..common.arrays import Floats, Ints, Pixels
+from ..common.classes import Classes, Space
+from ..common.measurements import Embedded
+from ..common.settings import AUTO, DETECTOR, DINOV2, OTHER_CLASSES, ModelChoice, Settings
+from ..profiling.meter import Meter
+from . import detector_features
+from .crops import cut, is_grey, jpeg, sharpness, shrunk
+from .encoder import Encoded, RegionEncoder
+from .models import download, loading
+from .runtimes.base import ModelError, unit_rows
+
+_AUTO = ModelChoice.model_validate({"model": AUTO})
+_FOR_ANIMALS = ModelChoice.model_validate({"model": DINOV2})
+_COLOUR_STANDS_IN = "the colour descriptor in place of OSNet"
+_PEOPLE_MODEL_STANDS_IN = "the model for people in place of DINOv2"
+
+
+class Models:
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._classes = settings, Classes({})
+        self._choices = {str(choice): choice for choice in settings.models.values()} if settings.with_reid else {}
+        self.loaded: dict[str, RegionEncoder] = {}
+        self._by_class: dict[int, ModelChoice] = {}
+        self._by_family: dict[str, ModelChoice] = {}  # in place of `auto`
+        self._wanted: set[int] | None = None
+        self._spaces: dict[int, tuple[Space, str]] = {}
+        self._loading: dict[str, Future[RegionEncoder]] = {}
+        self._failed: set[str] = set()
+        self._lacks_animal_model = False
+        self.with_pictures = bool(settings.gallery and settings.thumbnails)
+        self.needs_features = DETECTOR in self._choices
+        for name, choice in self._choices.items():
+            # `auto` waits until a class needs it, unless it is likely to and there is nothing to download.
+            at_hand = len(self._choices) == 1 and choice.model == AUTO and download.cached_file(*download.OSNET)
+            if name != DETECTOR and (choice.model != AUTO or at_hand):
+                self.encoder(name)
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_loading": {}, "_spaces": {}}
+
+    def use(self, classes: Classes, recorded: Mapping[str, ModelChoice] | None = None) -> None:
+        """Resolve the settings' class names against the detector's. `recorded` has a gallery's models, by family."""
+        keys, models = self._settings.reid_classes, self._settings.models
+        self._wanted = None if keys is None else {classes.number(key, "reid_classes") for key in keys}
+        self._by_class = {classes.number(key, "model"): models[key] for key in models if key != OTHER_CLASSES}
+        self._by_family = {"animal": _FOR_ANIMALS, **(recorded or {})}
+        self._choices |= {str(choice): choice for choice in self._by_family.values()}
+        self._classes, self._spaces = classes, {}
+
+    def kind_of(self, cls: int) -> tuple[Space, str]:
+        """Where a class's embeddings lie, and its name. The encoder is "" while the class gets no appearance."""
+        if cls not in self._spaces:
+            name = self._name(cls)
+            usable = name not in self._loading and name not in self._failed
+            self._spaces[cls] = Space(name if usable else "", self._classes.family(cls)), self._classes.name(cls)
+        return self._spaces[cls]
+
+    def prepare(self, classes: Iterable[int], wait: bool = True) -> bool:
+        """Load the models of these classes, now or in a thread. Says whether a class has changed its space."""
+        changed = False
+        for name in [name for name, job in self._loading.items() if job.done()]:
+            changed = self._finish(name, self._loading.pop(name), fatal=False)
+        names = {self.kind_of(cls)[0].encoder for cls in classes}  # without those that are loading or have failed
+        for name in names - {"", DETECTOR, *self.loaded}:
+            job: Future[RegionEncoder] = Future()
+            if wait:
+                self._load_into(job, name)
+                if self._finish(name, job, fatal=True) and name not in self.loaded:
+                    self.prepare(classes)
+            else:
+                self._loading[name], self._spaces = job, {}
+                threading.Thread(target=self._load_into, args=(job, name), name="reidplus-model", daemon=True).start()
+            changed = True
+        return changed
+
+    def encoder(self, name: str) -> RegionEncoder:
+        if name not in self.loaded:
+            self.loaded[name] = self._load(name)
+        return self.loaded[name]
+
+    def stand_ins(self) -> list[str]:
+        """A phrase for each model that runs in place of one whose weights can't be had."""
+        phrases = [_COLOUR_STANDS_IN] if any(encoder.loaded.stands_in for encoder in self.loaded.values()) else []
+        return [*phrases, _PEOPLE_MODEL_STANDS_IN] if self._lacks_animal_model else phrases
+
+    def recipe(self, name: str) -> tuple[str, str]:
+        """A model's label, and the JSON from which a gallery can find it again."""
+        choice, path = self._choices[name], Path(self._choices[name].model).expanduser()
+        found = choice.model_copy(update={"model": str(path.absolute())}) if path.exists() else choice
+        return path.name, found.model_dump_json(exclude_none=True)
+
+    def _name(self, cls: int) -> str:
+        if not self._settings.with_reid or (self._wanted is not None and cls not in self._wanted):
+            return ""
+        choice = self._by_class.get(cls, self._settings.models[OTHER_CLASSES])
+        return str(self._by_family.get(self._classes.family(cls), choice) if choice == _AUTO else choice)
+
+    def _load(self, name: str) -> RegionEncoder:
+        settings, choice = self._settings, self._choices[name]
+        if settings.gallery and choice.model in (AUTO, DINOV2):
+            try:  # a fallback's vectors would be of no use once the real model is there
+                loading.require(choice, loading.choose_device(settings.device), settings.fp16)
+            except download.MissingWeightsError as error:
+                raise ModelError(
+                    f"{error} With a gallery, 'auto' doesn't fall back to the colour descriptor."
+                ) from None
+        options = {"device": settings.device, "fp16": settings.fp16, "batch": settings.batch}
+        return RegionEncoder(choice.model, **options, **choice.overrides)
+
+    def _load_into(self, job: Future[RegionEncoder], name: str) -> None:
+        try:
+            job.set_result(self._load(name))
+        except Exception as error:
+            job.set_exception(error)
+
+    def _finish(self, name: str, job: Future[RegionEncoder], fatal: bool) -> bool:
+        error, self._spaces = job.exception(), {}
+        if name == DINOV2 and isinstance(error, download.MissingWeightsError):
+            log.warn_once(f"{error} Until then animals get the model for people, which confuses more of them.", DINOV2)
+            self._by_family["animal"] = _AUTO
+            self._lacks_animal_model = True
+        elif error is None or fatal:
+            self.loaded[name] = job.result()
+        else:
+            log.warn(f"the stream goes on by motion alone for the classes that need '{name}'. {error}")
+            self._failed.add(name)
+        return True
+
+
+@dataclass
+class Request:
+    """A frame's boxes, of which the `wanted` ones are to be `embedded`."""
+
+    image: Pixels | None
+    regions: Floats  # xywh or xywhr
+    index: Ints  # their rows in the detector's output
+    wanted: dict[int, Space]
+    features: Floats | None = None  # the detector's own, by row of its output
+    embedded: dict[int, Embedded] = field(default_factory=dict)
+
+
+class Encoders(Models):
+    has_failed = False  # on some frame, which motion alone then decided
+
+    def sample_cosine(self, space: Space) -> float:
+        if space.encoder == DETECTOR:
+            return detector_features.STRANGER_COSINE
+        return self.encoder(space.encoder).loaded.stranger_cosine
+
+    def signature(self, space: Space) -> Floats:
+        """The vectors that a gallery knows the encoder by."""
+        return self.encoder(space.encoder).loaded.signature
+
+    def crop_cost(self, space: Space) -> float:
+        return self.encoder(space.encoder).loaded.cost if space.encoder not in ("", DETECTOR) else 1.0
+
+    def smallest_chunk(self) -> int:
+        """How many crops any forward pass costs: a fixed batch on a CPU is paid for whether it is full or not."""
+        runtimes = [encoder.model for encoder in self.loaded.values()]
+        return min((runtime.fixed_batch or 1 if runtime.on_cpu else 1 for runtime in runtimes), default=1)
+
+    def encode(self, requests: Sequence[Request], meter: Meter) -> None:
+        """Answer all the requests, with each encoder's crops in one batch."""
+        for name in dict.fromkeys(space.encoder for request in requests for space in request.wanted.values()):
+            jobs = [(r, [column for column, space in r.wanted.items() if space.encoder == name]) for r in requests]
+            try:
+                with meter.profile("extractor"):
+                    encoded = self._features(jobs) if name == DETECTOR else self._embed(name, jobs, meter)
+            except Exception as error:
+                log.warn_once(f"the ReID model failed, so motion alone decides such frames: {error!r}", topic="encode")
+                self.has_failed = True
+                continue
+            places = ((request, column) for request, columns in jobs for column in columns)
+            with meter.profile("quality_filter"):
+                for (request, column), found in zip(places, encoded, strict=True):
+                    if found is not None:
+                        self._measure(request, column, *found)
+
+    def _embed(self, name: str, jobs: list[tuple[Request, list[int]]], meter: Meter) -> Sequence[Encoded | None]:
+        frames = [(r.image, r.regions[columns].tolist()) for r, columns in jobs if columns and r.image is not None]
+        meter.count("padding", self.encoder(name).padding(sum(len(regions) for _, regions in frames)))
+        return self.encoder(name).embed_regions(frames)
+
+    def _features(self, jobs: list[tuple[Request, list[int]]]) -> Sequence[Encoded | None]:
+        if any(request.features is None for request, _ in jobs):
+            raise ValueError("'model: detector' needs model.track(), or a vector per box in update(feats=...)")
+        encoded = []
+        for request, columns in jobs:
+            vectors = unit_rows(np.asarray(request.features)[request.index[columns]])
+            for vector, region in zip(vectors, request.regions[columns].tolist(), strict=True):
+                crop = None if request.image is None else cut(request.image, region)
+                encoded.append(None if crop is None else Encoded(vector, crop))
+        return encoded
+
+    def _measure(self, request: Request, column: int, vector: Floats, crop: Pixels) -> None:
+        if not vector.any():
+            log.warn_once("the ReID model gave a vector that is zero or not finite. Such crops are ignored.")
+            return
+        picture = partial(jpeg, shrunk(crop)) if self.with_pictures else None
+        request.embedded[column] = Embedded(vector.copy(), sharpness(crop), is_grey(crop), picture)

@@ -1,0 +1,1 @@
+"""From tracks to identities: who is on each track."""

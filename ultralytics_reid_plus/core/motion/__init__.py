@@ -1,0 +1,1 @@
+"""From boxes to tracks: Kalman filters, the fitted networks and association."""

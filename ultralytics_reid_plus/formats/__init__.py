@@ -1,0 +1,1 @@
+"""Readers and writers of video, images, tables and MOT text."""

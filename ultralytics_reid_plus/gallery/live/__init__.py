@@ -1,0 +1,1 @@
+"""A running tracker's use of a gallery."""

@@ -1,0 +1,268 @@
+"""What a process keeps of a gallery in memory, so that a frame never waits for the store."""
+
+from __future__ import annotations
+
+import threading
+from collections import OrderedDict, defaultdict
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+import numpy as np
+
+from ...common.arrays import Floats
+from ...common.classes import Space
+from ...core.identity.matcher import Known, Names
+from ...core.parameters import Parameters
+from ...core.tracklet import Tracklet
+from ..store import cameras
+from ..store.cameras import Cameras
+from ..store.periods import Period, Periods
+from ..store.records import DETAILED, Encoder, Entry, Merge, StoreChanges, VisitReport, brief_appearance, folded
+from .index import Index
+
+KEPT_NEWS = 10_000
+WIDENING = 4  # of a search, each time that too few of its hits are of the right period
+OPENING_THREADS = 4  # Python's, since Ultralytics leaves OpenMP one. A later repack takes no core from the detector.
+
+
+class _Slot(NamedTuple):
+    space: Space
+    first_seen: float
+    last_seen: float
+    filmed: Period
+    camera: str
+
+
+class Cache:
+    """Here a space's encoder is its `key`."""
+
+    def __init__(
+        self, snapshot: StoreChanges, seen: Mapping[Space, Cameras], most: int, kinds: Mapping[str, str]
+    ) -> None:
+        self._kinds = kinds
+        self._lock, self._most = threading.Lock(), most
+        self.encoders, self._keys = snapshot.encoders, dict[str, Encoder]()
+        self.names: dict[Space, Names] = {}  # replaced, never changed
+        self._named: dict[int, Entry] = {}
+        self._unnamed: OrderedDict[int, _Slot] = OrderedDict()  # the longest unseen first
+        self._periods: dict[Space, Periods] = defaultdict(Periods)  # of the unnamed
+        self._outdated: list[int] = []  # for `expire` to report
+        self._views: OrderedDict[int, Tracklet] = OrderedDict()
+        self._news: OrderedDict[int, Merge] = OrderedDict()
+        self.news_count = self.arrivals = 0
+        keys = {encoder.key: self.key(encoder) for encoder in self.encoders.values()}
+        self._cameras = {Space(keys[key], family): own for (key, family), own in seen.items()}
+        self._indexes: dict[Space, Index] = {}
+        self._named = {entry.id: entry for entry in snapshot.entries if entry.name is not None}
+        self._list_names()
+        self.add(snapshot)
+
+    def add(self, snapshot: StoreChanges) -> None:
+        """Take in the unnamed identities that it lacks. What it has of the others is newer."""
+        groups: dict[Space, dict[int, Floats]] = defaultdict(dict)
+        with self._lock, ThreadPoolExecutor(OPENING_THREADS) as pool:
+            self.encoders = self.encoders | snapshot.encoders
+            spaces = {cls: self._space(cls) for cls in self.encoders}
+            for entry in snapshot.entries:
+                if entry.name or entry.id in self._unnamed or entry.id in self._named or entry.id in self._news:
+                    continue
+                self._note(entry, spaces[entry.cls])
+                if entry.appearance is not None:
+                    groups[spaces[entry.cls]][entry.id] = entry.appearance.vector
+            for space, own in groups.items():
+                vectors = np.array(list(own.values()), np.float16)
+                if space in self._indexes:
+                    for id, vector in zip(own, vectors, strict=True):
+                        self._indexes[space].put(id, vector)
+                else:
+                    self._indexes[space] = Index(list(own), vectors, pool)
+
+    def count(self, space: Space, period: Period) -> int:
+        """The names, and the unnamed identities that were filmed in a period."""
+        with self._lock:
+            named = len(self.names[space].known) if space in self.names else 0
+            return named + self._periods[space].overlapping(period)
+
+    def nearest(self, space: Space, query: Floats, count: int, period: Period) -> list[Tracklet]:
+        """Among the unnamed identities that were filmed in a period."""
+        with self._lock:
+            index = self._indexes.get(space)
+            wanted = min(count, self._periods[space].overlapping(period))
+            ids: list[int] = []
+            searched = count
+            while index is not None and len(ids) < wanted and searched < count + WIDENING * len(index):
+                ids = [id for id in index.nearest(query, searched) if self._unnamed[id].filmed.overlaps(period)]
+                searched *= WIDENING
+            return [appearance for id in ids[:count] if (appearance := self._appearance(id, space))]
+
+    def cameras(self, space: Space) -> Cameras:
+        """Its values are replaced, never changed."""
+        return self._cameras.get(space) or self._cameras.setdefault(space, cameras.none())
+
+    def first_seen(self, id: int) -> float:
+        slot = self._unnamed.get(id)
+        return slot.first_seen if slot else 0.0
+
+    def news(self, seen: int) -> tuple[int, list[Merge], dict[Space, Names]]:
+        """How many merges and deletions there are now, those after the first `seen`, and the present names."""
+        with self._lock:
+            merges = list(self._news.values())[seen - self.news_count :] if seen != self.news_count else []
+            return self.news_count, merges, self.names
+
+    def see(self, report: VisitReport) -> None:
+        """Take in a visit before it is stored, so that this process's other streams know of it at once."""
+        space = Space(self.key(report.encoder), report.encoder.family or "")
+        with self._lock:
+            if report.learned is not None:
+                self.cameras(space).statistics[report.camera] = report.learned
+            if report.id in self._named:
+                latest = folded(None, report.views)
+                if latest:
+                    self.cameras(space).meet(latest._replace(id=report.id))
+                return
+            appearance = folded(self._appearance(report.id, space), report.views)
+            slot = self._unnamed.get(report.id)
+            first = slot.first_seen if slot else report.first_seen
+            filmed = report.period.joined(slot.filmed if slot else None)
+            self._put(Entry(report.id, report.cls, None, first, report.last_seen, filmed, appearance), space)
+
+    def apply(self, changes: StoreChanges) -> None:
+        with self._lock:
+            self.encoders = self.encoders | changes.encoders
+            renamed = any(merge.id in self._named for merge in changes.gone)
+            for entry in changes.entries:
+                renamed |= not _taught_alike(self._named.get(entry.id), entry)
+                self._put(entry, self._space(entry.cls))
+            for merge in changes.gone:
+                self._drop(merge.id)
+                self._leave_cohorts(merge.id)
+                if merge.id not in self._news:  # this process's own merges come back from the store
+                    self._news[merge.id], self.news_count = merge, self.news_count + 1
+            while len(self._news) > KEPT_NEWS:
+                self._news.popitem(last=False)
+            if renamed:
+                self._list_names()
+
+    def expire(self) -> list[int]:
+        """Drop the unnamed identities beyond the most that are matched. Returns those, and the outdated."""
+        with self._lock:
+            dropped = [id for id in self._outdated if id not in self._unnamed and id not in self._named]
+            self._outdated = []
+            while len(self._unnamed) > self._most:
+                dropped.append(next(iter(self._unnamed)))
+                self._drop(dropped[-1])
+        return dropped
+
+    def keep_only(self, periods: Sequence[Period], tracked_since: float) -> list[int]:
+        """Drop the unnamed identities that were neither filmed in one of some periods, nor tracked since a time."""
+        with self._lock:
+            slots = list(self._unnamed.items())
+        unwanted = [
+            (id, slot)
+            for id, slot in slots
+            if slot.last_seen < tracked_since and not any(map(slot.filmed.overlaps, periods))
+        ]
+        with self._lock:
+            dropped = [id for id, slot in unwanted if self._unnamed.get(id) is slot]
+            for id in dropped:
+                self._drop(id)
+        return dropped
+
+    def outdate(self, id: int, seen: float) -> None:
+        """Stop matching an unnamed identity at once, unless someone has seen it since `seen`."""
+        with self._lock:
+            if (slot := self._unnamed.get(id)) and slot.last_seen <= seen:
+                self._drop(id)
+                self._outdated.append(id)
+
+    def tidy(self) -> None:
+        """Repack the indexes that need it. It takes seconds, most of them without the lock."""
+        for space, index in list(self._indexes.items()):
+            if index.untidy:
+                with self._lock:
+                    ids, vectors = index.contents()
+                tidy = Index(ids, np.array(vectors).reshape(len(ids), index.width))
+                with self._lock:
+                    index.hand_over(tidy)
+                    self._indexes[space] = tidy
+
+    def key(self, encoder: Encoder) -> str:
+        """One key for the same weights, from whatever file and whenever they were first met."""
+        if encoder.key not in self._keys:
+            self._keys[encoder.key] = next((one for one in list(self._keys.values()) if one.same_as(encoder)), encoder)
+        return self._keys[encoder.key].key
+
+    def _space(self, cls: str) -> Space:
+        return Space(self.key(self.encoders[cls]), self._kinds.get(cls.lower()) or self.encoders[cls].family or "")
+
+    def _appearance(self, id: int, space: Space) -> Tracklet | None:
+        vector = self._indexes[space].vector(id) if space in self._indexes else None
+        if vector is None:
+            return None
+        return (
+            self._views[id]._replace(id=id)
+            if id in self._views
+            else brief_appearance(vector, self._unnamed[id].camera, id)
+        )
+
+    def _leave_cohorts(self, id: int) -> None:
+        for own in self._cameras.values():
+            own.cohorts.update({name: cohort.without([id]) for name, cohort in own.cohorts.items() if id in cohort.ids})
+
+    def _note(self, entry: Entry, space: Space) -> None:
+        self._unlist(entry.id)
+        if entry.name is not None:  # it is found by its name alone
+            self._named[entry.id] = entry
+            return
+        camera = entry.appearance.camera if entry.appearance else ""
+        filmed = entry.filmed or Period(0.0, 0.0)
+        self._unnamed[entry.id] = _Slot(space, entry.first_seen or 0.0, entry.last_seen or 0.0, filmed, camera)
+        self._periods[space].add(filmed)
+        if entry.appearance is not None:
+            self._views[entry.id] = entry.appearance
+            if len(self._views) > DETAILED:
+                self._views.popitem(last=False)
+
+    def _put(self, entry: Entry, space: Space) -> None:
+        if (slot := self._unnamed.get(entry.id)) is not None and (slot.space != space or entry.name):
+            self._drop(entry.id)
+        self.arrivals += entry.name is None and entry.id not in self._unnamed
+        self._note(entry, space)
+        if entry.appearance is not None and entry.name is None:
+            vector = entry.appearance.vector
+            if space not in self._indexes:
+                self._indexes[space] = Index([], vector[None][:0])
+            self._indexes[space].put(entry.id, vector)
+            self.cameras(space).meet(entry.appearance._replace(id=entry.id))
+
+    def _unlist(self, id: int) -> None:
+        self._named.pop(id, None)
+        self._views.pop(id, None)
+        if slot := self._unnamed.pop(id, None):
+            self._periods[slot.space].remove(slot.filmed)
+
+    def _drop(self, id: int) -> None:
+        self._unlist(id)
+        for index in self._indexes.values():
+            index.remove(id)
+
+    def _list_names(self) -> None:
+        groups: dict[Space, list[Known]] = defaultdict(list)
+        for _, entry in sorted(self._named.items()):
+            if entry.known is not None:
+                groups[self._space(entry.cls)].append(entry.known)
+        self.names = {space: Names(group, Parameters()) for space, group in groups.items()}
+
+
+def _taught_alike(old: Entry | None, new: Entry) -> bool:
+    before = old and old.known
+    after = new.known
+    if before is None or after is None:
+        return before is after
+    means = [[appearance.mean for appearance in (*one.appearances, *one.denied)] for one in (before, after)]
+    return (
+        before.text == after.text
+        and len(before.appearances) == len(after.appearances)
+        and np.array_equal(means[0], means[1])
+    )

@@ -1,0 +1,201 @@
+"""What a gallery does with photos: joins an encoder, and a detector if there is one, to a store."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from ..appearance.crops import jpeg, shrunk
+from ..appearance.pool import Encoders
+from ..common import limits, log
+from ..common.arrays import Floats
+from ..common.classes import Space
+from ..common.settings import OTHER_CLASSES, Settings
+from ..core.identity.matcher import PHOTOS, Known, Names
+from ..core.identity.prior import Prior
+from ..core.identity.scores import Metric, shipped
+from ..core.parameters import Parameters
+from ..core.tracklet import HERE, Tracklet
+from ..detection.detector import coco_names, load_detector
+from . import enrolment, photos, recorded_encoders
+from .photos import Photo
+from .store import cameras, lessons, queries
+from .store.cameras import Cameras
+from .store.identities import Store
+from .store.records import Enrolment, GalleryError, Hit, NameCheck
+
+_Key = tuple[int, str]  # a photo's place and label
+_SEARCHED = 30  # identities that a hit is judged against
+_CHECKED = 20  # photos of a name
+
+
+class PhotoSearch:
+    def __init__(self, store: Store, settings: Settings, detector: Any) -> None:
+        self._store = store
+        self._settings = settings
+        self._encoders = Encoders(settings)
+        self._detector = load_detector(os.fspath(detector)) if isinstance(detector, (str, os.PathLike)) else detector
+        self._p = Parameters()
+        self._prior = Prior(settings, self._p, shipped())
+
+    def enroll(self, name: str, given: Photo | Iterable[Photo], cls: str) -> Enrolment:
+        name, (space, cls) = enrolment.clean_name(name), self._kind(cls)
+        vectors, thumbnail, skipped = self._embed(given, space, cls, limits.PHOTOS)
+        added: list[bool] = []
+        if vectors:
+            table, encoder = np.array(list(vectors.values())), recorded_encoders.describe(self._encoders, space)
+            id, added = enrolment.enroll(self._store, name, cls, encoder, table, thumbnail)
+            skipped |= {photo: "It is enrolled already." for photo, new in zip(vectors, added, strict=True) if not new}
+        for (_, photo), reason in sorted(skipped.items()):
+            log.warn(f"skipped {photo}: {reason}")
+        if not vectors:
+            reason = next(iter(skipped.values()), "There are no files.")
+            raise GalleryError(f"No photo of '{name}' could be used. {reason}")
+        return Enrolment(id, sum(added), {photo: reason for (_, photo), reason in sorted(skipped.items())})
+
+    def check(self, cls: str) -> list[NameCheck]:
+        """Ask for each enrolled photo in turn, with that photo left out."""
+        space, cls = self._kind(cls)
+        known = self._known(space, cls)
+        metric = self._metric(space, cameras.none(), HERE)
+        needed = -self._prior.of_name(len(known))
+        checks = []
+        for one in known:
+            with self._store.database.transaction():
+                row = self._store.read(one.id)
+            if row is None or row.enrolled is None:
+                continue
+            asked = row.enrolled[:: -(-len(row.enrolled) // _CHECKED)]
+            recognised = 0
+            confused = set()
+            for place, vector in enumerate(asked):
+                rest = one._replace(
+                    appearances=lessons.appearances_of(np.delete(asked, place, 0) if len(asked) > 1 else asked, one.id)
+                )
+                names = Names([rest if other is one else other for other in known], self._p)
+                ranked = {name.id: name for name in names.rank(Tracklet(vector, 1.0), metric, one.id)}
+                own = ranked.pop(one.id, None)
+                recognised += len(asked) > 1 and own is not None and own.ratio > needed
+                nearest = own.similarity if own else -1
+                confused |= {name.text for name in ranked.values() if name.ratio > needed or name.similarity > nearest}
+            checks.append(NameCheck(one.text, len(asked), recognised, sorted(confused)))
+        return checks
+
+    def identify(self, crops: Photo | Iterable[Photo], cls: str, camera: str | None) -> list[tuple[str | None, float]]:
+        space, cls = self._kind(cls)
+        known = self._known(space, cls)
+        seen = self._cameras(space, cls, camera)
+        vectors, _, skipped = self._embed(crops, space, cls)
+        answers: dict[_Key, tuple[str | None, float]] = dict.fromkeys([*vectors, *skipped], (None, np.nan))
+        for (_, photo), reason in skipped.items():
+            log.warn(f"{photo} gets no name: {reason}")
+        if known:
+            names = Names(known, self._p)
+            for key, vector in vectors.items():
+                metric = self._metric(space, seen, camera or _likeliest(seen, vector, names))
+                ranked = names.rank(Tracklet(vector, 1.0), metric)
+                if ranked and ranked[0].ratio + self._prior.of_name(len(names)) > 0:
+                    answers[key] = ranked[0].text, ranked[0].similarity
+                else:
+                    answers[key] = None, float(names.similarities(vector).max())
+        return [answers[photo] for photo in sorted(answers)]
+
+    def search(self, photo: Photo, cls: str, top: int, camera: str | None) -> list[Hit]:
+        space, cls = self._kind(cls)
+        classes = queries.comparable_classes(self._store, cls, recorded_encoders.describe(self._encoders, space))
+        vectors, _, skipped = self._embed([photo], space, cls)
+        if len(vectors) != 1 or skipped:
+            raise GalleryError(next(iter(skipped.values()), "Give one photo to search for."))
+        (query,) = vectors.values()
+        known = {one.id: one for one in self._known(space, cls)}
+        cosines = queries.nearest(self._store, classes, query, max(top, _SEARCHED))
+        for id, appearance in queries.appearances(self._store, list(cosines)[:_SEARCHED]).items():
+            one = known.get(id) or Known(id, "", ())
+            known[id] = one._replace(appearances=(*one.appearances, appearance))
+        if not known:
+            return []
+        names = Names(known.values(), self._p)
+        cosines |= dict(zip(names.known, names.similarities(query).tolist(), strict=True))
+        seen = self._cameras(space, cls, camera)
+        metric = self._metric(space, seen, camera or _likeliest(seen, query, names))
+        needed = -self._prior.of_name(len(cosines))
+        matches = {name.id for name in names.rank(Tracklet(query, 1.0), metric) if name.ratio > needed}
+        hits = []
+        for id in sorted(cosines, key=lambda id: (id not in matches, -cosines[id]))[:top]:
+            name = known[id].text if id in known else None
+            sighting = queries.likest_sighting(self._store, id, query)
+            hits.append(Hit(id, name or None, cosines[id], id in matches, sighting))
+        return hits
+
+    def _known(self, space: Space, cls: str) -> list[Known]:
+        classes = queries.comparable_classes(self._store, cls, recorded_encoders.describe(self._encoders, space))
+        with self._store.database.transaction():
+            entries = sorted(self._store.names(), key=lambda entry: entry.id)
+        return [entry.known for entry in entries if entry.cls in classes and entry.known]
+
+    def _cameras(self, space: Space, cls: str, wanted: str | None) -> Cameras:
+        encoder = recorded_encoders.describe(self._encoders, space)
+        with self._store.database.transaction():
+            seen = cameras.of_encoder(self._store.database, self._store.encoders(), encoder)
+        names = sorted({*seen.cohorts, *seen.statistics})
+        if wanted and wanted not in names:
+            raise GalleryError(f"The camera '{wanted}' has shown no {cls}. Give one of {names}, or none.")
+        return seen
+
+    def _metric(self, space: Space, seen: Cameras, camera: str) -> Metric:
+        return seen.metric(camera, recorded_encoders.describe(self._encoders, space))
+
+    def _kind(self, cls: str) -> tuple[Space, str]:
+        """The class's space, and its name as the detector spells it."""
+        with self._store.database.transaction():
+            stored = self._store.encoders()
+        if self._detector is not None:
+            names = self._detector.names
+        else:  # any class will do, since the tracker's detector may be the user's own
+            own = [key for key in (*stored, *self._settings.models, enrolment.clean_name(cls)) if key != OTHER_CLASSES]
+            coco = set(coco_names().values())
+            others = {key.lower(): key for key in reversed(own) if isinstance(key, str) and key.lower() not in coco}
+            if cls.lower() in others and cls not in stored and cls.lower() not in self._settings.kinds:
+                log.warn_once(f"'{cls}' is not a COCO class, so only a detector with that class will name it.", "class")
+            names = coco_names() | dict(enumerate(others.values(), len(coco)))
+        number = recorded_encoders.follow(self._encoders, names, stored, self._settings).number(cls, "cls")
+        self._encoders.prepare([number])
+        return self._encoders.kind_of(number)
+
+    def _embed(
+        self, given: Photo | Iterable[Photo], space: Space, cls: str, most: int | None = None
+    ) -> tuple[dict[_Key, Floats], bytes | None, dict[_Key, str]]:
+        """Vectors, the first usable photo's thumbnail, and reasons for skipping, by each photo's place and label."""
+        listed, encoder = photos.expand(given), self._encoders.encoder(space.encoder)
+        if most is not None and len(listed) > most:
+            raise GalleryError(f"There are {len(listed)} photos, but a name may have {most}. A dozen will do.")
+        vectors, thumbnail, skipped = {}, None, {}
+        for place, photo in enumerate(listed):
+            key = place, photos.label(photo, place)
+            try:
+                crop = photos.crop_of(photo, cls, self._detector)
+            except ValueError as error:
+                skipped[key] = str(error).removeprefix(f"{key[1]} ")
+                continue
+            (vector,) = encoder.predict_batch([crop])
+            if not vector.any():
+                skipped[key] = "The model gave no vector for it."
+                continue
+            vectors[key] = vector
+            thumbnail = thumbnail or (jpeg(shrunk(crop)) if self._settings.thumbnails else None)
+        return vectors, thumbnail, skipped
+
+
+def _likeliest(seen: Cameras, vector: Floats, names: Names) -> str:
+    """The camera whose cohort is most like a vector, unless the enrolled photos are more so."""
+
+    def likeness(camera: str) -> float:
+        cohort = names.cohort if camera == PHOTOS else seen.cohorts[camera]
+        return float((cohort.vectors @ vector).mean()) if len(cohort.ids) else -math.inf
+
+    best = max([PHOTOS, *seen.cohorts], key=likeness)
+    return HERE if best == PHOTOS else best

@@ -1,0 +1,1 @@
+"""A gallery's tables, in SQLite or PostgreSQL. All SQL is here."""

@@ -1,0 +1,134 @@
+"""Finds a gallery's names, and its identities of other days, among a recording's objects."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+from ..common.classes import Space
+from ..common.settings import Settings
+from ..core.identity.camera import Cohort
+from ..core.identity.matcher import Names
+from ..core.identity.scores import Metric
+from ..core.motion.association import SUREST
+from ..core.parameters import Parameters
+from ..core.tracklet import Tracklet
+from ..gallery.store import cameras, queries, recordings
+from ..gallery.store.identities import Store
+from ..gallery.store.periods import Period
+from ..gallery.store.records import Entry
+from .joining.groups import Group
+from .joining.joiner import Joiner, Seen
+
+_Claim = tuple[float, Group, int]  # log odds that a group has an id
+
+
+class GalleryMatcher:
+    def __init__(
+        self,
+        store: Store,
+        settings: Settings,
+        joiner: Joiner,
+        compatible: Callable[[Group, Group], bool],
+        groups: Sequence[Group],
+    ) -> None:
+        self._store = store
+        self._joiner = joiner
+        self._compatible = compatible
+        self._p = Parameters()
+        self._groups = groups
+        self._matched_seconds = settings.matched_seconds
+        times = [time for group in groups for time in group.period]
+        filmed = Period(min(times, default=0.0), max(times, default=0.0))
+        self._snapshot = store.snapshot(filmed.widened(self._matched_seconds), settings.gallery_size)
+        with store.database.transaction():
+            self._settled = recordings.corrected(store.database) | {e.id for e in self._snapshot.entries if e.name}
+
+    def recognise(self, spaces: Mapping[Space, Seen], always: set[str]) -> None:
+        """Give the groups ids. A name may take one that was stored unnamed, unless someone has corrected that."""
+        groups = self._groups
+        for space, seen in spaces.items():
+            own = [group for group in groups if group.space == space and group.appearance]
+            if not own:
+                continue
+            classes = queries.comparable_classes(self._store, own[0].cls, seen.encoder)
+            entries = [entry for entry in self._snapshot.entries if entry.cls in classes]
+            free = [group for group in own if group.id not in self._settled and not group.name]
+            self._give(self._name_claims(free, entries, self._metrics(own, seen), always), groups)
+            taken = {group.id for group in groups}
+            stored = [entry for entry in entries if not entry.name and entry.id not in taken]
+            self._give(
+                self._id_claims([group for group in own if not group.id], stored, self._metrics(own, seen)), groups
+            )
+
+    def _metrics(self, groups: Sequence[Group], seen: Seen) -> Callable[[Group], tuple[Metric, Tracklet]]:
+        """For a group: its camera's metric, with a cohort of this run's objects and then earlier ones, and its look."""
+        with self._store.database.transaction():
+            stored = cameras.of_encoder(self._store.database, self._snapshot.encoders, seen.encoder)
+        appearances = {
+            group: group.appearance._replace(id=group.id or -n) for n, group in enumerate(groups, 1) if group.appearance
+        }
+        for appearance in sorted(appearances.values(), key=lambda appearance: appearance.weight):
+            stored.cohorts[appearance.camera] = stored.cohorts.get(appearance.camera, Cohort()).joined(
+                appearance, self._p.acquaintances
+            )
+        for camera, learned in seen.cameras.statistics.items():
+            stored.statistics[camera] = learned.or_fuller(stored.statistics.get(camera))
+        metrics = {
+            camera: stored.metric(camera, seen.encoder)
+            for camera in {appearance.camera for appearance in appearances.values()}
+        }
+        return lambda group: (metrics[appearances[group].camera], appearances[group])
+
+    def _name_claims(
+        self,
+        groups: Sequence[Group],
+        entries: Sequence[Entry],
+        metrics: Callable[[Group], tuple[Metric, Tracklet]],
+        always: set[str],
+    ) -> list[_Claim]:
+        known = [entry.known for entry in entries if entry.known]
+        if not known:
+            return []
+        names = Names(known, self._p)
+        claims = []
+        for group in groups:
+            metric, appearance = metrics(group)
+            prior = 2 * SUREST if group.cls in always else self._joiner.prior.of_name(len(names))
+            claims += [(name.ratio + prior, group, name.id) for name in names.rank(appearance, metric)]
+        return claims
+
+    def _id_claims(
+        self, groups: Sequence[Group], entries: Sequence[Entry], metrics: Callable[[Group], tuple[Metric, Tracklet]]
+    ) -> list[_Claim]:
+        """A group is compared with the identities that were filmed within `gallery_hours` of it."""
+        stored = [entry.appearance for entry in entries if entry.appearance and entry.filmed]
+        vectors = np.array([appearance.vector for appearance in stored])  # (identities, width)
+        filmed = np.array([entry.filmed for entry in entries if entry.appearance and entry.filmed])  # (identities, 2)
+        claims = []
+        for group in groups if stored else ():
+            first, last = Period(*group.period).widened(self._matched_seconds)
+            rows = np.flatnonzero((filmed[:, 0] <= last) & (filmed[:, 1] >= first))
+            if not len(rows):
+                continue
+            prior = self._joiner.prior.of_return(len(rows))
+            metric, appearance = metrics(group)
+            cosines = (vectors @ appearance.vector)[rows]
+            nearest = [stored[row] for row in rows[np.argsort(-cosines)[: self._p.candidates]]]
+            ratios = metric.llr([appearance], nearest)[0].tolist()
+            claims += [(ratio + prior, group, other.id) for ratio, other in zip(ratios, nearest, strict=True)]
+        return claims
+
+    def _give(self, claims: list[_Claim], groups: Sequence[Group]) -> None:
+        """The likeliest first. Several groups may get one id, unless a camera shows them at once."""
+        holders = defaultdict(list)
+        for group in groups:
+            holders[group.id].append(group)
+        served = set()
+        for odds, group, id in sorted(claims, key=lambda claim: -claim[0]):
+            if odds > 0 and group not in served and all(self._compatible(group, other) for other in holders[id]):
+                group.id = id
+                served.add(group)
+                holders[id].append(group)

@@ -1,0 +1,243 @@
+"""Makes the groups agree with what people have stated.
+
+Statements are applied in turn to the groups that the joining made, so the ids that they don't touch stay as they are.
+Each is a constraint on all later joins, and the groups that it changes are weighed again, so it can mend others too.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import reduce
+from typing import NamedTuple
+
+from ...core.identity.prior import SAME
+from ..statements import Anchor, Statement
+from ..tracking.pieces import Piece
+from .anchors import Footage, Spot
+from .groups import Group
+from .joiner import Joiner
+
+BREAK_SECONDS = 0.5  # without a box
+
+
+class ConflictError(ValueError):
+    """A statement can't hold. The message says why."""
+
+
+class _Constraint(NamedTuple):
+    a: Spot
+    b: Spot
+    same: bool
+    source: str
+
+
+class Constraints:
+    def __init__(self, groups: list[Group], joiner: Joiner, footage: Footage) -> None:
+        self.groups = groups  # those with id 0 don't count
+        self._joiner = joiner
+        self._footage = footage
+        self._constraints: list[_Constraint] = []
+        self._last_id = max((group.id for group in groups), default=0)
+        self.keepers: list[Spot] = []  # of the objects that keep their id in a merge or a split
+        joiner.allowed = self.allowed
+
+    def apply(self, statement: Statement, source: str) -> None:
+        """A `ConflictError` leaves all as it was."""
+        a = self._find(statement.a)
+        b = self._find(statement.b) if statement.b else a
+        with self._all_or_nothing():
+            if statement.kind == "drop":
+                self._exchange([self.group_at(a)], [replace(self.group_at(a), id=0)], numbered=False)
+            elif statement.kind == "name":
+                self._name(a, statement.name)
+            elif statement.kind == "merge":
+                self.merge(a, b, source)
+            elif statement.kind == "split":
+                self._split(a, b, source)
+            else:
+                self._constraints.append(_Constraint(a, b, statement.kind == "same", source))
+                if not self._holds(self._constraints[-1]):
+                    self._regroup(a, b)
+
+    def merge(self, a: Spot, b: Spot, source: str) -> None:
+        """The object at `a` is that at `b`, and takes its id."""
+        with self._all_or_nothing():
+            self._constraints.append(_Constraint(a, b, True, source))
+            gone, kept = self.group_at(a), self.group_at(b)
+            if gone is not kept:
+                self._exchange([gone, kept], [self._united(kept, gone)])
+            self.keepers.append(b)
+
+    def carve(self, spot: Spot, first_frame: int, last_frame: int, rest: Spot, source: str) -> None:
+        """What the object at `spot` has in some frames of that reel is another than the one at `rest`."""
+        with self._all_or_nothing():
+            self._constraints.append(_Constraint(spot, rest, False, source))
+            group = self.group_at(spot)
+            pieces = self._cut(self._cut(group.pieces, spot.reel, first_frame), spot.reel, last_frame + 1)
+            inside = [p for p in pieces if p.reel == spot.reel and first_frame <= p.spans[0].first_frame <= last_frame]
+            self._part(group, [piece for piece in pieces if piece not in inside], inside)
+
+    def group_at(self, spot: Spot) -> Group:
+        group = next((group for group in self.groups if _has(group, spot)), None)
+        if group is None:
+            raise ConflictError("the box that it points at is of no track")
+        return group
+
+    def allowed(self, a: Group, b: Group) -> bool:
+        if a.name and b.name and a.name != b.name:
+            return False
+        apart = (one for one in self._constraints if not one.same)
+        return not any((_has(a, x) and _has(b, y)) or (_has(a, y) and _has(b, x)) for x, y, _, _ in apart)
+
+    def is_stated(self, a: Piece, b: Piece) -> bool:
+        return any((x.is_in(a) and y.is_in(b)) or (x.is_in(b) and y.is_in(a)) for x, y, _, _ in self._constraints)
+
+    def sure_groups(self) -> list[Group]:
+        """The objects that count, in parts that motion followed without a break, or that someone has joined."""
+        units: list[Group] = []
+        for group in (group for group in self.groups if group.id):
+            latest: dict[tuple[int, int], int] = {}  # a place among the units, by reel and live id
+            for single in sorted(map(self._joiner.single, group.pieces), key=lambda one: one.period):
+                track = single.longest.reel, single.longest.live_id
+                place = latest.get(track)
+                if place is not None and single.period[0] - units[place].period[1] <= BREAK_SECONDS:
+                    units[place] = units[place].joined(single, SAME)
+                else:
+                    latest[track] = len(units)
+                    units.append(single)
+        return self._joined_as_stated(units, lambda a, b: a.joined(b, SAME))
+
+    def stated_apart(self, groups: Sequence[Group]) -> Iterator[tuple[int, ...]]:
+        """The places of each two groups that were said to be different objects."""
+        for x, y, same, _ in self._constraints:
+            pair = tuple(place for place, group in enumerate(groups) if _has(group, x) or _has(group, y))
+            if not same and len(pair) == 2:
+                yield pair
+
+    def limit(self, count: int) -> None:
+        counted = [group for group in self.groups if group.id]
+        if len(counted) > count:
+            kept = self._joiner.reduce(counted, count)
+            placed = {piece for group in kept for piece in group.pieces}
+            rest = [piece for group in self.groups for piece in group.pieces if piece not in placed]
+            self.groups = kept + [self._joiner.single(piece) for piece in rest]
+
+    @contextmanager
+    def _all_or_nothing(self) -> Iterator[None]:
+        before = self.groups, list(self._constraints), list(self.keepers), self._last_id
+        try:
+            yield
+            broken = next((one for one in self._constraints if not self._holds(one)), None)
+            if broken is not None:
+                own = broken not in before[1]
+                raise ConflictError("both boxes are of one track" if own else f"it contradicts {broken.source}")
+        except ConflictError:
+            self.groups, self._constraints, self.keepers, self._last_id = before
+            raise
+
+    def _holds(self, constraint: _Constraint) -> bool:
+        return (self.group_at(constraint.a) is self.group_at(constraint.b)) == constraint.same
+
+    def _find(self, anchor: Anchor) -> Spot:
+        if self._footage.file_of(anchor) is None:
+            raise ConflictError(f"the file '{anchor.file}' is not part of this run")
+        spot = self._footage.find(anchor)
+        if spot is None:
+            raise ConflictError(f"nothing was tracked in {anchor}")
+        return spot
+
+    def _name(self, spot: Spot, name: str | None) -> None:
+        group = self.group_at(spot)
+        named = replace(group, name=name)
+        holder = next((other for other in self.groups if other.name == name and other.id and other is not group), None)
+        self._exchange([group, holder] if holder else [group], [self._united(holder, named) if holder else named])
+
+    def _split(self, a: Spot, b: Spot, source: str) -> None:
+        """The object at `a` ends before `b`."""
+        self._constraints.append(_Constraint(a, b, False, source))
+        self.keepers.append(a)
+        group = self.group_at(a)
+        if group is self.group_at(b):
+            pieces = self._cut(group.pieces, b.reel, b.frame)
+            turn = self._joiner.single(next(piece for piece in pieces if b.is_in(piece))).period[0]
+            later = [piece for piece in pieces if self._joiner.single(piece).period[0] >= turn]
+            self._mend(self._part(group, [piece for piece in pieces if piece not in later], later))
+
+    def _regroup(self, a: Spot, b: Spot) -> None:
+        """Join the pieces of the objects at two spots anew, with the stated joins first."""
+        old = list(dict.fromkeys([self.group_at(a), self.group_at(b)]))
+        if len(old) == 2 and self._joiner.possible(*old) and self.allowed(*old):
+            old.sort(key=lambda group: -group.seconds)
+            self._mend(self._exchange(old, [self._united(*old)]))
+            return
+        pieces = [piece for group in old for piece in group.pieces]
+        if any(a.is_in(piece) and b.is_in(piece) for piece in pieces):
+            pieces = self._cut(pieces, a.reel, (a.frame + b.frame + 1) // 2, a)
+        units = self._joined_as_stated([self._joiner.single(piece) for piece in pieces], self._united)
+        new = self._joiner.settle(units)
+        for group in sorted(old, key=lambda group: -group.seconds):
+            shares = Counter({one: _seconds_of(one, group) for one in new if not one.id})
+            for heir, seconds in shares.most_common(1):
+                if seconds:
+                    heir.id = group.id
+                    heir.name = group.name
+        self._mend(self._exchange(old, new))
+
+    def _joined_as_stated(self, units: list[Group], join: Callable[[Group, Group], Group]) -> list[Group]:
+        for x, y, same, _ in self._constraints:
+            pair = [unit for unit in units if _has(unit, x) or _has(unit, y)]
+            if same and len(pair) == 2:
+                units = [unit for unit in units if unit not in pair] + [join(*pair)]
+        return units
+
+    def _mend(self, touched: Sequence[Group]) -> None:
+        counted = [group for group in self.groups if group.id]
+        self.groups = self._joiner.settle(counted, touched) + [group for group in self.groups if not group.id]
+
+    def _part(self, group: Group, kept: list[Piece], parted: list[Piece]) -> list[Group]:
+        if not kept or not parted:
+            raise ConflictError("it would leave nothing on one side")
+        first, second = self._whole(kept, group), self._whole(parted, group)
+        return self._exchange([group], [replace(first, id=group.id, name=group.name), second])
+
+    def _whole(self, pieces: list[Piece], group: Group) -> Group:
+        """Some of a group's pieces as one, with the decisions that joined them."""
+        whole = reduce(lambda a, b: a.joined(b, SAME), map(self._joiner.single, pieces))
+        members = set(pieces)
+        return replace(whole, joins=[join for join in group.joins if join.a in members and join.b in members])
+
+    def _united(self, kept: Group, other: Group) -> Group:
+        if not self._joiner.possible(kept, other):
+            slot = max(kept.together(other), key=lambda pair: min(one.last for one in pair) - pair[1].first)[1]
+            file = self._footage.reels[slot.piece.reel].file_at(slot.span.first_frame)
+            frame = slot.span.first_frame - file.frames_before
+            raise ConflictError(f"the two are on screen together, in {file.name} from frame {frame}")
+        if kept.name and other.name and kept.name != other.name:
+            raise ConflictError(f"one is called {kept.name}, and the other {other.name}")
+        if kept.appearance and other.appearance and kept.space != other.space:
+            other = replace(other, appearance=None)
+        return kept.joined(other, SAME)
+
+    def _exchange(self, old: Sequence[Group], new: list[Group], numbered: bool = True) -> list[Group]:
+        for group in new:
+            if numbered and not group.id:
+                self._last_id += 1
+                group.id = self._last_id
+        self.groups = [group for group in self.groups if group not in old] + new
+        return new
+
+    def _cut(self, pieces: Iterable[Piece], reel: int, frame: int, only: Spot | None = None) -> list[Piece]:
+        chosen = [(piece, piece.reel == reel and (only is None or only.is_in(piece))) for piece in pieces]
+        return [part for piece, cut in chosen for part in (self._footage.cut(piece, frame) if cut else [piece])]
+
+
+def _has(group: Group, spot: Spot) -> bool:
+    return any(map(spot.is_in, group.pieces))
+
+
+def _seconds_of(new: Group, old: Group) -> float:
+    stretches = {(piece.reel, piece.stretches[0]) for piece in old.pieces}
+    return sum(piece.seconds + 1e-3 for piece in new.pieces if (piece.reel, piece.stretches[0]) in stretches)

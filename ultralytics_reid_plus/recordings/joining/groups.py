@@ -1,0 +1,110 @@
+"""The pieces of one object, and where they lie in each camera's time."""
+
+from __future__ import annotations
+
+import bisect
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from operator import attrgetter
+from typing import NamedTuple
+
+from ...common.classes import Space
+from ...core.tracklet import Tracklet, pooled
+from ..tracking.pieces import Piece, Span
+from ..tracking.reels import ReelStart
+
+_FIRST = attrgetter("first")
+
+
+class Slot(NamedTuple):
+    """A span in its camera's time."""
+
+    first: float
+    last: float
+    span: Span
+    piece: Piece
+
+
+class Join(NamedTuple):
+    """A decision on two groups, as they were then."""
+
+    a: Piece  # the longest of each
+    b: Piece
+    odds: float
+    seconds: float  # of the shorter
+
+
+@dataclass(eq=False)
+class Group:
+    pieces: list[Piece]
+    slots: dict[str, list[Slot]]  # by camera, in order
+    appearance: Tracklet | None  # with the camera that saw most of it
+    longest: Piece
+    seconds: float  # of its pieces
+    joins: list[Join]  # that made it
+    id: int = 0
+    name: str | None = None
+
+    @classmethod
+    def of(cls, piece: Piece, line: ReelStart) -> Group:
+        slots = [Slot(line.offset + span.first, line.offset + span.last, span, piece) for span in piece.spans]
+        appearance = piece.appearance and piece.appearance._replace(camera=line.camera)
+        return cls([piece], {line.camera: slots}, appearance, piece, piece.seconds, [])
+
+    @property
+    def space(self) -> Space:
+        return self.longest.space
+
+    @property
+    def weight(self) -> float:
+        return self.appearance.weight if self.appearance else 0.0
+
+    @cached_property
+    def cls(self) -> str:
+        boxes = Counter[str]()
+        for piece in self.pieces:
+            boxes[piece.cls] += piece.boxes
+        return boxes.most_common(1)[0][0]
+
+    @cached_property
+    def period(self) -> tuple[float, float]:
+        return min(own[0].first for own in self.slots.values()), max(own[-1].last for own in self.slots.values())
+
+    def neighbouring(self, other: Group) -> Iterator[tuple[Slot, Slot]]:
+        """Each slot of either, after the other's that began last before it."""
+        for camera in self.slots.keys() & other.slots.keys():
+            few, many = sorted((self.slots[camera], other.slots[camera]), key=len)
+            for place, slot in enumerate(few):
+                at = bisect.bisect_right(many, slot.first, key=_FIRST)
+                if at and (not place or few[place - 1].first < many[at - 1].first or many[at - 1].last >= slot.first):
+                    yield many[at - 1], slot
+                following = few[place + 1].first if place + 1 < len(few) else float("inf")
+                if at < len(many) and many[at].first <= following:
+                    yield slot, many[at]
+                    at += 1
+                while at < len(many) and many[at].first <= slot.last:
+                    yield slot, many[at]
+                    at += 1
+
+    def together(self, other: Group) -> list[tuple[Slot, Slot]]:
+        """The slots in which a camera shows both."""
+        return [(before, after) for before, after in self.neighbouring(other) if after.first <= before.last]
+
+    def joined(self, other: Group, odds: float) -> Group:
+        """It has the id and the name of this one, or else the other's."""
+        slots = {**other.slots, **self.slots}
+        for camera in self.slots.keys() & other.slots.keys():
+            slots[camera] = sorted(self.slots[camera] + other.slots[camera], key=_FIRST)
+        join = Join(self.longest, other.longest, odds, min(self.seconds, other.seconds))
+        return Group(
+            self.pieces + other.pieces,
+            slots,
+            pooled(group.appearance for group in sorted((self, other), key=lambda group: group.weight)),
+            max(self.longest, other.longest, key=lambda piece: piece.seconds),
+            self.seconds + other.seconds,
+            [*self.joins, *other.joins, join],
+            self.id or other.id,
+            self.name or other.name,
+        )

@@ -1,0 +1,83 @@
+"""From pieces to numbered objects."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from ...common import log
+from ...common.classes import Space
+from ...core.visits import is_a_visit
+from ...gallery.store import cameras
+from ..tracking.passes import Pass
+from ..tracking.pieces import Piece
+from ..tracking.reels import ReelStart
+from ..tracking.rows import Labels
+from .groups import Group
+from .joiner import Joiner, Seen
+
+POOR_WEIGHT = 3.0  # of views, under which an object could not have been joined to its like
+WEAK_SCORE, WEAK_SECONDS = 0.5, 2.0  # such a fragment doesn't count if it is under both
+GLIMPSE = 0.05  # nor if it has under this share of the time and of the views that this footage's usual object has
+
+
+def pooled(passes: Sequence[Pass], lines: Sequence[ReelStart]) -> tuple[list[Piece], dict[Space, Seen]]:
+    """All reels' pieces, in spaces that go by the encoder's vectors, since a worker may have had other weights."""
+    spaces: dict[Space, Seen] = {}
+    for reel, (done, line) in enumerate(zip(passes, lines, strict=True)):
+        shared = {}
+        for space, encoder, learned in done.spaces:
+            same = (one for one, own in spaces.items() if one.family == space.family and own.encoder.same_as(encoder))
+            shared[space] = next(same, Space(encoder.key, space.family))
+            if shared[space] not in spaces and any(one.family == space.family for one in spaces) and reel:
+                log.warn_once(f"objects of the kind '{space.family}' got several encoders, and are joined within each.")
+            statistics = spaces.setdefault(shared[space], Seen(encoder, cameras.none())).cameras.statistics
+            statistics[line.camera] = learned.or_fuller(statistics.get(line.camera))
+        for piece in done.pieces:
+            piece.reel = reel
+            piece.space = shared.get(piece.space, piece.space)
+    return [piece for done in passes for piece in done.pieces], spaces
+
+
+def visitors(pieces: Sequence[Piece], joiner: Joiner, count: int | None = None) -> list[Group]:
+    """Those that count have ids, in order of appearance. The others are fragments, and have 0."""
+
+    def appearance(group: Group) -> tuple[float, int, float]:
+        return min((own[0].first, own[0].piece.reel, own[0].span.start.x) for own in group.slots.values())
+
+    groups = joiner.join(pieces)
+    counted = joiner.reduce(groups, count) if count else groups
+    counted = sorted(_judged(counted), key=appearance)
+    for id, group in enumerate(counted, 1):
+        group.id = id
+    placed = {piece for group in counted for piece in group.pieces}
+    return counted + [joiner.single(piece) for piece in pieces if piece not in placed]
+
+
+def _judged(groups: Sequence[Group]) -> list[Group]:
+    """Without the fragments that are too short or too poor to judge."""
+    kept = []
+    for space in dict.fromkeys(group.space for group in groups):
+        own = sorted((group for group in groups if group.space == space), key=lambda group: group.weight)
+        seconds = np.cumsum([group.seconds for group in own])
+        usual = own[int(np.searchsorted(seconds, seconds[-1] / 2))]
+        for group in own:
+            score = sum(piece.scores for piece in group.pieces) / sum(piece.boxes for piece in group.pieces)
+            weak = score < WEAK_SCORE and group.seconds < WEAK_SECONDS
+            glimpse = group.seconds < GLIMPSE * usual.seconds and group.weight < GLIMPSE * usual.weight
+            poor = space.encoder and group.weight < POOR_WEIGHT and (weak or glimpse)
+            if is_a_visit(group.period[1] - group.period[0]) and not poor:
+                kept.append(group)
+    return kept
+
+
+def labels_of(ids: Mapping[Piece, int], stretches: Sequence[int]) -> list[Labels]:
+    """For each reel, which has so many `stretches`."""
+    labels = [Labels(np.zeros(count, np.int64), []) for count in stretches]
+    for piece, id in sorted(ids.items(), key=lambda one: one[0].since):
+        if piece.since:
+            labels[piece.reel].cuts.append((piece.stretches, piece.since, id))
+        else:
+            labels[piece.reel].ids[piece.stretches] = id
+    return labels

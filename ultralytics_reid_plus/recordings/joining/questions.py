@@ -1,0 +1,80 @@
+"""The decisions that are most worth a person's look: joins made and joins missed, by what an answer may change."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from ...formats.tables import csv_writer
+from ..statements import Anchor
+from ..tracking.pieces import Piece
+from .anchors import Footage
+from .groups import Group, Join
+
+COLUMNS = ["question", "file_a", "frame_a", "id_a", "file_b", "frame_b", "id_b", "joined", "odds", "seconds"]
+MOST = 20
+SPREAD = 2.5  # log odds: by which a decision may be off, since the footage is unlike any that the scorer has seen
+SUREST = 0.02  # the chance of a mistake under which nothing is asked
+
+
+class Side(NamedTuple):
+    anchor: Anchor
+    frame: int  # in its file
+    id: int
+    picture: bytes | None
+
+
+class Question(NamedTuple):
+    a: Side
+    b: Side
+    joined: bool
+    odds: float
+    seconds: float  # that would change their id
+
+
+def questions_of(
+    groups: Sequence[Group], missed: Sequence[Join], footage: Footage, stated: Callable[[Piece, Piece], bool]
+) -> list[Question]:
+    """An object that has been asked about counts less each time, since one answer often settles the next."""
+    holders = {piece: group for group in groups for piece in group.pieces}
+    joins = [join for group in groups for join in group.joins] + list(missed)
+    held = [join for join in joins if join.a in holders and join.b in holders]
+    doubts = {join: _doubt(join, holders[join.a] is holders[join.b]) for join in held}
+    worths = {join: join.seconds * doubt for join, doubt in doubts.items() if doubt > SUREST}
+    likeliest = sorted(worths, key=lambda join: -worths[join])[: 10 * MOST]
+    likeliest = [join for join in likeliest if not stated(join.a, join.b)]
+    asked = Counter[Group]()
+    questions: list[Question] = []
+    while likeliest and len(questions) < MOST:
+        shorter = {join: min(holders[join.a], holders[join.b], key=lambda group: group.seconds) for join in likeliest}
+        join = max(likeliest, key=lambda join: worths[join] / (1 + asked[shorter[join]]))
+        likeliest.remove(join)
+        asked[shorter[join]] += 1
+        a, b = sorted((join.a, join.b), key=lambda piece: footage.reels[piece.reel].offset + piece.spans[0].first)
+        sides = _side(a, holders[a], footage), _side(b, holders[b], footage)
+        questions.append(Question(*sides, holders[a] is holders[b], join.odds, join.seconds))
+    return questions
+
+
+def _doubt(join: Join, joined: bool) -> float:
+    """The chance that it was decided wrongly."""
+    return (1 - math.tanh((join.odds if joined else -join.odds) / SPREAD / 2)) / 2
+
+
+def _side(piece: Piece, group: Group, footage: Footage) -> Side:
+    row = footage.middle(piece)
+    file = footage.reels[piece.reel].file_at(row["frame"])
+    pictured = piece if piece.picture else max(group.pieces, key=lambda one: one.picture_weight)
+    return Side(footage.anchor(piece.reel, row), int(row["frame"]) - file.frames_before, group.id, pictured.picture)
+
+
+def write_questions(path: Path, questions: Sequence[Question]) -> None:
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
+        write = csv_writer(file)
+        write(COLUMNS)
+        for number, (a, b, joined, odds, seconds) in enumerate(questions, 1):
+            sides = [value for side in (a, b) for value in (side.anchor.file, side.frame, side.id)]
+            write([number, *sides, int(joined), float(odds), float(seconds)])

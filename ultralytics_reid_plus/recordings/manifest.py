@@ -1,0 +1,68 @@
+"""Which of a folder's files a run wrote. A file is known by its content, since a name says nothing of who made it."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from contextlib import suppress
+from pathlib import Path
+
+from ..common import paths
+
+LIST = ".reidplus_outputs"  # a JSON line for each file, and a last one if the run finished
+_FINISHED = "finished"
+
+
+class Manifest:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._list = folder / LIST
+        self._digests: dict[str, set[str]] = {}  # by name, in any case
+        self.finished = False
+        for line in self._list.read_bytes().splitlines() if self._list.is_file() else ():
+            with suppress(ValueError):  # a line that a crash or a full disk cut short
+                self._take(json.loads(line))
+
+    def lists(self, path: Path) -> bool:
+        return path.name.casefold() in self._digests
+
+    def is_unchanged(self, path: Path) -> bool:
+        return self.lists(path) and path.is_file() and _digest(path) in self._digests[path.name.casefold()]
+
+    def files(self) -> list[Path]:
+        """Those that are still as they were written."""
+        return [path for path in self._folder.iterdir() if self.is_unchanged(path)]
+
+    def begin(self, kept: list[Path]) -> None:
+        """Start a new list, with the files of earlier runs that stay."""
+        entries = [[path.name, _digest(path)] for path in kept]
+        with paths.written_whole(self._list) as partial:
+            partial.write_text("".join(json.dumps(entry) + "\n" for entry in entries))
+
+    def add(self, name: str, content: Path) -> None:
+        """List a file before it gets its name, so that no crash leaves one of ours unlisted."""
+        self._append([name, _digest(content)])
+
+    def finish(self) -> None:
+        self._append(_FINISHED)
+
+    def _take(self, entry: object) -> None:
+        self.finished = entry == _FINISHED
+        if isinstance(entry, list):
+            name, digest = entry
+            self._digests.setdefault(name.casefold(), set()).add(digest)
+
+    def _append(self, entry: object) -> None:
+        with self._list.open("a") as file:
+            file.write(json.dumps(entry) + "\n")
+
+
+def _digest(path: Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        for chunk in iter(lambda: file.read(2**20), b""):
+            digest.update(chunk)
+    return digest.hexdigest()
+
+
+WORK = ".first_pass"  # the folder within the results

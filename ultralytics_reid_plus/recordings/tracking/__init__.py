@@ -1,0 +1,1 @@
+"""The first pass: from video files to pieces of tracks."""

@@ -1,0 +1,221 @@
+"""Detects and tracks one reel. It needs nothing of the others, and talks through files, so it can run anywhere."""
+
+from __future__ import annotations
+
+import hashlib
+import time
+import uuid
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...appearance.pool import Encoders
+from ...common import paths
+from ...common.arrays import Floats, Pixels
+from ...common.classes import Classes
+from ...common.settings import Settings
+from ...detection.detector import detect, load_detector, names_with
+from ...formats.video import Video
+from ...gallery import recorded_encoders
+from ...gallery.store.records import Encoder, check_encoder
+from ...tracker.pipeline import Pipeline
+from . import passes, times
+from .detections import DetectionFile
+from .passes import Part, Pass
+from .pieces import Cutter
+from .times import Source
+
+CHECK_SECONDS = 0.25  # between telling the progress, and looking whether to stop
+LONG_STEP = 0.5  # seconds between tracked frames, beyond which a stride gets a warning
+_SECOND_PASS_KEYS = {
+    "camera",
+    "visit_gap",
+    "name_thresh",
+    "wrong_name_rate",
+    "always_name",
+    "gallery_hours",
+    "gallery_size",
+    "retention_days",
+}
+_VERSION = version("ultralytics-reid-plus")
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    sources: tuple[Source, ...]
+    settings: Settings
+    model: str | None
+    classes: tuple[str, ...]
+    imgsz: int | None
+    stride: int
+    recorded: Mapping[str, Encoder]  # by the gallery
+    folder: Path
+    token: str = field(default_factory=lambda: uuid.uuid4().hex[:12])  # so that no pass overwrites one that is in use
+
+    @cached_property
+    def key(self) -> str:
+        """Differs for whatever changes the result, but for the encoders, which only a worker knows: see `holds`."""
+        models = [Path(choice.model) for choice in self.settings.models.values()]
+        inputs = [path for source in self.sources for path in (source.video, source.detections)]
+        files = [*inputs, self.model and Path(self.model), *models]
+        stamps = [(p.name, p.stat().st_size, p.stat().st_mtime_ns) for p in files if p and p.is_file()]
+        keys = self.settings.model_dump(exclude={*_SECOND_PASS_KEYS, "device"}) | {
+            "gallery": bool(self.settings.gallery)
+        }
+        options = [source.name for source in self.sources], self.model, self.classes, self.imgsz, self.stride
+        return hashlib.sha256(ascii((_VERSION, stamps, keys, options)).encode()).hexdigest()[:24]
+
+    @property
+    def name(self) -> str:
+        """That of its pass."""
+        return f"{self.key}-{self.token}"
+
+    def file(self, kind: str) -> Path:
+        """`rows`, `progress`, or `done`, which is the pass."""
+        return self.folder / f"{self.name}.{kind}"
+
+    @property
+    def stop_file(self) -> Path:
+        return self.folder / "stop"
+
+
+def holds(job: Job, names: Mapping[int, str], encoders: Mapping[str, Encoder], skipped: Sequence[Source]) -> bool:
+    """Whether a pass is what `run` would make now, given its encoder for each class and the files that it skipped."""
+    present = Encoders(job.settings)
+    recorded_encoders.follow(present, names, job.recorded, job.settings)
+    _check_gallery(job, present, names)
+    used = {number: encoders[cls] for number, cls in names.items() if cls in encoders}
+    present.prepare(used)
+    for number, encoder in used.items():
+        space, _ = present.kind_of(number)
+        if not space.encoder or space.family != encoder.family:
+            return False
+        if not encoder.same_as(recorded_encoders.describe(present, space)):
+            return False
+    for source in skipped:
+        with ExitStack() as stack, suppress(OSError, ValueError):
+            _open(job, source, 0, stack)
+            return False
+    return True
+
+
+def run(job: Job) -> dict[str, str]:
+    """Returns why each file can't be used, if none can. An error that would stop every reel is raised."""
+    if job.stop_file.exists():
+        return {}
+    detector = load_detector(job.model) if job.model else None
+    names = detector.names if detector else names_with(job.classes[0])
+    numbers = Classes(names).typed(job.classes)
+    tracking = None
+    parts: list[Part] = []
+    notes: list[str] = []
+    job.file("rows").touch(paths.PRIVATE_FILE)
+    job.file("progress").touch(paths.PRIVATE_FILE)
+    with job.file("rows").open("wb") as rows:
+        for source in job.sources:
+            with ExitStack() as stack:
+                try:
+                    video, labels = _open(job, source, numbers[0] if numbers else 0, stack)
+                except (OSError, ValueError) as error:
+                    parts.append(Part(0, times.length(source) or 0.0, skipped=str(error)))
+                    continue
+                tracking = tracking or _Tracking(job, names, _own_rate(job) or video.rate, Cutter(rows, job.stride))
+                parts.append(tracking.play(video, partial(_boxes, detector, labels, numbers, job), parts))
+            if not parts[-1].whole:
+                break
+            notes += [f"{source.video}: {fault}" for fault in _faults(job, source, video, parts[-1], labels)]
+    if tracking is None:
+        return {str(source.video): str(part.skipped) for source, part in zip(job.sources, parts, strict=True)}
+    done = Pass.of(tracking.cutter, tracking.pipeline.encoders, job.file("rows"), parts, names, notes)
+    tracking.pipeline.close()
+    passes.save(done, job.folder, job.name)
+    return {}
+
+
+def _open(job: Job, source: Source, cls: int, stack: ExitStack) -> tuple[Video, DetectionFile | None]:
+    video = Video(source.video)
+    if source.detections is None:
+        return video, None
+    labels = DetectionFile(source.detections, cls, job.folder, video.size)
+    stack.callback(labels.close)
+    return video, labels
+
+
+def _check_gallery(job: Job, encoders: Encoders, names: Mapping[int, str]) -> None:
+    for space, cls in map(encoders.kind_of, names):
+        if cls in job.recorded and space.encoder:
+            check_encoder(cls, job.recorded[cls], recorded_encoders.describe(encoders, space))
+
+
+def _faults(job: Job, source: Source, video: Video, part: Part, labels: DetectionFile | None) -> Iterator[str]:
+    if video.lost:
+        yield f"it is damaged, and {video.lost:.1f} s of it can't be read. The rest is used."
+    elif labels and labels.last_frame > part.frames:
+        yield f"it has {part.frames} frames, but its detections go on to frame {labels.last_frame}."
+    if labels and not labels.last_frame:
+        yield f"its detections, {source.detections}, are empty."
+    rate = _own_rate(job) or video.rate
+    if job.stride > 1 and job.stride / rate > LONG_STEP:
+        yield (
+            f"a stride of {job.stride} leaves {job.stride / rate:.1f} s between frames, so objects that move or pass "
+            f"quickly are not counted. Use --stride {max(int(LONG_STEP * rate), 1)} or less."
+        )
+
+
+def _own_rate(job: Job) -> float | None:
+    """That of a time-lapse, which the user has given."""
+    return job.settings.frame_rate if isinstance(job.settings.frame_rate, float) else None
+
+
+def _boxes(
+    detector: Any, labels: DetectionFile | None, classes: list[int], job: Job, frame: int, image: Pixels
+) -> Floats:
+    if labels:
+        return labels.table(frame)
+    options = {"classes": classes or None, "device": job.settings.device, "imgsz": job.imgsz}
+    found = detect(detector, image, **{key: value for key, value in options.items() if value is not None})
+    return np.column_stack([found.xywhr if hasattr(found, "xywhr") else found.xywh, found.conf, found.cls])
+
+
+class _Tracking:
+    """One tracker for all files of a reel."""
+
+    def __init__(self, job: Job, names: Mapping[int, str], rate: float, cutter: Cutter) -> None:
+        self._job = job
+        self.cutter = cutter
+        encoders = Encoders(job.settings)
+        encoders.with_pictures = job.settings.thumbnails
+        settings = job.settings.model_copy(update={"gallery": None, "frame_rate": rate / job.stride})
+        self.pipeline = Pipeline(settings, encoders=encoders)
+        self.pipeline.recorded = job.recorded
+        self.pipeline.use_names(names).chosen(settings.always_name, "always_name")  # an error is better now than later
+        _check_gallery(job, encoders, names)
+
+    def play(self, video: Video, boxes: Callable[[int, Pixels], Floats], earlier: Sequence[Part]) -> Part:
+        job = self._job
+        own_rate = _own_rate(job)
+        frames_before = sum(part.frames for part in earlier)
+        seconds_before = sum(part.seconds for part in earlier)
+        frame = 0
+        second = checked = 0.0
+        for frame, stamp, image in video.frames():
+            second = (frame - 1) / own_rate if own_rate else stamp
+            if (frames_before + frame - 1) % job.stride == 0:
+                result, _ = self.pipeline.step(boxes(frame, image), image, seconds_before + second)
+                self.cutter.observe(result, frames_before + frame, seconds_before + second)
+            if time.monotonic() - checked > CHECK_SECONDS:
+                share = (len(earlier) + min(frame / max(video.length, 1), 1)) / len(job.sources)
+                job.file("progress").write_text(str(share))
+                checked = time.monotonic()
+                if job.stop_file.exists():
+                    return Part(frame, second + 1 / (own_rate or video.rate), whole=False, size=video.size)
+        if own_rate:
+            return Part(frame, frame / own_rate, unread=video.lost, size=video.size)
+        seconds = max(video.seconds, video.duration()) if video.lost else video.seconds  # its end may be gone
+        return Part(frame, seconds, unread=video.lost, size=video.size)

@@ -1,0 +1,113 @@
+"""What the first pass leaves of a reel, which is kept for the second pass and for a rerun."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ...appearance.pool import Encoders
+from ...common import log
+from ...common.classes import Space
+from ...core.tracklet import Location, Tracklet
+from ...formats import json_files
+from ...gallery import recorded_encoders
+from ...gallery.store.records import Encoder, Statistics
+from .pieces import Cutter, Piece, Span
+
+MOTION_ALONE = "motion alone where the ReID model failed"  # a stand-in
+
+
+class Part(NamedTuple):
+    """One file of a reel."""
+
+    frames: int
+    seconds: float
+    whole: bool = True  # or else it was stopped before its end
+    skipped: str | None = None  # why it can't be used
+    unread: float = 0.0  # seconds of it that can't be read
+    size: tuple[int, int] = (0, 0)  # the width and height of its picture
+
+
+@dataclass
+class Pass:
+    pieces: list[Piece]
+    stretches: int
+    size: int  # of its file of rows
+    parts: list[Part]  # without those that were not begun
+    spaces: list[tuple[Space, Encoder, Statistics]]
+    names: list[tuple[int, str]]  # of the classes
+    notes: list[str]  # on what was wrong with the files
+    stand_ins: list[str] = field(default_factory=list)  # a phrase for each that took an encoder's place
+
+    @classmethod
+    def of(
+        cls,
+        cutter: Cutter,
+        encoders: Encoders,
+        rows: Path,
+        parts: list[Part],
+        names: Mapping[int, str],
+        notes: list[str],
+    ) -> Pass:
+        pieces = cutter.finish()
+        spaces = []
+        for space in dict.fromkeys(piece.space for piece in pieces if piece.appearance):
+            camera = cutter.metric(space).camera
+            spaces.append(
+                (space, recorded_encoders.describe(encoders, space), Statistics(camera.scatter, camera.spreads))
+            )
+        stand_ins = encoders.stand_ins() + ([MOTION_ALONE] if encoders.has_failed else [])
+        return cls(pieces, cutter.stretches, rows.stat().st_size, parts, spaces, [*names.items()], notes, stand_ins)
+
+    @property
+    def whole(self) -> bool:
+        return all(part.whole for part in self.parts)
+
+    def encoders(self) -> dict[str, Encoder]:
+        """The one that made each class's vectors."""
+        by_space = {space: encoder for space, encoder, _ in self.spaces}
+        return {piece.cls: by_space[piece.space] for piece in self.pieces if piece.space in by_space}
+
+
+def save(done: Pass, work: Path, name: str) -> None:
+    json_files.write(done, work / f"{name}.done")
+
+
+def remove_passes(work: Path, pattern: str, kept: Collection[str]) -> None:
+    """Delete the passes whose names match a pattern, but for the `kept` ones, with what a killed run left of any."""
+    for kind in ("done", "rows", "progress"):
+        for path in work.glob(f"{pattern}.{kind}"):
+            if path.stem not in kept:
+                path.unlink()
+    for path in work.glob("*.part"):
+        path.unlink()
+
+
+def load(work: Path, name: str) -> Pass | None:
+    """None if there is none that can be used, so that the reel is tracked again."""
+    path, rows = work / f"{name}.done", work / f"{name}.rows"
+    if not path.exists():
+        return None
+    with suppress(FileNotFoundError, ValueError, TypeError, KeyError):
+        done = _parsed(json_files.read(path))
+        if rows.stat().st_size == done.size:
+            return done
+    log.warn(f"{path} is damaged, or of another release, so its video is tracked again.")
+    return None
+
+
+def _parsed(keys: Any) -> Pass:
+    spaces = [
+        (Space(*space), Encoder(**encoder), Statistics.from_json(learned)) for space, encoder, learned in keys["spaces"]
+    ]
+    parts = [Part(*part) for part in keys["parts"]]
+    return Pass(**keys | {"pieces": list(map(_piece, keys["pieces"])), "spaces": spaces, "parts": parts})
+
+
+def _piece(keys: Any) -> Piece:
+    spans = [Span._make((*times, Location(*start), Location(*end))) for *times, start, end in keys["spans"]]
+    appearance = keys["appearance"] and Tracklet(*keys["appearance"])
+    return Piece(**keys | {"spans": spans, "space": Space(*keys["space"]), "appearance": appearance})

@@ -1,0 +1,67 @@
+"""The boxes of a first pass, on disk and in the order of their frames."""
+
+from __future__ import annotations
+
+import bisect
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...common.arrays import Floats, Ints
+from ...core.geometry import paired_iou
+
+ROW = np.dtype([("frame", "<i4"), ("stretch", "<i4"), ("second", "<f8"), ("xyxy", "<f4", 4), ("score", "<f4")])
+CHUNK = 50_000  # rows that are read at a time
+NEAR_SECONDS = 0.6  # within which a stretch must have a box, to be found at some time
+LEAST_IOU = 0.3  # with a box that is looked for
+
+
+class Labels(NamedTuple):
+    """The final id of each row, or 0."""
+
+    ids: Ints  # by stretch
+    cuts: list[tuple[list[int], int, int]]  # stretches, the frame from which they have another id, and that id
+
+    def of(self, rows: Any) -> Ints:
+        ids: Ints = self.ids[rows["stretch"]]
+        for stretches, frame, id in self.cuts:
+            ids[np.isin(rows["stretch"], stretches) & (rows["frame"] >= frame)] = id
+        return ids
+
+
+class Rows:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._count = path.stat().st_size // ROW.itemsize
+
+    def chunks(self) -> Iterator[Any]:
+        return (self._read(start, start + CHUNK) for start in range(0, self._count, CHUNK))
+
+    def between(self, first: float, last: float) -> Any:
+        """From one second to another, with both."""
+        start = bisect.bisect_left(range(self._count), first, key=self._second)
+        return self._read(start, bisect.bisect_right(range(self._count), last, key=self._second))
+
+    def find(self, second: float, xyxy: Floats) -> Any:
+        """The row, near a time, of the stretch that was most nearly at some box then. None if none was."""
+        rows = self.between(second - NEAR_SECONDS, second + NEAR_SECONDS)
+        best = None
+        most = 0.0
+        for stretch in np.unique(rows["stretch"]):
+            own = rows[rows["stretch"] == stretch]
+            box = np.array([[np.interp(second, own["second"], column) for column in own["xyxy"].T]])
+            nearest = own[np.abs(own["second"] - second).argmin()]
+            overlap = float(paired_iou(box, xyxy[None])[0])
+            merit = overlap * (1 - abs(nearest["second"] - second))
+            if overlap >= LEAST_IOU and merit > most:
+                best = nearest
+                most = merit
+        return best
+
+    def _second(self, place: int) -> float:
+        return float(self._read(place, place + 1)["second"][0])
+
+    def _read(self, start: int, stop: int) -> Any:
+        return np.fromfile(self._path, ROW, max(min(stop, self._count) - start, 0), offset=start * ROW.itemsize)
