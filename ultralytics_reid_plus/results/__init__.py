@@ -1,0 +1,1 @@
+"""What a results folder, a gallery and `watch` all give."""

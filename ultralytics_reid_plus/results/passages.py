@@ -1,0 +1,215 @@
+"""The crossings of lines, and the stays in zones, that a camera's boxes make."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from ..common.arrays import Bools
+from ..common.arrays import Floats
+from ..common.arrays import Ints
+from ..common.places import Place
+
+MARGIN = 0.25  # of a box's shorter side: how far its anchor must get beyond an edge, so that jitter counts for nothing
+FEET = 0.98  # of a box's height. The lower edge itself may lie on the picture's border, where zones end
+ABSENCE_STEPS = 2.5  # an object is out of sight when its next box takes so many times as long as its last
+ABSENCE_SECONDS = 0.3  # and at least so long
+VELOCITY_SECONDS = 0.5  # over which an object's velocity is averaged
+HEADING_SECONDS = 30.0  # for which that velocity is followed, to see whether it leads to a line
+NEAR_SIZES = 1.5  # of a box's longer side: within this, an object comes back where it was lost
+
+
+class Passage(NamedTuple):
+    id: int
+    camera: str
+    place: str
+    kind: Literal["crossing", "stay"]
+    direction: str | None  # of a crossing, in the picture: left, right, up or down
+    start: float
+    end: float
+
+
+class _Sample(NamedTuple):
+    """One box at one place."""
+
+    time: float
+    point: complex  # its anchor, as x + iy
+    depth: float  # its distance from the edge: over 0 inside a zone, and on a line's one side
+    margin: float
+    size: float  # the box's longer side
+
+
+@dataclass
+class _Trail:
+    """One object at one place."""
+
+    last: _Sample
+    side: int  # of a line: where it last was clearly, or else where it first was
+    was_clear: bool = False  # it has been beyond the margin of the line
+    step: float = math.inf  # seconds between its last two boxes
+    velocity: complex = 0  # pixels a second
+    since: float | None = None  # when it passed through the line, or entered the zone
+    inside: float = 0.0  # when it was last in the zone
+
+    def move_to(self, now: _Sample) -> None:
+        step = max(now.time - self.last.time, 1e-3)
+        share = 1 if math.isinf(self.step) else min(step / VELOCITY_SECONDS, 1)
+        self.velocity += share * ((now.point - self.last.point) / step - self.velocity)
+        self.step = step
+        self.last = now
+
+
+class PassageCounter:
+    """Follows objects at one camera's places, in pixels. One that is out of sight for over `gap` s begins anew."""
+
+    def __init__(self, camera: str, places: Sequence[Place], gap: float) -> None:
+        self._camera = camera
+        self._gap = gap
+        self._trails: dict[str, dict[int, _Trail]] = {place.name: {} for place in places}
+        self._places = places
+
+    def observe(self, times: Floats, ids: Ints, ltwh: Floats, on_feet: Bools) -> list[Passage]:
+        """Take in boxes `[N, 4]`, in the order of their times. Returns the passages that they complete.
+
+        `on_feet` says which of them are in a zone by their feet, unless the zone has an anchor.
+        """
+        if not len(ids):
+            return []
+        sides = ltwh[:, 2:]
+        margins, sizes = (MARGIN * sides.min(axis=1)).tolist(), sides.max(axis=1).tolist()
+        passages = []
+        for place in self._places:
+            by_feet = on_feet if place.anchor is None else place.anchor == "feet"
+            xs = ltwh[:, 0] + sides[:, 0] / 2
+            ys = ltwh[:, 1] + sides[:, 1] * np.where(by_feet, FEET, 0.5)
+            depths = _depths(place, np.column_stack([xs, ys]))
+            samples = map(_Sample, times.tolist(), (xs + 1j * ys).tolist(), depths.tolist(), margins, sizes)
+            for id, sample in zip(ids.tolist(), samples, strict=True):
+                passages += self._follow(place, id, sample)
+        return passages + self.expire(float(times[-1]))
+
+    def expire(self, now: float) -> list[Passage]:
+        """End what has been out of sight for too long."""
+        passages = []
+        for place in self._places:
+            for id in [id for id, trail in self._trails[place.name].items() if now - trail.last.time > self._gap]:
+                passages += self._end(place, id)
+        return passages
+
+    def merge(self, gone: int, into: int) -> list[Passage]:
+        """One id turned out to be another. Its stays end, and a crossing that it has begun goes on."""
+        passages = []
+        for place in self._places:
+            trails = self._trails[place.name]
+            if gone in trails and place.kind == "line":
+                passages += self._end(place, into) if into in trails else []
+                trails[into] = trails.pop(gone)
+            elif gone in trails:
+                passages += self._end(place, gone)
+        return passages
+
+    def stays(self) -> list[tuple[str, int, float]]:
+        """The zone, the id and the start of each that goes on."""
+        zones = ((place.name, self._trails[place.name]) for place in self._places if place.kind == "zone")
+        return [(name, id, one.since) for name, trails in zones for id, one in trails.items() if one.since is not None]
+
+    def ids(self) -> set[int]:
+        return {id for trails in self._trails.values() for id in trails}
+
+    def close(self) -> list[Passage]:
+        return [one for place in self._places for id in list(self._trails[place.name]) for one in self._end(place, id)]
+
+    def _follow(self, place: Place, id: int, now: _Sample) -> list[Passage]:
+        trails = self._trails[place.name]
+        passages = []
+        if id in trails and (now.time - trails[id].last.time > self._gap or _went_round(place, trails[id], now)):
+            passages += self._end(place, id)
+        trail = trails.setdefault(id, _Trail(now, _side(now)))
+        passages += self._cross(place, id, trail, now) if place.kind == "line" else self._stay(place, id, trail, now)
+        if trail.last is not now:
+            trail.move_to(now)
+        return passages
+
+    def _cross(self, place: Place, id: int, trail: _Trail, now: _Sample) -> list[Passage]:
+        if _side(trail.last) != _side(now):
+            trail.since = now.time if _distance(place, trail.last.point, now.point) < 1e-6 else None
+        if abs(now.depth) <= now.margin:
+            return []
+        crossings = self._crossing(place, id, trail, _side(now))
+        trail.side = _side(now)
+        trail.was_clear = True
+        return crossings
+
+    def _crossing(self, place: Place, id: int, trail: _Trail, side: int) -> list[Passage]:
+        """That to `side`, if the object has come from the other through the line."""
+        if side == trail.side or trail.since is None:
+            return []
+        x, y = side * _normal(place)
+        direction = ("right" if x > 0 else "left") if abs(x) > abs(y) else ("down" if y > 0 else "up")
+        return [Passage(id, self._camera, place.name, "crossing", direction, trail.since, trail.since)]
+
+    def _stay(self, place: Place, id: int, trail: _Trail, now: _Sample) -> list[Passage]:
+        if now.depth >= 0:
+            trail.since = now.time if trail.since is None else trail.since
+            trail.inside = now.time
+        return self._leave(place, id, trail) if now.depth < -now.margin else []
+
+    def _end(self, place: Place, id: int) -> list[Passage]:
+        """An object that is last seen just beyond a line has crossed it, unless it was never clear of the line."""
+        trail = self._trails[place.name].pop(id)
+        if place.kind == "zone":
+            return self._leave(place, id, trail)
+        return self._crossing(place, id, trail, _side(trail.last)) if trail.was_clear else []
+
+    def _leave(self, place: Place, id: int, trail: _Trail) -> list[Passage]:
+        since = trail.since
+        trail.since = None
+        return [] if since is None else [Passage(id, self._camera, place.name, "stay", None, since, trail.inside)]
+
+
+def _went_round(place: Place, trail: _Trail, now: _Sample) -> bool:
+    """Whether an object has got to a line's other side unseen, and by another way than through the line.
+
+    One that passes behind a pillar was heading for the line, and one that leaves the picture was not.
+    """
+    last = trail.last
+    was_absent = now.time - last.time > max(ABSENCE_STEPS * trail.step, ABSENCE_SECONDS)
+    if place.kind != "line" or not was_absent or _side(last) == _side(now):
+        return False
+    if abs(now.point - last.point) <= NEAR_SIZES * min(last.size, now.size):
+        return False
+    return _distance(place, last.point, last.point + HEADING_SECONDS * trail.velocity) > last.margin
+
+
+def _side(sample: _Sample) -> int:
+    return 1 if sample.depth > 0 else -1
+
+
+def _distance(line: Place, start: complex, end: complex) -> float:
+    """From a line to the straight path between two points."""
+    import shapely
+
+    path = shapely.LineString([(start.real, start.imag), (end.real, end.imag)])
+    return float(path.distance(shapely.LineString(line.points)))
+
+
+def _normal(line: Place) -> Floats:
+    x, y = line.points[1] - line.points[0]
+    normal: Floats = np.array([-y, x]) / np.hypot(x, y)
+    return normal
+
+
+def _depths(place: Place, points: Floats) -> Floats:
+    import shapely
+
+    if place.kind == "line":
+        across: Floats = (points - place.points[0]) @ _normal(place)
+        return across
+    zone = shapely.Polygon(place.points)
+    distances = shapely.distance(zone.exterior, shapely.points(points))
+    depths: Floats = np.where(shapely.contains_xy(zone, *points.T), distances, -distances)
+    return depths
