@@ -6,16 +6,15 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ...appearance.pool import Encoders
 from ...common import log
 from ...common.classes import Space
-from ...core.tracklet import Location, Tracklet
 from ...formats import json_files
 from ...gallery import recorded_encoders
 from ...gallery.store.records import Encoder, Statistics
-from .pieces import Cutter, Piece, Span
+from .pieces import Cutter, Piece
 
 MOTION_ALONE = "motion alone where the ReID model failed"  # a stand-in
 
@@ -73,7 +72,7 @@ class Pass:
 
 
 def save(done: Pass, work: Path, name: str) -> None:
-    json_files.write(done, work / f"{name}.done")
+    json_files.write(done, work / f"{name}.done", Pass)
 
 
 def remove_passes(work: Path, pattern: str, kept: Collection[str]) -> None:
@@ -91,23 +90,9 @@ def load(work: Path, name: str) -> Pass | None:
     path, rows = work / f"{name}.done", work / f"{name}.rows"
     if not path.exists():
         return None
-    with suppress(FileNotFoundError, ValueError, TypeError, KeyError):
-        done = _parsed(json_files.read(path))
+    with suppress(FileNotFoundError, ValueError):
+        done: Pass = json_files.read(path, Pass)
         if rows.stat().st_size == done.size:
             return done
     log.warn(f"{path} is damaged, or of another release, so its video is tracked again.")
     return None
-
-
-def _parsed(keys: Any) -> Pass:
-    spaces = [
-        (Space(*space), Encoder(**encoder), Statistics.from_json(learned)) for space, encoder, learned in keys["spaces"]
-    ]
-    parts = [Part(*part) for part in keys["parts"]]
-    return Pass(**keys | {"pieces": list(map(_piece, keys["pieces"])), "spaces": spaces, "parts": parts})
-
-
-def _piece(keys: Any) -> Piece:
-    spans = [Span._make((*times, Location(*start), Location(*end))) for *times, start, end in keys["spans"]]
-    appearance = keys["appearance"] and Tracklet(*keys["appearance"])
-    return Piece(**keys | {"spans": spans, "space": Space(*keys["space"]), "appearance": appearance})
