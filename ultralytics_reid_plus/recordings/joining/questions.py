@@ -32,7 +32,8 @@ class Question(NamedTuple):
     b: Side
     joined: bool
     odds: float
-    seconds: float  # that would change their id
+    seconds: float  # of footage whose id the answer may change
+    number: int  # by which it is answered
 
 
 def questions_of(
@@ -55,7 +56,7 @@ def questions_of(
         asked[shorter[join]] += 1
         a, b = sorted((join.a, join.b), key=lambda piece: footage.reels[piece.reel].offset + piece.spans[0].first)
         sides = _side(a, holders[a], footage), _side(b, holders[b], footage)
-        questions.append(Question(*sides, holders[a] is holders[b], join.odds, join.seconds))
+        questions.append(Question(*sides, holders[a] is holders[b], join.odds, join.seconds, len(questions) + 1))
     return questions
 
 
@@ -75,6 +76,6 @@ def write_questions(path: Path, questions: Sequence[Question]) -> None:
     with path.open("w", encoding="utf-8-sig", newline="") as file:
         write = csv_writer(file)
         write(COLUMNS)
-        for number, (a, b, joined, odds, seconds) in enumerate(questions, 1):
+        for a, b, joined, odds, seconds, number in questions:
             sides = [value for side in (a, b) for value in (side.anchor.file, side.frame, side.id)]
             write([number, *sides, int(joined), float(odds), float(seconds)])
