@@ -52,7 +52,9 @@ def test_the_page_of_mistakes_has_crops_and_scores_for_a_class_that_coco_lacks()
     (page,) = (path.read_text() for path in Path("runs").rglob("*.html"))
     assert "split (1)" in page
     assert page.count("data:image/jpeg") == 2
-    assert re.search(r"split, for \d+ frames.*It looked like id 1, but not enough.*Try a higher wrong_id_rate", page)
+    (card,) = re.findall(r"(?s)<article>.*?</article>", page)
+    assert re.search(r"split, for \d+ frames", card)
+    assert re.search(r"It looked like id 1, but not enough.*\s*<p>Try a higher wrong_id_rate", card)
     assert "<b>" not in page
 
 

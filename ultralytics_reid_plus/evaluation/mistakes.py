@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from html import escape
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,11 +13,13 @@ from ultralytics.utils.ops import ltwh2xywh
 from ..appearance.crops import cut, jpeg, shrunk
 from ..common.arrays import Floats
 from ..core.identity.decisions import Decision
-from ..results.pages import document, picture
+from ..results.pages import render
 from .pairing import scored
 from .sequences import LabelledSequence
 
-LEAD_SECONDS = 2.0  # before a switch, in which its cause is looked for
+LEAD_SECONDS = 2.0  # how long before a switch its cause is looked for
+LEAST_IOU = 0.5  # at which a tracked box can be matched to a labelled one
+CONTINUITY_BONUS = 1000  # outweighs any IoU, so that a match of the previous frame is kept
 KINDS = {
     "split": "the object got an id that no object had before",
     "swap": "it got the id of another object that was there just before",
@@ -28,95 +29,123 @@ KINDS = {
 
 
 class Switch(NamedTuple):
-    """Each row is `[frame, id, left, top, width, height]`."""
+    """An object gets another id, or a new object a used id. Boxes are `[frame, id, left, top, width, height]`."""
 
-    kind: str
-    label: int
-    before: Floats | None  # the object's last box under another id; None if it is new and took an old id
-    after: Floats
-    owner: Floats | None  # the last box of the id that it got
-    frames: int = 0  # on which the object then had that id, until its next switch
+    kind: str  # a key of `KINDS`
+    label: int  # the object's id in the ground truth
+    before: Floats | None  # the object's last box under its former id; None if the object is new
+    after: Floats  # its first box under the id that it got
+    last_use: Floats | None  # the latest earlier box with that id; None if the id is new
+    frames: int = 0  # on how many the object kept that id
 
 
 def find_switches(truth: Floats, tracks: Floats, benchmark: str, rate: float) -> list[Switch]:
-    """Labels and tracks are paired as in CLEAR: at IoU 0.5, with the previous frame's pairs first."""
-    truth, tracks, pairs = scored(truth, tracks, benchmark)
-    pairs = pairs.where(pairs.iou >= 0.5)
-    pairs = pairs.where(np.argsort(truth[pairs.labels, 0], kind="stable"))
-    switches, by_label, by_id, previous = [], dict[int, Floats](), dict[float, tuple[int, Floats]](), dict[int, float]()
-    latest: dict[int, int] = {}  # by label: the place of its last switch
-    for places in np.split(np.arange(len(pairs.iou)), np.flatnonzero(np.diff(truth[pairs.labels, 0])) + 1):
-        own = pairs.where(places)
-        held = [previous.get(a) == b for a, b in zip(truth[own.labels, 1], tracks[own.tracks, 1], strict=True)]
-        own = own.best(own.iou + 1000 * np.array(held))
-        rows = dict(zip(truth[own.labels, 1].astype(int).tolist(), tracks[own.tracks], strict=True))
-        for label, row in rows.items():
-            before, (holder, owner) = by_label.get(label), by_id.get(row[1], (label, None))
-            if holder != label if before is None else before[1] != row[1]:
-                recent = owner is not None and row[0] - owner[0] <= LEAD_SECONDS * rate
-                kind = "correction" if holder == label else "swap" if recent else "wrong return"
-                switches.append(Switch("split" if owner is None else kind, label, before, row, owner))
-                latest[label] = len(switches) - 1
-            if label in latest:
-                switches[latest[label]] = switches[latest[label]]._replace(frames=switches[latest[label]].frames + 1)
-        by_label |= rows
-        by_id |= {row[1]: (label, row) for label, row in rows.items()}
-        previous = {label: row[1] for label, row in rows.items()}
+    """`truth` is (labelled boxes, 8) and `tracks` is (tracked boxes, 6 or more), with MOTChallenge's columns."""
+    switches: list[Switch] = []
+    last_box: dict[int, Floats] = {}  # by label
+    last_holder: dict[float, tuple[int, Floats]] = {}  # by id: the label that last had it, and that box
+    last_switch: dict[int, int] = {}  # by label: an index into `switches`
+    for boxes in _matches(truth, tracks, benchmark):
+        for label, box in boxes.items():
+            before = last_box.get(label)
+            holder, last_use = last_holder.get(box[1], (label, None))
+            switched = holder != label if before is None else before[1] != box[1]
+            if switched:
+                last_switch[label] = len(switches)
+                switches.append(Switch(_kind(box, last_use, holder == label, rate), label, before, box, last_use))
+            if (index := last_switch.get(label)) is not None:
+                switches[index] = switches[index]._replace(frames=switches[index].frames + 1)
+        last_box |= boxes
+        last_holder |= {box[1]: (label, box) for label, box in boxes.items()}
     return switches
 
 
+def _matches(truth: Floats, tracks: Floats, benchmark: str) -> Iterator[dict[int, Floats]]:
+    """For each frame, the tracked box of each label, matched as in CLEAR MOT (Bernardin and Stiefelhagen, 2008)."""
+    truth, tracks, pairs = scored(truth, tracks, benchmark)
+    pairs = pairs.where(pairs.iou >= LEAST_IOU)
+    pairs = pairs.where(np.argsort(truth[pairs.labels, 0], kind="stable"))
+    frame_starts = np.flatnonzero(np.diff(truth[pairs.labels, 0])) + 1
+    previous_ids: dict[int, float] = {}  # by label
+    for on_frame in np.split(np.arange(len(pairs.iou)), frame_starts):
+        candidates = pairs.where(on_frame)
+        labels_and_ids = zip(truth[candidates.labels, 1], tracks[candidates.tracks, 1], strict=True)
+        continued = np.array([previous_ids.get(label) == id for label, id in labels_and_ids])
+        matched = candidates.best(candidates.iou + CONTINUITY_BONUS * continued)
+        labels = truth[matched.labels, 1].astype(int).tolist()
+        boxes = dict(zip(labels, tracks[matched.tracks], strict=True))
+        previous_ids = {label: box[1] for label, box in boxes.items()}
+        yield boxes
+
+
+def _kind(box: Floats, last_use: Floats | None, same_object: bool, rate: float) -> str:
+    if last_use is None:
+        return "split"
+    if same_object:
+        return "correction"
+    frames_unused = box[0] - last_use[0]
+    return "swap" if frames_unused <= LEAD_SECONDS * rate else "wrong return"
+
+
 def page(sequence: LabelledSequence, tracker: str, tracks: Floats, decisions: Mapping[int, Sequence[Decision]]) -> str:
+    """`decisions` are by frame. A stock tracker records none, so its switches get no explanation."""
     switches = find_switches(sequence.truth, tracks, sequence.benchmark, sequence.rate)
-    wanted = defaultdict(list)
-    for row in (row for switch in switches for row in switch[2:5] if row is not None):
-        wanted[row[0]].append(row)
-    crops = {
-        (number, row[1]): jpeg(shrunk(crop))
-        for number, image in enumerate(sequence.frames() if wanted else (), 1)
-        for row in wanted[number]
-        if (crop := cut(image, ltwh2xywh(row[2:6]).tolist())) is not None
-    }
-    counts = Counter(switch.kind for switch in switches)
-    legend = "".join(f'<p class="soft">{kind} ({counts[kind]}): {text}.</p>' for kind, text in KINDS.items())
-    worst = sorted(switches, key=lambda switch: -switch.frames)
-    cards = "\n".join(_card(switch, crops, decisions, sequence.rate) for switch in worst)
-    intro = f"<p>{escape(tracker)}. The switches that changed most frames come first.</p>"
-    return document(f"Mistakes on {sequence.name}", f"{intro}{legend}\n{cards}")
-
-
-def _card(
-    switch: Switch, crops: Mapping[tuple[int, float], bytes], decisions: Mapping[int, Sequence[Decision]], rate: float
-) -> str:
-    frame, rows = int(switch.after[0]), {"before": switch.before, "after": switch.after, "its last use": switch.owner}
-    figures = "".join(
-        f"<figure>{picture(crops.get((int(row[0]), row[1])), text)}"
-        f"<figcaption>{text}<br>id {row[1]:.0f}<br>frame {row[0]:.0f}</figcaption></figure>"
-        for text, row in rows.items()
-        if row is not None
+    switches.sort(key=lambda switch: -switch.frames)
+    explanations = [
+        _explanation(switch, _recent_decisions(switch, decisions, sequence.rate)) if decisions else ()
+        for switch in switches
+    ]
+    return render(
+        "mistakes.html",
+        sequence=sequence.name,
+        tracker=tracker,
+        kinds=KINDS,
+        counts=Counter(switch.kind for switch in switches),
+        switches=list(zip(switches, explanations, strict=True)),
+        crops=_crops(sequence, switches),
     )
-    recent = (
-        one for number in range(frame - round(LEAD_SECONDS * rate), frame + 1) for one in decisions.get(number, ())
-    )
-    told = [one for one in recent if one.id == switch.after[1]]
-    cause = "".join(f"<p>{escape(text)}</p>" for text in _cause(switch, told)) if decisions else ""
-    title = f"Frame {frame}, object {switch.label}: {switch.kind}, for {switch.frames} frames"
-    return f'<article><h2>{title}</h2><div class="row">{figures}</div>{cause}</article>'
 
 
-def _cause(switch: Switch, told: Sequence[Decision]) -> tuple[str, ...]:
-    """In words, and then a setting to try. `told` are the latest decisions on the id that the object got."""
+def _crops(sequence: LabelledSequence, switches: Sequence[Switch]) -> dict[tuple[int, int], bytes]:
+    """A JPEG of each box of the switches, by frame and id."""
+    if not switches:
+        return {}
+    boxes_by_frame = defaultdict(list)
+    for switch in switches:
+        for box in (switch.before, switch.after, switch.last_use):
+            if box is not None:
+                boxes_by_frame[int(box[0])].append(box)
+    crops = {}
+    for frame, image in enumerate(sequence.frames(), 1):
+        for box in boxes_by_frame[frame]:
+            crop = cut(image, ltwh2xywh(box[2:6]).tolist())
+            if crop is not None:
+                crops[frame, int(box[1])] = jpeg(shrunk(crop))
+    return crops
+
+
+def _recent_decisions(switch: Switch, decisions: Mapping[int, Sequence[Decision]], rate: float) -> list[Decision]:
+    """The tracker's decisions on the id that the object got, from `LEAD_SECONDS` before the switch up to it."""
+    frame, id = switch.after[:2].astype(int)
+    frames = range(frame - round(LEAD_SECONDS * rate), frame + 1)
+    return [decision for number in frames for decision in decisions.get(number, ()) if decision.id == id]
+
+
+def _explanation(switch: Switch, recent: Sequence[Decision]) -> tuple[str, ...]:
+    """The cause in words, and then a setting to try."""
     if switch.kind == "correction":
         return ("The tracker took back an earlier mistake. There is nothing to change.",)
     id = f"id {switch.after[1]:.0f}"
-    last = next((one for one in reversed(told) if one.kind not in ("contest", "reunion")), told[-1] if told else None)
-    if last is None:
+    if not recent:
         return f"The track of {id} slid onto this object, and motion saw no doubt.", "Try a lower match_thresh."
+    by_appearance = [decision for decision in recent if decision.kind not in ("contest", "reunion")]
+    last = (by_appearance or recent)[-1]
     if last.kind == "contest":
         return f"Two tracks fitted this box about equally well, and {id} won.", "Try a higher crop_rate."
     if last.kind == "reunion":
         cause = f"The track of {id} had been without a box for {last.amount:.1f} s, and took this one by motion."
         return cause, "Try a lower track_buffer."
-    own, rival, ratio, needed = last.compared
+    own, rival, ratio, needed = last.compared  # `rival` is an id; the other three are log odds
     if last.kind != "new" and ratio > 1:
         return f"It looked like {id}.", "Try a lower wrong_id_rate, or a model that tells these objects apart."
     if last.kind != "new":

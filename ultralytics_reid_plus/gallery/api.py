@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 from ..common.settings import read_settings
-from . import corrections, enrolment, pages
+from . import corrections, enrolment, export, pages
 from .live import spool
 from .store import backup, queries
 from .store.identities import Store
@@ -120,9 +120,9 @@ class Gallery:
     def export(self, output: File | TextIO) -> int:
         """Write the sightings as CSV. Returns how many there are."""
         if not isinstance(output, (str, os.PathLike)):
-            return pages.write_sightings(self._store, output)
+            return export.write_sightings(self._store, output)
         with _ending_in(output, ".csv").open("w", encoding="utf-8-sig", newline="") as file:  # the BOM is for Excel
-            return pages.write_sightings(self._store, file)
+            return export.write_sightings(self._store, file)
 
     def report(self, output: File = "gallery.html", most: int = 2000) -> None:
         """Write one self-contained page of the identities and their visits."""
