@@ -1,6 +1,7 @@
 """Labelled crops: Market-1501, MSMT17, or a folder per identity.
 
-The loaders of `reid.data` refuse MSMT17's second version, lists with a BOM, and the `._` files of a Mac's copy.
+The loaders of the `reid` package are not used, since they refuse MSMT17's second version, lists with a BOM, and
+the `._` files of a Mac's copy.
 """
 
 from __future__ import annotations
@@ -20,25 +21,26 @@ class Crop(NamedTuple):
 
 
 def read_crops(folder: Path) -> tuple[list[Crop], list[Crop]]:
-    """The queries, and the crops that they are looked for among."""
+    """The queries, and the candidates that are ranked for each, which the data sets call their gallery."""
     if not folder.is_dir():
         raise FileNotFoundError(f"{folder} is not a folder.")
     if (folder / "bounding_box_test").is_dir():
-        return _market(folder / "query"), _market(folder / "bounding_box_test")
+        return _market_crops(folder / "query"), _market_crops(folder / "bounding_box_test")
     if (folder / "list_query.txt").is_file():
-        return _msmt(folder / "list_query.txt"), _msmt(folder / "list_gallery.txt")
-    groups = [files for child in sorted(folder.iterdir()) if (files := image_files(child))]
-    if len(groups) < 2 or max(map(len, groups)) < 2:
+        return _msmt_crops(folder / "list_query.txt"), _msmt_crops(folder / "list_gallery.txt")
+    by_identity = [files for child in sorted(folder.iterdir()) if (files := image_files(child))]
+    if len(by_identity) < 2 or max(map(len, by_identity)) < 2:
         raise ValueError(
             f"{folder} is not Market-1501 or MSMT17, so it must have a folder of images for each of at least two "
             "identities, and two images of one of them."
         )
-    labelled = [(path, identity) for identity, files in enumerate(groups) for path in files]
-    crops = [Crop(path, identity, number) for number, (path, identity) in enumerate(labelled)]
-    return crops, crops  # each on a camera of its own, so that it is looked for among all the others
+    labelled = [(path, identity) for identity, files in enumerate(by_identity) for path in files]
+    # Each crop gets a camera of its own, so that as a query it is compared with all the others.
+    crops = [Crop(path, identity, camera=number) for number, (path, identity) in enumerate(labelled)]
+    return crops, crops
 
 
-def _market(folder: Path) -> list[Crop]:
+def _market_crops(folder: Path) -> list[Crop]:
     crops = []
     for path in image_files(folder):
         if not (parts := re.match(r"(-?\d+)_c(\d+)", path.name)):
@@ -46,10 +48,10 @@ def _market(folder: Path) -> list[Crop]:
         crops.append(Crop(path, int(parts[1]), int(parts[2])))
     if not crops:
         raise ValueError(f"{folder} has no images.")
-    return [crop for crop in crops if crop.identity != -1]  # junk, by the data set's rules
+    return [crop for crop in crops if crop.identity != -1]  # Market-1501 marks junk images with -1
 
 
-def _msmt(listing: Path) -> list[Crop]:
+def _msmt_crops(listing: Path) -> list[Crop]:
     images = listing.parent / ("mask_test_v2" if (listing.parent / "mask_test_v2").is_dir() else "test")
     crops = []
     for line in read_table(listing):

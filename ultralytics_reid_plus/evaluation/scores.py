@@ -20,23 +20,30 @@ def require_trackeval() -> None:
 
 
 def score(truth: Floats, tracks: Floats, length: int, benchmark: str) -> dict[str, float]:
-    """`tracks` are `[frame, id, left, top, width, height, score]`. AssPr falls when one id goes to two objects."""
-    truth = np.column_stack([truth[:, 0], np.unique(truth[:, 1], return_inverse=True)[1], truth[:, 2:8]])
+    """HOTA, IDF1, MOTA and AssPr in per cent, and the number of id switches, over `length` frames.
+
+    AssPr, HOTA's association precision, falls when one id goes to two objects.
+    `truth` is (labelled boxes, 8): frame, id, left, top, width, height, whether it counts, class.
+    `tracks` is (tracked boxes, 7): frame, id, left, top, width, height, score.
+    """
+    ids_from_zero = np.unique(truth[:, 1], return_inverse=True)[1]
+    truth = np.column_stack([truth[:, 0], ids_from_zero, truth[:, 2:8]])
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
         import trackeval
 
         Path(folder, "truth/clip/gt").mkdir(parents=True)
         np.savetxt(Path(folder, "truth/clip/gt/gt.txt"), truth, fmt="%.10g", delimiter=",")
         write_tracks(Path(folder, "runs/run/data/clip.txt"), tracks)
-        places = {"GT_FOLDER": f"{folder}/truth", "TRACKERS_FOLDER": f"{folder}/runs", "SKIP_SPLIT_FOL": True}
+        layout = {"GT_FOLDER": f"{folder}/truth", "TRACKERS_FOLDER": f"{folder}/runs", "SKIP_SPLIT_FOL": True}
         try:
             dataset = trackeval.datasets.MotChallenge2DBox(
-                places | {"BENCHMARK": benchmark, "SEQ_INFO": {"clip": length}}
+                layout | {"BENCHMARK": benchmark, "SEQ_INFO": {"clip": length}}
             )
             data = dataset.get_preprocessed_seq_data(dataset.get_raw_seq_data("run", "clip"), "pedestrian")
         except trackeval.utils.TrackEvalException as error:
             raise ValueError(f"TrackEval refuses these labels under {benchmark}'s rules: {error}") from None
-        hota, clear = trackeval.metrics.HOTA().eval_sequence(data), trackeval.metrics.CLEAR().eval_sequence(data)
+        hota = trackeval.metrics.HOTA().eval_sequence(data)
+        clear = trackeval.metrics.CLEAR().eval_sequence(data)
         identity = trackeval.metrics.Identity().eval_sequence(data)
     shares = {
         "HOTA": hota["HOTA"].mean(),

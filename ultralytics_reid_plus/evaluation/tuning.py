@@ -20,6 +20,7 @@ from .pairing import quick_scores
 from .replay import Replay, cached
 from .sequences import find_sequences
 
+# The settings that are tuned, each with the lowest and the highest value to try.
 RANGES: dict[str, tuple[float, float]] = {
     "new_track_thresh": (0.1, 0.7),
     "track_high_thresh": (0.2, 0.7),
@@ -33,10 +34,12 @@ RANGES: dict[str, tuple[float, float]] = {
 
 @dataclass(frozen=True)
 class Case:
+    """A labelled clip with its cached detections and embeddings, so that it is quick to track with other settings."""
+
     name: str
     replay: Replay
-    truth: Floats
-    benchmark: str
+    truth: Floats  # (labelled boxes, 8), with the frame first
+    benchmark: str  # TrackEval's name for the scoring rules
 
     def scores(self, settings: Settings) -> dict[str, float]:
         return quick_scores(self.truth, self.replay.track(settings), self.benchmark)
@@ -59,12 +62,13 @@ def tune(
     seed: int,
     device: str | None,
 ) -> str:
-    """Write the YAML, and return the report."""
+    """Write the best settings to `output` as a tracker's YAML. Returns a report of the gain, in words."""
     if importlib.util.find_spec("optuna") is None:
         raise ValueError("Tuning needs Optuna. Install the extra '.[tune]'.")
     if output.exists():
         raise FileExistsError(f"{output} exists. Give another --output, or delete it.")
-    if (keys := read_tracker_spec(spec))["tracker_type"] != TRACKER_TYPE:
+    keys = read_tracker_spec(spec)
+    if keys["tracker_type"] != TRACKER_TYPE:
         raise ValueError(f"{spec} is a stock tracker's file. Give one with 'tracker_type: {TRACKER_TYPE}'.")
     output.parent.mkdir(parents=True, exist_ok=True)
     settings = read_settings(keys | {"gallery": None, "profile": False, "dev": False, "device": device})
@@ -74,13 +78,15 @@ def tune(
         Case(one.name, cached(one, feed, model or "", settings, names, number), one.truth, one.benchmark)
         for one, feed in zip(sequences, feeds, strict=True)
     ]
-    fitted, held = _split(cases)
+    fitted, held_out = _split(cases)
     best = _search(fitted, settings, trials, seed)
-    before, after = (_mean(held, own) for own in (settings, settings.model_copy(update=best)))
+    before = _mean_scores(held_out, settings)
+    after = _mean_scores(held_out, settings.model_copy(update=best))
     gain = ", ".join(f"{key} {before[key]:.1f} to {after[key]:.1f}" for key in ("HOTA", "IDF1"))
-    report = f"Fitted on: {_listed(fitted)}.\nHeld out: {_listed(held)}.\nOn the held-out footage: {gain}.\n"
+    report = f"Fitted on: {_names(fitted)}.\nHeld out: {_names(held_out)}.\nOn the held-out footage: {gain}.\n"
     if after["HOTA"] <= before["HOTA"]:
-        report, best = report + "That is no gain, so the settings are left as they were.\n", {}
+        report += "That is no gain, so the settings are left as they were.\n"
+        best = {}
     changed = {key: value for key, value in (keys | best).items() if value != defaults().get(key)}
     text = yaml.safe_dump({"tracker_type": TRACKER_TYPE} | changed, sort_keys=False, allow_unicode=True)
     output.write_text("".join(f"# {line}\n" for line in report.splitlines()) + text, encoding="utf-8")
@@ -88,19 +94,27 @@ def tune(
 
 
 def _split(cases: list[Case]) -> tuple[list[Case], list[Case]]:
-    """Every third clip is held out. Of fewer than three, the last third of each is."""
+    """The footage to fit on, and the footage to hold out.
+
+    Every third clip is held out. With fewer than three clips, the last third of each is.
+    """
     if len(cases) >= 3:
-        return [case for place, case in enumerate(cases) if place % 3 != 2], cases[2::3]
-    ends = [(case, int(case.truth[:, 0].min()), int(case.truth[:, 0].max())) for case in cases]
-    if any(last - first < 2 for _, first, last in ends):
-        raise ValueError("A clip has labels on fewer than three frames, so none can be held out. Label more.")
-    return (
-        [case.part(first, (first + 2 * last) // 3) for case, first, last in ends],
-        [case.part((first + 2 * last) // 3 + 1, last) for case, first, last in ends],
-    )
+        return [case for index, case in enumerate(cases) if index % 3 != 2], cases[2::3]
+    fitted = []
+    held_out = []
+    for case in cases:
+        first = int(case.truth[:, 0].min())
+        last = int(case.truth[:, 0].max())
+        if last - first < 2:
+            raise ValueError("A clip has labels on fewer than three frames, so none can be held out. Label more.")
+        last_fitted = (first + 2 * last) // 3
+        fitted.append(case.part(first, last_fitted))
+        held_out.append(case.part(last_fitted + 1, last))
+    return fitted, held_out
 
 
 def _search(cases: Sequence[Case], settings: Settings, trials: int, seed: int) -> dict[str, Any]:
+    """The values with the best mean HOTA among `trials`. The first trial is of the given settings."""
     import optuna
 
     optuna.logging.set_verbosity(optuna.logging.WARNING)
@@ -111,7 +125,7 @@ def _search(cases: Sequence[Case], settings: Settings, trials: int, seed: int) -
     for _ in progress(range(trials), "tuning"):
         trial = study.ask()
         keys = _rounded({key: trial.suggest_float(key, *span) for key, span in spans.items()})
-        study.tell(trial, _mean(cases, settings.model_copy(update=keys))["HOTA"])
+        study.tell(trial, _mean_scores(cases, settings.model_copy(update=keys))["HOTA"])
     return _rounded(study.best_params)
 
 
@@ -119,10 +133,10 @@ def _rounded(keys: Mapping[str, float]) -> dict[str, float]:
     return {key: round(value, 2) for key, value in keys.items()}
 
 
-def _mean(cases: Sequence[Case], settings: Settings) -> dict[str, float]:
+def _mean_scores(cases: Sequence[Case], settings: Settings) -> dict[str, float]:
     rows = [case.scores(settings) for case in cases]
     return {key: float(np.mean([row[key] for row in rows])) for key in rows[0]}
 
 
-def _listed(cases: Sequence[Case]) -> str:
+def _names(cases: Sequence[Case]) -> str:
     return ", ".join(case.name for case in cases)

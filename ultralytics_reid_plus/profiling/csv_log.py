@@ -1,4 +1,4 @@
-"""The CSV of a run: a row per frame, flushed as it comes."""
+"""Writes and reads the CSV of a profiled run. It has a row per frame, each flushed as it is written."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from .meter import OTHER, TOTAL
 class ProfileRow(NamedTuple):
     frame: int
     warmup: bool
-    times: Mapping[str, float]  # milliseconds
+    times: Mapping[str, float]  # milliseconds, by stage
     counts: Mapping[str, float]
 
 
@@ -48,7 +48,8 @@ class CsvLog:
     """Its columns are the stages and counters that are known when the first row is written."""
 
     def __init__(self, folder: Path, source: str, stages: Iterable[str], counters: Iterable[str]) -> None:
-        self._stages, self._counters = stages, counters
+        self._stages = stages
+        self._counters = counters
         self.frames = 0
         self._file: TextIO | None = None
         self.path: Path | None = None
@@ -60,17 +61,19 @@ class CsvLog:
         self.close = weakref.finalize(self, _close, self._file)
 
     def write(self, row: ProfileRow, notes: Sequence[object] = ()) -> None:
-        """`notes` go to a log of the same name."""
+        """`notes` go to a `.log` file beside the CSV, a line each."""
         if self._file is None:
             return
         writer = csv.writer(self._file)
         try:
             if not self.frames:
-                self._stages, self._counters = list(self._stages), list(self._counters)
+                self._stages = list(self._stages)
+                self._counters = list(self._counters)
                 names = [*(f"{stage}_ms" for stage in (*self._stages, OTHER, TOTAL)), *self._counters]
                 writer.writerow(["frame", "warmup", *map(as_text, names)])
             self.frames += 1
-            if late := [stage for stage in row.times if stage not in self._stages and stage not in (OTHER, TOTAL)]:
+            late = [stage for stage in row.times if stage not in self._stages and stage not in (OTHER, TOTAL)]
+            if late:
                 log.warn_once(f"the stage '{late[0]}' began after the CSV's header was written, so it counts as other.")
             other = sum(row.times.get(stage, 0.0) for stage in (OTHER, *late))
             times = [*(row.times.get(stage, 0.0) for stage in self._stages), other, row.times[TOTAL]]
@@ -98,16 +101,19 @@ def _close(file: TextIO | None) -> None:
 def read_times(path: Path) -> dict[str, list[float]]:
     """Each stage's milliseconds per frame, without the warm-up or the total."""
     lines = read_table(path)
-    start = next((n for n, line in enumerate(lines) if f"{TOTAL}_ms" in map(str.lower, line.cells)), None)
-    if start is None:
+    header_index = next((n for n, line in enumerate(lines) if f"{TOTAL}_ms" in map(str.lower, line.cells)), None)
+    if header_index is None:
         raise ValueError(f"{path} has no '{TOTAL}_ms' column. Give a CSV that was written with 'dev: true'.")
-    header, body = [cell.lower() for cell in lines[start].cells], lines[start + 1 :]
-    width = max(place + 1 for place, name in enumerate(header) if name.endswith("_ms") or name == "warmup")
-    if body and len(body[-1].cells) < width:
-        log.warn(f"{path}, line {body.pop().number}: the last row is cut short, and is left out.")
-    times: dict[str, list[float]] = {n[:-3]: [] for n in header if n.endswith("_ms") and n != f"{TOTAL}_ms"}
+    header = [cell.lower() for cell in lines[header_index].cells]
+    body = lines[header_index + 1 :]
+    cells_needed = max(index + 1 for index, name in enumerate(header) if name.endswith("_ms") or name == "warmup")
+    if body and len(body[-1].cells) < cells_needed:
+        cut_short = body.pop()
+        log.warn(f"{path}, line {cut_short.number}: the last row is cut short, and is left out.")
+    stages = [name.removesuffix("_ms") for name in header if name.endswith("_ms")]
+    times: dict[str, list[float]] = {stage: [] for stage in stages if stage != TOTAL}
     for line in body:
-        if not width <= len(line.cells) <= len(header):
+        if not cells_needed <= len(line.cells) <= len(header):
             raise ValueError(f"{path}, line {line.number}: {len(line.cells)} values under {len(header)} headings.")
         if "warmup" not in header or not to_number(line, header.index("warmup")):
             for stage, values in times.items():

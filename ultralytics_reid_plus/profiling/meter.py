@@ -1,10 +1,11 @@
-"""What the tracker reports to. This one ignores it all, so that profiling costs nothing while it is off."""
+"""The stages and counters of a tracker's profile, and the interface through which the tracker reports them."""
 
 from __future__ import annotations
 
 from contextlib import AbstractContextManager, nullcontext
 
-OTHER, TOTAL = "other", "total"
+OTHER = "other"  # the time that is in no stage
+TOTAL = "total"
 STAGES = (
     "between_frames",
     "detection",
@@ -25,11 +26,13 @@ COUNTERS = (
     "evictions",
     "registry_size",
 )
-LEVELS = ("registry_size",)  # counters that are a state, and so have no sum
+LEVELS = ("registry_size",)  # counters that give a present size, so that their sum over frames means nothing
 _NOTHING = nullcontext()
 
 
 class Meter:
+    """This base class ignores every report, so that profiling costs nothing while it is off."""
+
     def profile(self, stage: str) -> AbstractContextManager[None]:
         return _NOTHING
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,10 +11,10 @@ import numpy as np
 
 from .meter import OTHER, STAGES
 
-MOST_POINTS = 600
+MOST_POINTS = 600  # along a chart; a longer run is drawn as the means of several frames
 _COLOURS = ["#b0b7c3", "#4e79a7", "#f28e2b", "#edc948", "#e15759", "#59a14f", "#b07aa1", "#76b7b2", "#9c755f"]
 _AROUND_THE_TRACKER = ("between_frames", "detection", "rendering", OTHER)
-Times = Mapping[str, Sequence[float]]
+Times = Mapping[str, Sequence[float]]  # by stage: its milliseconds on each frame
 
 
 def draw(runs: Mapping[str, Times], path: Path) -> None:
@@ -27,14 +28,17 @@ def draw(runs: Mapping[str, Times], path: Path) -> None:
     with rc_context({"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}):
         figure = Figure(figsize=(12, 2.3 * len(runs) + 1.8 + 0.4 * len(runs)), layout="constrained")
         grid = figure.add_gridspec(len(runs) + 1, 2, height_ratios=[2.3] * len(runs) + [0.6 + 0.4 * len(runs)])
-        first = None
+        first_axes = None
         for row, (name, times) in enumerate(runs.items()):
-            axes = figure.add_subplot(grid[row, :], sharey=first)
-            first = first or axes
+            axes = figure.add_subplot(grid[row, :], sharey=first_axes)
+            first_axes = first_axes or axes
             _over_frames(axes, f"{row + 1}. {name}", times, colours)
         _side_by_side(figure.add_subplot(grid[-1, 0]), "Whole frame", runs, colours)
-        if own := {s: colour for s, colour in colours.items() if s in STAGES and s not in _AROUND_THE_TRACKER}:
-            _side_by_side(figure.add_subplot(grid[-1, 1]), "The tracker alone", runs, own)
+        in_tracker = {
+            stage: colour for stage, colour in colours.items() if stage in STAGES and stage not in _AROUND_THE_TRACKER
+        }
+        if in_tracker:
+            _side_by_side(figure.add_subplot(grid[-1, 1]), "The tracker alone", runs, in_tracker)
         handles = [Patch(color=colour, label=stage) for stage, colour in colours.items()]
         figure.legend(handles=handles[::-1], loc="outside right upper", frameon=False)
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -42,17 +46,22 @@ def draw(runs: Mapping[str, Times], path: Path) -> None:
 
 
 def _over_frames(axes: Any, name: str, times: Times, colours: Mapping[str, str]) -> None:
-    table = np.array(list(times.values()))
-    group = -(-table.shape[1] // MOST_POINTS)
-    starts = np.arange(0, table.shape[1], group)
-    means = np.add.reduceat(table, starts, axis=1) / np.diff(starts, append=table.shape[1])
-    edges = np.append(starts, table.shape[1])
-    axes.stackplot(edges, np.hstack([means, means[:, -1:]]), colors=[colours[stage] for stage in times], step="post")
-    axes.set(xlabel="frame" if group == 1 else f"frame (means of {group})", ylabel="ms", xlim=(0, edges[-1]))
+    """A stacked chart of one run's stages."""
+    table = np.array(list(times.values()))  # (stages, frames)
+    frames = table.shape[1]
+    frames_per_point = math.ceil(frames / MOST_POINTS)
+    starts = np.arange(0, frames, frames_per_point)
+    edges = np.append(starts, frames)
+    means = np.add.reduceat(table, starts, axis=1) / np.diff(edges)  # (stages, points)
+    heights = np.hstack([means, means[:, -1:]])  # a step chart needs a value at the last edge too
+    axes.stackplot(edges, heights, colors=[colours[stage] for stage in times], step="post")
+    label = "frame" if frames_per_point == 1 else f"frame (means of {frames_per_point})"
+    axes.set(xlabel=label, ylabel="ms", xlim=(0, frames))
     axes.set_title(name, loc="left")
 
 
 def _side_by_side(axes: Any, title: str, runs: Mapping[str, Times], colours: Mapping[str, str]) -> None:
+    """A bar for each run, made of the mean times of the stages in `colours`."""
     left = np.zeros(len(runs))
     for stage, colour in colours.items():
         means = [np.mean(times.get(stage, [0])) for times in runs.values()]

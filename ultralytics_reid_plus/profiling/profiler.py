@@ -1,4 +1,4 @@
-"""The public profiler, and the kind that a tracker uses."""
+"""`PipelineProfiler`, with which users time their own loops, and its subclass that times a tracker."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from .meter import COUNTERS, OTHER, STAGES, TOTAL, Meter
 from .statistics import Series
 from .summary import ProfileSummary
 
-KEPT_ROWS = 5000
+KEPT_ROWS = 5000  # of the latest frames, for a `save_csv` that is called after them
 
 
 class PipelineProfiler(Meter):
@@ -30,12 +30,13 @@ class PipelineProfiler(Meter):
     """
 
     def __init__(self, *, warmup: int = 1, device: object = None, clock: Callable[[], float] | None = None) -> None:
-        self._clock, self._device = clock or time.perf_counter, device
+        self._clock = clock or time.perf_counter
+        self._device = device
         self._warmup = warmup
         self._summary = ProfileSummary()
-        self._open = [OTHER]  # time goes to the last
-        self._last: float | None = None
-        self._times: dict[str, float] = {}
+        self._running = [OTHER]  # the nested stages that are running; time goes to the innermost, which is last
+        self._charged_until: float | None = None
+        self._times: dict[str, float] = {}  # each stage's seconds in the present frame
         self._counts: dict[str, float] = {}
         self._frames = 0
         self._recent: deque[ProfileRow] = deque(maxlen=KEPT_ROWS)
@@ -47,12 +48,12 @@ class PipelineProfiler(Meter):
         if stage == TOTAL:
             raise ValueError(f"'{TOTAL}' is the sum of the stages. Give this one another name.")
         self._charge()
-        self._open.append(stage)
+        self._running.append(stage)
         try:
             yield
         finally:
             self._charge()
-            self._open.pop()
+            self._running.pop()
 
     def count(self, counter: str, amount: float = 1) -> None:
         """Add to one of this frame's counters."""
@@ -87,19 +88,24 @@ class PipelineProfiler(Meter):
         times = {stage: 1000 * seconds / frames for stage, seconds in self._times.items()}
         times[TOTAL] = sum(times.values())
         counts = {counter: amount / frames for counter, amount in self._counts.items()}
-        first, warm = self._frames + 1, self._frames < self._warmup
-        self._times, self._counts, self._frames = {}, {}, self._frames + frames
-        self._summary.add(times, counts, frames, warm)
-        return [ProfileRow(first + number, warm, times, counts) for number in range(frames)]
+        first = self._frames + 1
+        warmup = self._frames < self._warmup
+        self._times = {}
+        self._counts = {}
+        self._frames += frames
+        self._summary.add(times, counts, frames, warmup)
+        return [ProfileRow(first + number, warmup, times, counts) for number in range(frames)]
 
     def _charge(self) -> None:
+        """Add the time since the last call to the innermost running stage."""
         torch = sys.modules.get("torch")
         if torch is not None and torch.cuda.is_initialized() and str(self._device or "cuda").startswith("cuda"):
-            torch.cuda.synchronize(self._device)  # a launch returns at once; the work belongs to the stage
-        now, stage = self._clock(), self._open[-1]
-        if self._last is not None:
-            self._times[stage] = self._times.get(stage, 0.0) + now - self._last
-        self._last = now
+            torch.cuda.synchronize(self._device)  # kernels run on after their launch, and are this stage's work
+        now = self._clock()
+        stage = self._running[-1]
+        if self._charged_until is not None:
+            self._times[stage] = self._times.get(stage, 0.0) + now - self._charged_until
+        self._charged_until = now
 
 
 class Run(PipelineProfiler):
@@ -108,9 +114,12 @@ class Run(PipelineProfiler):
     def __init__(self, folder: Path | None, device: object = None, title: str = "") -> None:
         """With a `folder`, each source's frames also go to a CSV in it."""
         super().__init__(device=device)
-        self._summary.stages, self._summary.counts = {s: Series() for s in STAGES}, dict.fromkeys(COUNTERS, 0.0)
-        self._folder, self._logs, self.files = folder, dict[str, CsvLog](), list[Path]()
-        self._notes = dict[str, list[Sequence[object]]]()
+        self._summary.stages = {stage: Series() for stage in STAGES}
+        self._summary.counts = dict.fromkeys(COUNTERS, 0.0)
+        self._folder = folder
+        self._logs: dict[str, CsvLog] = {}  # by source
+        self._notes: dict[str, list[Sequence[object]]] = {}  # by source: the lines for each of its frames in the batch
+        self.files: list[Path] = []
         self.finish = weakref.finalize(self, _end, self._summary, title, self._logs)  # also runs at exit
 
     @property
@@ -120,22 +129,28 @@ class Run(PipelineProfiler):
     def switch(self, stage: str) -> None:
         """Give the time outside any block to `stage` from now on: for stages that begin and end in callbacks."""
         self._charge()
-        self._open[0] = stage
+        self._running[0] = stage
 
     def note(self, source: str, lines: Sequence[object]) -> None:
         """Give the source's next frame these lines, for the log beside its CSV."""
         self._notes.setdefault(source, []).append(lines)
 
     def end_frames(self, sources: Sequence[str], more_open: bool = False) -> None:
-        """End a batch that had one frame from each of `sources`. With `more_open`, other streams may yet go on."""
+        """End a batch that had one frame from each of `sources`.
+
+        A source that is not among them has ended, as a folder's previous video has, and its CSV is closed.
+        With `more_open` none is closed, since a live stream may only have missed this batch.
+        """
         self.switch(OTHER)
         rows = self._commit(len(sources))
-        for gone in () if more_open else self._logs.keys() - set(sources):  # the last video of a folder
-            self._logs.pop(gone).close()
+        if not more_open:
+            for ended in self._logs.keys() - set(sources):
+                self._logs.pop(ended).close()
         for source, row in zip(sources, rows, strict=True):
             if self._folder is not None and source not in self._logs:
                 self._logs[source] = CsvLog(self._folder, source, STAGES, COUNTERS)
-                self.files += filter(None, [self._logs[source].path])
+                if path := self._logs[source].path:
+                    self.files.append(path)
             if csv := self._logs.get(source):
                 notes = self._notes.get(source)
                 csv.write(row._replace(frame=csv.frames + 1), notes.pop(0) if notes else ())
@@ -146,5 +161,5 @@ class Run(PipelineProfiler):
 def _end(summary: ProfileSummary, title: str, logs: dict[str, CsvLog]) -> None:
     if summary.frames:
         print(summary.table(title), flush=True)
-    for one in logs.values():
-        one.close()
+    for csv in logs.values():
+        csv.close()
