@@ -55,7 +55,8 @@ class Clip:
         table = self._table("det/det.txt").astype(np.float32)
         table[:, 4:6] += table[:, 2:4]
         table[:, 7] = self.cls
-        for number, _, image in Video(self.folder / "video.mp4").frames():
+        for frame in Video(self.folder / "video.mp4").frames():
+            number, image = frame.number, frame.image
             if number > self.length:
                 break
             if self.fed[number]:

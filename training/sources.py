@@ -15,7 +15,7 @@ from parallel import mapped
 from ultralytics_reid_plus.appearance.camera_motion import CameraMotion
 from ultralytics_reid_plus.common.arrays import Floats
 from ultralytics_reid_plus.core.solver import choose
-from ultralytics_reid_plus.detection.detector import detect, load_detector
+from ultralytics_reid_plus.detection.detector import Detector
 from ultralytics_reid_plus.evaluation.pairing import overlapping
 from ultralytics_reid_plus.formats.video import Video
 
@@ -157,10 +157,10 @@ def _warps(folder: Path, boxes: Floats) -> Floats:
 
 
 def _detections(folder: Path, model: Path, side: int, cls: int) -> Floats:
-    detector = load_detector(str(model))
+    detector = Detector(model, side, "cpu")
     classes = VEHICLES if cls == CAR else [cls]
     rows = []
     for number, image in enumerate(itertools.islice(Video(folder / "video.mp4"), DETECTED_FRAMES), 1):
-        found = detect(detector, image, classes=classes, imgsz=side, device="cpu")
+        found = detector.detect(image, classes)
         rows.append(np.column_stack([np.full(len(found), number), found.xyxy[:, :2], found.xywh[:, 2:], found.conf]))
     return np.concatenate(rows)

@@ -38,9 +38,17 @@ def test_a_time_of_day_is_a_name_but_no_number():
         tracked_with("model: colour\ngallery_hours: 1:30")
 
 
-@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-8-sig"])
-def test_a_file_from_windows_keeps_its_letters(encoding, said):
-    assert tracked_with("model: colour\r\nframe_rate: 5\r\ncamera: Küche", encoding).camera == "Küche"
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le"])
+@pytest.mark.parametrize("camera", ["door", "Küche"])
+def test_a_file_in_utf_16_says_to_save_it_as_utf_8(encoding, camera):
+    with pytest.raises(ValueError, match="Save the file as UTF-8"):
+        tracked_with(f"model: colour\r\ncamera: {camera}", encoding)
+    with pytest.raises(ValueError, match="Save the file as UTF-8"):
+        read_as_text(Path("mine.yaml"))
+
+
+def test_a_file_from_windows_keeps_its_letters(said):
+    assert tracked_with("model: colour\r\nframe_rate: 5\r\ncamera: Küche", "utf-8-sig").camera == "Küche"
     assert read_as_text(Path("mine.yaml"))["camera"] == "Küche"
     assert not said
 

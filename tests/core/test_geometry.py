@@ -10,7 +10,6 @@ from ultralytics_reid_plus.core import geometry, solver
 from ultralytics_reid_plus.core.motion import association
 from ultralytics_reid_plus.core.motion.detections import read_detections
 from ultralytics_reid_plus.core.parameters import Parameters
-from ultralytics_reid_plus.tracker.match_batch import iou
 
 
 @pytest.mark.parametrize("count", [0, 7, 400])
@@ -22,7 +21,7 @@ def test_overlaps_are_those_that_comparing_all_pairs_finds(count):
         read_detections(table, None, Classes({}), read_settings({}), Parameters()).overlaps[field]
         for field in ("own", "other", "shares")
     )
-    expected = iou(geometry.corners(xywh), geometry.corners(xywh)) * (1 - np.eye(count))
+    expected = geometry.paired_iou(geometry.corners(xywh)[:, None], geometry.corners(xywh)) * (1 - np.eye(count))
     assert sorted(zip(own, other, strict=True)) == list(zip(*expected.nonzero(), strict=True))
     assert shares[:, 0] == pytest.approx(expected[own, other])
 

@@ -43,5 +43,5 @@ def test_a_record_comes_back_as_it_was(text, tmp_path):
 @pytest.mark.parametrize("text", ["", "null", "{}", "[1, 2, 3, 4]", '[{"type": "?"}, 1, 1, ""]', '[{"base'])
 def test_anything_else_is_a_value_error(text, tmp_path):
     (tmp_path / "a").write_text(text)
-    with pytest.raises(ValueError, match="."):
+    with pytest.raises(ValueError, match=r"validation error|line 1"):
         json_files.read(tmp_path / "a", Inner)

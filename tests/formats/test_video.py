@@ -23,7 +23,7 @@ from videos import (
 )
 
 from ultralytics_reid_plus.formats.recording import APPLE_TAG, CREATION_TAG, LAST_CHANGE, Recording, start_of
-from ultralytics_reid_plus.formats.video import Video, find_videos
+from ultralytics_reid_plus.formats.video import Converter, Video, find_videos
 from ultralytics_reid_plus.formats.writer import VideoWriter
 
 IN_ORDER = {"bf": "0"}
@@ -116,6 +116,21 @@ def test_the_frames_that_lean_on_a_part_that_was_cut_are_no_loss():
         start = [packet.pos for packet in container.demux() if packet.is_keyframe][1]
     path.write_bytes(path.read_bytes()[start:])
     assert_whole(path, 28, rate=25, first=13)
+
+
+def test_a_pause_beside_a_bad_packet_is_no_loss():
+    seconds = [n / 10 + 20 * (n // 15) for n in range(60)]
+    video, frames = read(damage(film("a.mp4", 60, seconds=seconds, encoder=IN_ORDER), 14))
+    assert frames[-1].number == number_of(frames[-1].image) == 60
+    assert video.lost == pytest.approx(0.1)
+
+
+def test_only_the_images_that_are_asked_for_are_converted(monkeypatch):
+    converted, convert = [], Converter.__call__
+    monkeypatch.setattr(Converter, "__call__", lambda own, frame: converted.append(frame) or convert(own, frame))
+    _, frames = read(film("a.mp4", 5))
+    assert [number_of(frames[3].image) for _ in range(2)] == [4, 4]
+    assert len(converted) == 1
 
 
 def test_a_bad_packet_costs_its_frame_alone():

@@ -141,13 +141,15 @@ def test_enrolling_says_which_names_are_confused():
     assert any(line.startswith("Mixed: 0 of 2 photos are recognised by the others; add more") for line in lines)
 
 
-def test_two_overlapping_boxes_on_one_cat_are_one_subject(monkeypatch):
+def test_two_overlapping_boxes_on_one_cat_are_one_subject():
     class Detector:
         def __init__(self):
             self.names = {0: "cat"}
 
+        def detect(self, *_, **__):
+            return Boxes(np.array(found), (240, 480))
+
     found = [[10, 10, 210, 210, 0.8, 0], [40, 20, 220, 200, 0.6, 0]]
-    monkeypatch.setattr(photos, "detect", lambda *_, **__: Boxes(np.array(found), (240, 480)))
     assert photos.crop_of(draw([]), "cat", Detector()).shape == (200, 200, 3)
     found[1][:4] = [250, 20, 430, 200]
     with pytest.raises(ValueError, match="none is clearly the largest"):

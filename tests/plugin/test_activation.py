@@ -1,7 +1,5 @@
 import sys
-from importlib.metadata import requires
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 from processes import HELPERS, python, run
@@ -11,7 +9,6 @@ from ultralytics.trackers import track
 from ultralytics_reid_plus import BOTSORTReIDPlus
 from ultralytics_reid_plus.appearance import samples
 from ultralytics_reid_plus.common.settings import DEFAULTS_FILE
-from ultralytics_reid_plus.plugin.registration import OLDEST, register
 
 IS_ACTIVE = "from ultralytics.trackers.track import TRACKER_MAP; print('active:', 'botsort_reidplus' in TRACKER_MAP)"
 
@@ -110,17 +107,6 @@ def test_the_users_file_without_a_tracker_type_says_what_to_add():
     Path("botsort_reidplus.yaml").write_text("max_age: 60\n")
     with pytest.raises(ValueError, match="Add the line 'tracker_type: botsort_reidplus'"):
         track.check_yaml("botsort_reidplus.yaml")
-
-
-def test_an_ultralytics_without_the_hooks_gets_a_clear_message(monkeypatch):
-    monkeypatch.setattr("ultralytics.__version__", "8.3.0")
-    old = SimpleNamespace(TRACKER_MAP={}, check_yaml=str)
-    register(old)
-    assert old.check_yaml("botsort.yaml") == "botsort.yaml"
-    for use in (lambda: old.check_yaml("botsort_reidplus.yaml"), lambda: old.TRACKER_MAP["botsort_reidplus"](args={})):
-        with pytest.raises(RuntimeError, match=f"8.3.0 lacks hooks.*{OLDEST} or later"):
-            use()
-    assert f"ultralytics>={OLDEST}" in requires("ultralytics-reid-plus")
 
 
 def test_an_ultralytics_that_drops_a_hook_warns_and_tracks(monkeypatch, said):

@@ -35,7 +35,7 @@ PLACES = {"gate": {"line": [[200, 0], [200, 240]]}, "till": {"zone": [[260, 0], 
 
 @pytest.fixture(autouse=True)
 def _detector(monkeypatch):
-    monkeypatch.setattr(detecting, "load_detector", lambda name: figure_finder())
+    monkeypatch.setattr("ultralytics_reid_plus.detection.detector.load_yolo", lambda name: figure_finder())
 
 
 def watch(*words):
@@ -75,8 +75,8 @@ def test_files_give_visits_names_and_places_on_standard_output_and_to_a_webhook(
 
 
 def test_a_slow_machine_drops_frames_keeps_true_time_and_says_so(monkeypatch):
-    detect = detecting.Detector.detect
-    monkeypatch.setattr(detecting.Detector, "detect", lambda *given: time.sleep(0.3) or detect(*given))
+    detect = detecting.LiveDetector.detect
+    monkeypatch.setattr(detecting.LiveDetector, "detect", lambda *given: time.sleep(0.3) or detect(*given))
     told, err = watch(write_video(walk(0, 100, 130, 4), "door.avi"))
     assert re.search(r"can't keep up with camera 'door': \d\d of its last 40 frames", err)
     assert [one["event"] for one in told] == ["arrived", "left"]
@@ -191,8 +191,8 @@ def test_a_wrong_password_is_an_error(camera):
 def test_a_camera_is_killed_stalls_and_changes_its_size_while_another_goes_on_until_sigterm(camera):
     Path("places.yaml").write_text(json.dumps({"door": PLACES}))
     yard = write_video(walk(1, 100, 140, 300)[::5], "yard.avi", rate=2)
-    code = "import scenes; from ultralytics_reid_plus import cli; from ultralytics_reid_plus.watching import detecting;"
-    code += "detecting.load_detector = lambda name: scenes.figure_finder(); cli.main()"
+    code = "import scenes; from ultralytics_reid_plus import cli; from ultralytics_reid_plus.detection import detector;"
+    code += "detector.load_yolo = lambda name: scenes.figure_finder(); cli.main()"
     words = ["watch", f"door={camera.url}", yard, "--places", "places.yaml", "--timeout", "2"]
     words += ["--tracker", config(gallery="home.db", visit_gap=1.5)]
     environment = os.environ | {"PYTHONPATH": str(HELPERS)}
@@ -244,7 +244,7 @@ def test_a_box_that_crosses_a_line_while_it_is_held_back_counts():
 
 
 def test_a_detector_that_stays_broken_ends_the_command(monkeypatch):
-    detector = detecting.Detector(TINY, [], 32, "cpu")
+    detector = detecting.LiveDetector(TINY, [], 32, "cpu")
     monkeypatch.setattr(detector, "_detect", lambda images: 1 / 0)
     with pytest.raises(OSError, match="failed 500 times in a row"):
         for _ in range(detecting.MOST_FAILURES):

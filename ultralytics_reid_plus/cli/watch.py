@@ -56,7 +56,7 @@ def watch(
         shapes = places_of(read_places(places)) if places else {}
         check_cameras(shapes, sources)
         outbox = stack.enter_context(closing(Outbox(Webhook(webhook)))) if webhook else None
-        detector = detecting.Detector(model, cls or [], imgsz, settings.device)
+        detector = detecting.LiveDetector(model, cls or [], imgsz, settings.device)
 
         def tell(message: dict[str, Any]) -> None:
             if outbox is not None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from .arrays import Floats
 
-MOST_TERMS = 4 * 65536  # of a product that OpenBLAS leaves to the caller
+MOST_TERMS = 4 * 65536  # multiplications, up to which OpenBLAS stays on the calling thread
 _LEAST_ROWS = 8  # of a part, so that it uses the processor well
 
 

@@ -15,7 +15,7 @@ _FAMILIES = {
     "animal": "cat, dog, bird, horse, sheep, cow, elephant, bear, zebra, giraffe, "
     "fish, pig, goat, cattle, chicken, deer, rabbit, rat, fox",
 }
-VEHICLE = -1 - list(_FAMILIES).index("vehicle")  # its code
+VEHICLE = -1 - list(_FAMILIES).index("vehicle")  # the family's number in `Classes.codes`
 _FAMILY_OF = {name: family for family, names in _FAMILIES.items() for name in names.split(", ")}
 
 

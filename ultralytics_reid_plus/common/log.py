@@ -24,7 +24,7 @@ def warn(message: str) -> None:
 
 
 def warn_once(message: str, topic: str | None = None) -> None:
-    """Warn once per process. Give a `topic` where the message varies, or the set of those said would grow."""
+    """Warn once per process. Give a `topic` where the message varies, so that it is still given once."""
     topic = topic or message
     if topic not in _said:
         _said.add(topic)
@@ -32,5 +32,5 @@ def warn_once(message: str, topic: str | None = None) -> None:
 
 
 def _line(message: str) -> str:
-    """A file's name need not be UTF-8."""
+    """The message as it is logged. It may hold a file name that is not UTF-8."""
     return redacted(f"reidplus: {message}").encode(errors="backslashreplace").decode()

@@ -19,5 +19,5 @@ class Embedded(NamedTuple):
 
 
 def same_vectors(a: Floats, b: Floats) -> bool:
-    """Whether they come from the same weights. Half precision stays above the limit; other weights fall far below."""
+    """Whether two encoders' vectors of the same images come from the same weights, in any precision."""
     return a.shape == b.shape and bool((a * b).sum(axis=1).min() >= 0.995)

@@ -22,7 +22,7 @@ class Place(NamedTuple):
     name: str
     kind: str  # line or zone
     points: Floats  # [point, xy], in pixels or in fractions of the picture
-    anchor: BoxPoint | None = None  # that counts. None is the feet of `ON_THEIR_FEET`, and else the centre
+    anchor: BoxPoint | None = None  # a box's point that counts. None: see `ON_THEIR_FEET`, or else the centre
 
     @property
     def anchor_text(self) -> str:
@@ -53,7 +53,7 @@ def check_cameras(content: Mapping[str, Any], cameras: Iterable[str]) -> None:
 
 
 def places_of(content: Mapping[str, Any]) -> dict[str, list[Place]]:
-    """By camera."""
+    """Each camera's lines and zones, from the content of a places file."""
     for camera, own in content.items():
         if not isinstance(own, dict) or not 0 < len(own) <= limits.ENTRIES:
             raise ValueError(f"the camera '{camera}' must have from 1 to {limits.ENTRIES} lines such as '{_EXAMPLE}'.")

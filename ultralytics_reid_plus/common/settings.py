@@ -228,12 +228,12 @@ class Settings(_Overrides):
 
     @property
     def longest_absence(self) -> float:
-        """That final ids and a gallery bridge. Only a `max_age` under its default limits them."""
+        """Seconds away after which final ids and a gallery give a new id. Only a lowered `max_age` sets a limit."""
         return self.max_age if self.max_age < defaults()["max_age"] else math.inf
 
     @property
     def matched_seconds(self) -> float:
-        """Of footage time, within which a gallery's unnamed identities are matched."""
+        """For how many seconds of footage time a gallery's unnamed identities can be matched."""
         return min(3600 * self.gallery_hours, self.longest_absence)
 
     @property

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -61,7 +60,7 @@ def read_as_text(path: Path) -> Any:
     """Every key and value as it was typed, so that a place may be called `no` or `007`."""
     text = _decoded(path)
     if "\ufffd" in text:
-        read_text(path)
+        read_text(path)  # raises, and names the line
     try:
         if doubled := next(_doubled_keys(yaml.compose(text, yaml.BaseLoader)), None):
             raise ValueError(f"{path} has {doubled}. Rename one, or join the two.")
@@ -71,16 +70,15 @@ def read_as_text(path: Path) -> Any:
 
 
 def _decoded(path: Path) -> str:
-    """YAML, like JSON, is UTF-8 or else UTF-16 or UTF-32. PowerShell's `>` writes UTF-16."""
-    content = path.read_bytes()
-    return content.decode(json.detect_encoding(content), errors="replace")
+    """Bytes that are not UTF-8 become U+FFFD, since they do no harm in a comment."""
+    return path.read_bytes().decode("utf-8-sig", errors="replace")
 
 
 def _invalid(path: Path, error: yaml.YAMLError) -> ValueError:
     """PyYAML's own message quotes a part of the line, which may be that of a password."""
     if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
         return ValueError(f"{path} is not valid YAML: on line {error.problem_mark.line + 1}, {error.problem}.")
-    return ValueError(f"{path} is not valid YAML: {error}")
+    return ValueError(f"{path} is not valid YAML: {error}. Save the file as UTF-8.")  # it has a forbidden character
 
 
 def read(path: Path) -> Any:
@@ -88,8 +86,8 @@ def read(path: Path) -> Any:
     try:
         keys = parse(_decoded(path), str(path))
     except yaml.YAMLError as error:
-        read_text(path)
+        read_text(path)  # raises if the encoding is the cause
         raise _invalid(path, error) from None
     if "\ufffd" in str(keys):
-        read_text(path)
+        read_text(path)  # raises, and names the line
     return keys

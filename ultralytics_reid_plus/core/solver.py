@@ -8,20 +8,14 @@ import numpy as np
 from ..common.arrays import Floats, Ints
 
 _MOST_DENSE = 128  # contested rows or columns, up to which a dense matrix is quicker than a sparse one
-_STEPS = 10_000  # into which the sparse solver's costs are rounded. With fractions it can go round for ever
-
-
-def solve(costs: Floats, limit: float) -> Ints:
-    """The `[row, column]` pairs, by row, that maximise the sum of `limit - cost`. Pairs over `limit` are forbidden."""
-    rows, cols = (costs <= limit).nonzero()
-    if not len(rows):
-        return np.empty((0, 2), np.int64)
-    chosen = _dense(rows, cols, limit - costs[rows, cols].astype(np.float64))[rows] == cols
-    return np.column_stack([rows[chosen], cols[chosen]])
+_STEPS = 10_000  # into which the sparse solver's costs are rounded. With fractions it may never end
 
 
 def choose(rows: Ints, cols: Ints, gains: Floats) -> Ints:
-    """Of these pairs, none with a negative gain: the places of those that gain most and share no row or column."""
+    """The indices of the pairs with the highest total gain, no two of which share a row or a column.
+
+    Pair `i` is `(rows[i], cols[i])`. No gain may be negative.
+    """
     chosen = (np.bincount(rows)[rows] == 1) & (np.bincount(cols)[cols] == 1)  # most pairs of a frame have no rival
     contested = np.flatnonzero(~chosen)
     if len(contested):
@@ -32,6 +26,7 @@ def choose(rows: Ints, cols: Ints, gains: Floats) -> Ints:
 
 
 def _renumbered(numbers: Ints) -> Ints:
+    """Each number's rank among the distinct ones, from 0."""
     numbers = numbers - numbers.min()
     places: Ints = (np.bincount(numbers) > 0).cumsum()[numbers] - 1
     return places
@@ -47,7 +42,7 @@ def _dense(rows: Ints, cols: Ints, gains: Floats) -> Ints:
 
 
 def _sparse(rows: Ints, cols: Ints, gains: Floats) -> Ints:
-    """The same by LAPJVsp (Jonker and Volgenant, 1987), whose time goes by the pairs and not by rows times columns."""
+    """As `_dense`, by LAPJVsp (Jonker and Volgenant, 1987), whose time grows with the pairs alone."""
     from scipy.sparse import csr_matrix
     from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 

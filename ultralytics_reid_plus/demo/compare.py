@@ -19,27 +19,28 @@ from ..common import log, paths
 from ..common.arrays import Floats, Pixels
 from ..common.progress import progress
 from ..common.settings import DEFAULTS_FILE
-from ..detection import detector
+from ..detection.detector import DEFAULT, Detector
 from ..formats.video import DecodedFrame, Video
 from ..formats.writer import VideoWriter
 from ..tracker.api import Tracker
 from . import clip
 
-STOCK, OURS = "botsort.yaml", DEFAULTS_FILE.name
-WIDEST_PANEL = 960
+STOCK = "botsort.yaml"
+OURS = DEFAULTS_FILE.name
+WIDEST_PANEL = 960  # pixels
 
 
 @dataclass
 class SideBySide:
     video: Path
-    people: int | None  # known only for the made clip
-    ids: dict[str, list[int]] = field(default_factory=dict)
-    merged: dict[int, int] = field(default_factory=dict)
+    people: int | None  # known only for the clip that the demo makes itself
+    ids: dict[str, list[int]] = field(default_factory=dict)  # those that each tracker showed
+    merged: dict[int, int] = field(default_factory=dict)  # our ids that turned out to be another, and that one
 
 
 @dataclass
 class _Footage:
-    frames: Iterable[tuple[DecodedFrame, Any]]
+    frames: Iterable[tuple[DecodedFrame, Any]]  # each with its `Boxes`
     names: Mapping[int, str]
     rate: float
     length: int
@@ -69,37 +70,38 @@ def compare(source: Path | None, model: str | None, reid: str, output: Path) -> 
 
 def _made_frames() -> Iterator[tuple[DecodedFrame, Floats]]:
     for index, (image, boxes) in enumerate(clip.frames()):
-        yield DecodedFrame(index + 1, index / clip.RATE, image), boxes
+        yield DecodedFrame(index + 1, index / clip.RATE, image.copy), boxes
 
 
 def _made_footage(model: str | None) -> _Footage:
     length = clip.RATE * clip.SECONDS
     try:
-        yolo = detector.load_detector(model or detector.DEFAULT)
+        detector = Detector(model or DEFAULT)
     except ValueError:
         if model is not None:
             raise
-        log.warn(f"{detector.DEFAULT} could not be downloaded, so the demo uses the made clip's known boxes.")
+        log.warn(f"{DEFAULT} could not be downloaded, so the demo uses the made clip's known boxes.")
         known = ((frame, Boxes(boxes, frame.image.shape[:2])) for frame, boxes in _made_frames())
         return _Footage(known, {0: "person"}, clip.RATE, length)
-    people = [number for number, name in yolo.names.items() if name == "person"] or None
-    frames = ((frame, detector.detect(yolo, frame.image, classes=people)) for frame, _ in _made_frames())
-    return _Footage(frames, yolo.names, clip.RATE, length)
+    people = [number for number, name in detector.names.items() if name == "person"] or None
+    frames = ((frame, detector.detect(frame.image, people)) for frame, _ in _made_frames())
+    return _Footage(frames, detector.names, clip.RATE, length)
 
 
 def _own_footage(video: Video, model: str | None) -> _Footage:
-    yolo = detector.load_detector(model or detector.DEFAULT)
+    detector = Detector(model or DEFAULT)
 
     def frames() -> Iterator[tuple[DecodedFrame, Any]]:
         for frame in video.frames():
-            yield frame, detector.detect(yolo, frame.image)
+            yield frame, detector.detect(frame.image)
         if video.lost:
             log.warn(f"{video.lost:.1f} s of the video are damaged or missing, and are left out. Check its copy.")
 
-    return _Footage(frames(), yolo.names, video.rate, video.length)
+    return _Footage(frames(), detector.names, video.rate, video.length)
 
 
 def _panel(image: Pixels, rows: Floats, title: str) -> Pixels:
+    """One tracker's half of the picture. `rows` begin with `[xyxy, id]`."""
     scale = min(1.0, WIDEST_PANEL / image.shape[1])
     annotator = Annotator(cv2.resize(image, None, fx=scale, fy=scale), line_width=2)
     for row in rows:

@@ -21,7 +21,7 @@ from ..common.classes import Classes
 from ..common.progress import progress
 from ..common.settings import DETECTOR, TRACKER_TYPE
 from ..core.identity.decisions import Decision
-from ..detection.detector import detect, load_detector, names_with
+from ..detection.detector import LOWEST_SCORE, Detector, names_with
 from ..formats.mot import write_tracks
 from ..plugin.specs import read_tracker_spec
 from ..profiling.csv_log import file_name
@@ -31,7 +31,6 @@ from ..tracker.pipeline import Pipeline
 from . import mistakes, scores
 from .sequences import LabelledSequence, find_sequences
 
-LOWEST_SCORE = 0.1  # as in `model.track`
 Fed = tuple[int, Pixels, Any]  # a frame's number, image and boxes
 
 
@@ -107,10 +106,10 @@ def open_feeds(
                 f"Every labelled box of {sequence.folder} has a 0 in its seventh column, which says to ignore it. "
                 "Put a 1 there."
             )
-    detector = load_detector(model) if model else None
+    detector = Detector(model, device=device) if model else None
     names = detector.names if detector else names_with(cls)
     number = Classes(names).number(cls, "--class")
-    feeds = [from_detector(s, detector, number, device) if detector else from_file(s, number) for s in sequences]
+    feeds = [from_detector(s, detector, number) if detector else from_file(s, number) for s in sequences]
     return feeds, names, number
 
 
@@ -143,9 +142,9 @@ def from_file(sequence: LabelledSequence, cls: int) -> Iterator[Fed]:
     return ((number, image, Boxes(table[table[:, 0] == number, 2:8], image.shape[:2])) for number, image in frames)
 
 
-def from_detector(sequence: LabelledSequence, detector: Any, cls: int, device: str | None) -> Iterator[Fed]:
+def from_detector(sequence: LabelledSequence, detector: Detector, cls: int) -> Iterator[Fed]:
     for number, image in enumerate(sequence.frames(), 1):
-        found = detect(detector, image, classes=[cls], device=device)
+        found = detector.detect(image, [cls])
         yield number, image, Boxes(np.column_stack([found.xyxy, found.conf, found.cls]), image.shape[:2])
 
 

@@ -37,7 +37,7 @@ def as_bgr(image: Pixels | Image.Image) -> Pixels:
 
 
 def bgr_part(image: Pixels, rows: slice, columns: slice, detail: int) -> Pixels:
-    """The same for a part of a `checked` frame. What needs converting is thinned first, to no less than `detail`."""
+    """A part of a `checked` frame, in 8-bit BGR. One that needs converting is subsampled first, down to `detail`."""
     part = image[rows, columns]
     if image.dtype == np.uint8 and image.shape[2:] == (3,) and image.strides[1:] == (3, 1) and image.strides[0] > 0:
         return part

@@ -26,8 +26,8 @@ SNAPSHOT_SECONDS = 0.2  # from one fetch of a still picture to the next, at leas
 
 
 class LiveFrame(NamedTuple):
-    time: float  # the real one, at which it was filmed
-    image: Callable[[], Pixels]  # converts it, which a frame that is dropped is spared
+    time: float  # the Unix time at which it was filmed
+    image: Callable[[], Pixels]  # converts it to BGR, so a dropped frame is never converted
 
 
 def is_live(source: str) -> bool:
@@ -120,13 +120,13 @@ class Live:
 
 
 def _has_fragments(mp4: InputContainer) -> bool:
-    """Its header then lists no frames, or it claims a version of the format that writers use for fragments."""
+    """A fragmented MP4 lists no frames in its header, or claims a version of the format that is for fragments."""
     brands = mp4.metadata.get("compatible_brands", "")
     return not mp4.streams.video[0].frames or "iso5" in brands or "iso6" in brands
 
 
 class _Clock:
-    """Frames come in bursts, so their own stamps space them, and the one that was delayed least sets the time."""
+    """Gives frames Unix times. They come in bursts, so their timestamps space them, from the least delayed one."""
 
     def __init__(self, runs_ahead: bool, in_fragments: bool) -> None:
         self._in_fragments = in_fragments  # whose frames come all at once, and so are given times that are yet to come

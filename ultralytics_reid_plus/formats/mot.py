@@ -25,7 +25,7 @@ def read_labels(path: Path, frames: float, truth: bool) -> Floats:
 
 
 def label_rows(path: Path, frames: float, truth: bool) -> Iterator[list[float]]:
-    """The same, a line at a time."""
+    """The rows of `read_labels`, a line at a time."""
     heading, width, seen = None, 0, set()
     for line in table_lines(path):
         if not width and not (re.match(r"[-+.]?\d", line.cells[0]) and len(line.cells) > 1):
@@ -64,5 +64,5 @@ def write_tracks(path: Path, rows: Floats) -> None:
 
 
 def append_tracks(file: TextIO, rows: Floats) -> None:
-    """The same, to a hundredth of a pixel."""
+    """Write rows of `[frame, id, left, top, width, height, score]`, to a hundredth of a pixel."""
     file.writelines(map("{:.0f},{:.0f},{:.2f},{:.2f},{:.2f},{:.2f},{:.3f},-1,-1,-1\n".format, *rows.T.tolist()))

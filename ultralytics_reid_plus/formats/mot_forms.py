@@ -15,7 +15,7 @@ MOST_OUTSIDE = 1 / 3  # the share of boxes that may miss the picture
 WEAK_SCORE = 0.25  # the default `new_track_thresh`, under which a box starts no track
 NO_SCORE = -1.0  # MOT's mark of a value that is missing
 EDGE = 0.5  # pixels, by which rounding may move a box that was clipped to the picture
-CLIPPED_SIZES = 10  # of boxes that end on the picture's edge, which is then no accident
+CLIPPED_SIZES = 10  # so many sizes of box that end on the picture's edge show that boxes were clipped
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class ScoreForm:
 
 
 def box_form(path: Path, boxes: Floats, size: tuple[int, int]) -> BoxForm:
-    """How to read a file's (n, 4) `boxes` on a picture of this width and height. Any form but MOT's is said."""
+    """How to read a file's (n, 4) `boxes` on a picture of this width and height. Any form but MOT's is logged."""
     in_fractions = bool(np.abs(boxes).max() <= LARGEST_FRACTION)
     scale = size if in_fractions else (1, 1)
     pixels = BoxForm(scale).convert(boxes).clip(-1e9, 1e9)
@@ -68,7 +68,7 @@ def box_form(path: Path, boxes: Floats, size: tuple[int, int]) -> BoxForm:
 
 
 def _are_corners(first: Floats, second: Floats, size: tuple[int, int]) -> bool:
-    """Sizes too can all exceed their left and top, as in a close-up, so it takes a further sign."""
+    """Whether boxes are xyxy. That `second` exceeds `first` is no proof, since sizes in a close-up do too."""
     sides = second - first
     if (sides < 0).any(axis=1).mean() > 0.01:
         return False
@@ -87,7 +87,7 @@ def _are_centres(first: Floats, sizes: Floats, size: tuple[int, int]) -> bool:
 
 
 def score_form(path: Path, scores: Floats) -> ScoreForm:
-    """How to read a file's detection scores. Any form but that from 0 to 1 is said."""
+    """How to read a file's detection scores. Any form but that from 0 to 1 is logged."""
     low, high = float(scores.min()), float(scores.max())
     span = f"the scores of {path} go from {low:g} to {high:g}"
     if low == high <= 0:

@@ -127,6 +127,7 @@ class Packets:
         return 0.0 if stated is None else max(start + stated - self._reached, 0.0)
 
     def _note(self, packet: Packet) -> None:
+        """Record how far the packets reach in time, and whether bytes were skipped before this one."""
         # MP4 and AVI state the video's own length, and the others that of their longest stream.
         counts = packet.stream.index == self.stream.index or self.format not in ("mov", "avi")
         ticks = packet.dts if packet.pts is None else packet.pts
@@ -179,5 +180,7 @@ class FirstKeyframe:
         if stamp is None and self._packets.format == "matroska":  # it lies before the file's start
             return False
         if self._count < REORDER_DEPTH and stamp is not None and self._stamp is not None:
-            return not self._stamp - 1 < stamp < self._stamp  # an open GOP's first frames lean on a part that is cut
+            return (
+                not self._stamp - 1 < stamp < self._stamp
+            )  # an open GOP's first frames refer to frames that were cut off
         return True

@@ -25,7 +25,7 @@ class Recording(NamedTuple):
     file: str
     fingerprint: str  # of its content, so the same under another name
     began: float  # the real time of its first frame
-    run: str  # differs for each pass over it
+    run: str  # a token that differs each time the file is tracked
 
     @classmethod
     def of(cls, path: Path, began: float) -> Recording:
@@ -80,7 +80,7 @@ def _fingerprint(path: Path) -> str:
         for offset in sorted({0, last // 2, last}):
             file.seek(offset)
             digest.update(file.read(SAMPLE_BYTES))
-    return "x" + digest.hexdigest()[:31]  # unlike any of release 0.2.0
+    return "x" + digest.hexdigest()[:31]  # the "x" tells it from the fingerprints that older galleries hold
 
 
 def _tags(path: Path) -> dict[str, str]:

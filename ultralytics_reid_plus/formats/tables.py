@@ -31,7 +31,7 @@ def _lines(path: Path) -> Iterator[str]:
         with path.open(encoding="utf-8-sig") as file:
             yield from file
     except UnicodeDecodeError:
-        read_text(path)  # which names the line
+        read_text(path)  # raises, and names the line
 
 
 def table_lines(path: Path) -> Iterator[TableLine]:

@@ -19,7 +19,7 @@ _FIX = "In the cameras' YAML, give it 'certificate:' with the path of the one to
 
 
 def escaped(url: str) -> str:
-    """With its user and password percent-encoded, whether they were or not, and its scheme in lower case."""
+    """The URL with its user and password percent-encoded just once, and its scheme in lower case."""
     scheme, _, rest = url.partition("://")
     if login := _LOGIN.fullmatch(rest):
         rest = f"{_escaped(login[1])}:{_escaped(login[2])}@{login[3]}"
@@ -33,7 +33,7 @@ def _escaped(word: str) -> str:
 
 
 def tls_context(certificate: str) -> ssl.SSLContext:
-    """That trusts just what is in this PEM file. Raises OSError if it is none."""
+    """A context that trusts just what is in this PEM file. Raises OSError if the file is no certificate."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
     context.load_verify_locations(certificate)

@@ -1,15 +1,16 @@
-"""Finding, reading and writing video files."""
+"""Finding and reading video files."""
 
 from __future__ import annotations
 
 import contextlib
 import itertools
 import os
-import re
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -27,24 +28,30 @@ SUFFIXES = frozenset(
     | {".mts", ".mxf", ".ogv", ".qt", ".tod", ".ts", ".vob", ".webm", ".wmv"}
 )
 RAW_RATE = 25.0  # what FFmpeg takes for a stream that states none
-RATE_SAMPLE = 100  # frames
+RATE_SAMPLE = 100  # frames, from whose timestamps the rate is measured
 SHORTEST_CUT = 0.25  # seconds. A header's length may be off by a little in a sound file
 
 
-class DecodedFrame(NamedTuple):
+@dataclass
+class DecodedFrame:
     number: int  # from 1. Those of frames that are lost to damage are left out
     second: float  # from the first frame
-    image: Pixels  # BGR and upright
+    convert: Callable[[], Pixels]
+
+    @cached_property
+    def image(self) -> Pixels:
+        """BGR and upright. It is converted when first asked for, so a frame that is skipped costs only its decoding."""
+        return self.convert()
 
 
 class Converter:
-    """From the decoded frames of one stream to upright BGR."""
+    """From the decoded frames of one stream to upright BGR. Without `quarter_turns`, the first frame gives them."""
 
-    def __init__(self) -> None:
+    def __init__(self, quarter_turns: int | None = None) -> None:
         from av.video.reformatter import VideoReformatter
 
         self._reformatter = VideoReformatter()
-        self._quarter_turns: int | None = None
+        self._quarter_turns = quarter_turns
 
     def __call__(self, frame: VideoFrame) -> Pixels:
         from av.video.reformatter import Colorspace
@@ -89,12 +96,12 @@ class Video:
 
     def frames(self) -> Iterator[DecodedFrame]:
         """Every frame that can be decoded, to the end of the file."""
-        converter = Converter()
+        converter = Converter(self._quarter_turns)
         with self._packets() as packets:
             packets.stream.thread_type = "AUTO"
             decoding = _Decoding(packets, self.rate, self._in_fields)
             for number, second, frame in decoding:
-                yield DecodedFrame(number, second, converter(frame))
+                yield DecodedFrame(number, second, partial(converter, frame))
             self.seconds = decoding.seconds
             self.lost = decoding.lost
 
@@ -141,7 +148,8 @@ class Video:
         first = first or next(iter(stream.decode(None)), None)
         if first is None:
             raise ValueError("none can be decoded")
-        on_its_side = round(first.rotation / 90) % 2
+        self._quarter_turns = round(first.rotation / 90)
+        on_its_side = self._quarter_turns % 2
         self.size = (first.height, first.width) if on_its_side else (first.width, first.height)  # upright, in pixels
         coded = float(stream.codec_context.framerate or 0)
         stated = [float(rate) for rate in (stream.guessed_rate, stream.average_rate, coded) if rate]
@@ -166,7 +174,14 @@ class Video:
 
 
 class _Decoding:
-    """One pass of the decoder, which goes on after damage and counts what that cost."""
+    """One pass of the decoder, which goes on after damage and counts what that cost.
+
+    Frame numbers must stay in step with a `det.txt`, so a lost frame keeps its number. Gaps in `frame.time` don't tell
+    which were lost. Numbered by those, the last of 60 frames came out as 660 where a variable rate had pauses, and as
+    50 where the first keyframe was damaged. Counting only the gaps after an error of PyAV's gave 460 for such pauses
+    with one bad packet, and 114 of 120 for a Matroska file, whose demuxer skips damage in silence. So a frame is lost
+    if its packet gave none, or if it lies in a gap where the demuxer skipped bytes.
+    """
 
     def __init__(self, packets: Packets, rate: float, in_fields: bool) -> None:
         self._packets = packets
@@ -236,6 +251,7 @@ class _Decoding:
         return self._pass_over(missing)
 
     def _pass_over(self, stamps: Iterable[float | None]) -> int:
+        """Count the frames with these stamps as lost, and return how many they are."""
         count = 0
         for stamp in stamps:
             if not (self._in_fields and self._timeline.repeats(stamp)):
@@ -245,7 +261,7 @@ class _Decoding:
         return count
 
     def _follows_break(self) -> bool:
-        """Whether a gap in the stamps here is damage. The decoder lags the demuxer, so a break is kept for a while."""
+        """Whether the demuxer skipped damage lately, so that a gap in the stamps is a loss. The decoder lags it."""
         self._frames_since_break += 1
         if self._packets.breaks > self._breaks:
             self._breaks = self._packets.breaks
@@ -298,6 +314,8 @@ def find_videos(folder: Path) -> tuple[list[Path], list[Path]]:
     return videos, others
 
 
-def natural_order(path: Path) -> tuple[str, str]:
-    """A key that sorts names as 1, 2, ... 10, in any case."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name.casefold()), path.name
+def natural_order(path: Path) -> tuple[Any, Path]:
+    """A key that sorts paths as 1, 2, ... 10, in any case. The path itself settles ties, such as 01 and 1."""
+    from natsort import natsort_keygen, ns
+
+    return natsort_keygen(alg=ns.PATH | ns.IGNORECASE)(path), path

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from av import VideoFrame, VideoStream
     from av.container import OutputContainer
 
-WRITTEN_TICKS = 90_000  # a second
+WRITTEN_TICKS = 90_000  # of the file's clock, per second
 
 
 class VideoWriter:

@@ -15,13 +15,13 @@ from ..common import log
 from ..common.arrays import Pixels
 from ..common.classes import family_of
 from ..core.geometry import corners, shared_areas
-from ..detection.detector import detect
+from ..detection.detector import Detector
 from ..formats.images import as_bgr, read_image, upright
 
 Photo = str | os.PathLike[str] | Pixels | Image.Image
-SMALLEST_SIDE = 8
-SAME_SUBJECT = 0.6  # share of a box that lies in the largest, from which it is a second box on that object
-CLEARLY_LARGER = 2.0  # in area, for one object of several to be the photo's subject
+SMALLEST_SIDE = 8  # pixels
+SAME_SUBJECT = 0.6  # a box with this share inside the largest box is a second box on the same object
+CLEARLY_LARGER = 2.0  # times the next one's area, for the largest of several objects to be the photo's subject
 
 
 def expand(photos: Photo | Iterable[Photo]) -> list[Photo]:
@@ -39,19 +39,22 @@ def expand(photos: Photo | Iterable[Photo]) -> list[Photo]:
 
 
 def folders_by_name(folder: Path) -> dict[str, Path]:
+    """The subfolders of a folder that has one for each name."""
     children = sorted(child for child in folder.iterdir() if not child.name.startswith("."))
     if not any(child.is_dir() for child in children):
         raise ValueError(f"{folder} has no folder for each name. If its photos are all of one, give --name.")
-    for loose in (child for child in children if not child.is_dir()):
-        log.warn(f"skipped {loose}: It is not in a name's folder.")
+    for child in children:
+        if not child.is_dir():
+            log.warn(f"skipped {child}: It is not in a name's folder.")
     return {child.name: child for child in children if child.is_dir()}
 
 
 def label(photo: Photo, place: int) -> str:
+    """What a message calls the photo."""
     return os.fspath(photo) if isinstance(photo, (str, os.PathLike)) else f"image {place}"
 
 
-def crop_of(photo: Photo, cls: str, detector: Any = None) -> Pixels:
+def crop_of(photo: Photo, cls: str, detector: Detector | None = None) -> Pixels:
     """The photo itself, or with a detector its subject. A `ValueError` says why there is none."""
     if isinstance(photo, (str, os.PathLike)):
         image = read_image(Path(photo).expanduser())
@@ -63,20 +66,27 @@ def crop_of(photo: Photo, cls: str, detector: Any = None) -> Pixels:
     return crop
 
 
-def _subject(image: Pixels, cls: str, detector: Any) -> Pixels | None:
+def _subject(image: Pixels, cls: str, detector: Detector) -> Pixels | None:
     # A cat is often called a dog, so its family will do where the class itself is not found.
     related = [number for number, name in detector.names.items() if family_of(name) == family_of(cls)]
-    boxes = detect(detector, image, conf=0.25, classes=related, agnostic_nms=True)
+    boxes = detector.detect(image, related, conf=0.25, agnostic_nms=True)
     exact = np.array([detector.names[int(number)].lower() == cls.lower() for number in boxes.cls], dtype=bool)
-    regions = (boxes.xywhr if hasattr(boxes, "xywhr") else boxes.xywh)[exact | ~exact.any()].tolist()
-    regions.sort(key=lambda region: -region[2] * region[3])
+    if exact.any():
+        boxes = boxes[exact]
+    regions = (boxes.xywhr if hasattr(boxes, "xywhr") else boxes.xywh).tolist()
+    regions.sort(key=_area, reverse=True)
     if not regions:
         raise ValueError(f"The detector found no {cls} in it.")
-    regions[1:] = [region for region in regions[1:] if _share_inside(region, regions[0]) < SAME_SUBJECT]
-    if len(regions) > 1 and regions[0][2] * regions[0][3] < CLEARLY_LARGER * regions[1][2] * regions[1][3]:
-        raise ValueError(f"It has {len(regions)} of class '{cls}', and none is clearly the largest. Crop it to one.")
-    return cut(image, regions[0])
+    largest = regions[0]
+    others = [region for region in regions[1:] if _share_inside(region, largest) < SAME_SUBJECT]
+    if others and _area(largest) < CLEARLY_LARGER * _area(others[0]):
+        raise ValueError(f"It has {len(others) + 1} of class '{cls}', and none is clearly the largest. Crop it to one.")
+    return cut(image, largest)
+
+
+def _area(xywh: list[float]) -> float:
+    return xywh[2] * xywh[3]
 
 
 def _share_inside(region: list[float], other: list[float]) -> float:
-    return float(shared_areas(corners(np.array([region])), corners(np.array([other])))[0]) / (region[2] * region[3])
+    return float(shared_areas(corners(np.array([region])), corners(np.array([other])))[0]) / _area(region)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import os
 from collections.abc import Iterable
 from typing import Any
 
@@ -20,7 +19,7 @@ from ..core.identity.prior import Prior
 from ..core.identity.scores import Metric, shipped
 from ..core.parameters import Parameters
 from ..core.tracklet import HERE, Tracklet
-from ..detection.detector import coco_names, load_detector
+from ..detection.detector import Detector, coco_names
 from . import enrolment, photos, recorded_encoders
 from .photos import Photo
 from .store import cameras, lessons, queries
@@ -38,7 +37,7 @@ class PhotoSearch:
         self._store = store
         self._settings = settings
         self._encoders = Encoders(settings)
-        self._detector = load_detector(os.fspath(detector)) if isinstance(detector, (str, os.PathLike)) else detector
+        self._detector = None if detector is None else Detector(detector)
         self._p = Parameters()
         self._prior = Prior(settings, self._p, shipped())
 

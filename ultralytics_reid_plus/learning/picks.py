@@ -10,8 +10,7 @@ from numpy.random import Generator
 
 from ..appearance.crops import cut
 from ..common.arrays import Bools, Floats, Ints, Pixels
-from ..core.geometry import areas
-from ..tracker.match_batch import intersections
+from ..core.geometry import areas, shared_areas
 
 MOST_CROPS = 8000
 MOST_OWNERS = 1000
@@ -59,7 +58,7 @@ def thinned(boxes: Floats, chance: Floats, random: Generator) -> Floats:
         first, stop = np.searchsorted(boxes[:, FRAME], boxes[place, FRAME] + np.array([0, 1]))
         own = boxes[place : place + 1, XYXY]
         others = np.delete(boxes[first:stop, XYXY], place - first, axis=0)
-        if intersections(own, others).max(initial=0) <= MOST_COVERED * areas(own)[0]:
+        if shared_areas(own, others).max(initial=0) <= MOST_COVERED * areas(own)[0]:
             kept.append(place)
     return boxes[kept]
 

@@ -37,7 +37,7 @@ def install(predictor: Any) -> None:
 
 
 def make_contexts(predictor: Any) -> list[FrameContext]:
-    """One for each frame of the batch."""
+    """For each frame of the batch: what the tracker needs to know beside its boxes."""
     results = predictor.results
     run = profiling.current_run(predictor)
     ours = pipelines(predictor)
@@ -111,7 +111,7 @@ def _attach_reports(predictor: Any) -> None:
             report.events[:0] = predictor.trackers[0].take_untold()
         if context is contexts[-1] and (files := getattr(predictor, _FILES, None)):
             report.events.extend(files.end_batch(predictor.dataset))
-        # With no rows, Ultralytics lets the detector's own boxes through; older ones even while a box is held back.
+        # With no rows, Ultralytics lets the detector's boxes through. 8.4.164 does so even while one is held back.
         if not tracked.shown and any(track.box >= 0 for track in tracked.tracks):
             predictor.results[index] = predictor.results[index][:0]
         result = predictor.results[index]

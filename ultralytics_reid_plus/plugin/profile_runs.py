@@ -12,7 +12,7 @@ from typing import Any
 import yaml
 
 from ..common.progress import progress
-from ..detection.detector import load_detector
+from ..detection.detector import load_yolo
 from ..formats.video import Video, is_video
 from ..profiling import csv_log, plot
 from . import profiling
@@ -32,7 +32,7 @@ def profile_trackers(
     expected = min(filter(None, [frames, length]), default=None)
     runs: dict[str, plot.Times] = {}
     for tracker, keys in specs.items():
-        model = load_detector(detector)
+        model = load_yolo(detector)
         run = profiling.watch(model, folder, tracker)
         with tempfile.TemporaryDirectory() as scratch:
             file = Path(scratch, "tracker.yaml")

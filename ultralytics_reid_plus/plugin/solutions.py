@@ -26,7 +26,7 @@ KEPT_BY_ID = (
 
 
 def install() -> None:
-    """A solution that uses the tracker was imported before that is built, so this imports nothing."""
+    """Hook into `ultralytics.solutions` if it is loaded, as it is by the time a solution builds a tracker."""
     if module := sys.modules.get("ultralytics.solutions.solutions"):
         _wrap(module.BaseSolution)
 

@@ -16,7 +16,7 @@ def is_one_frame(predictor: Any) -> bool:
 
 
 def source_rate(predictor: Any, index: int) -> Rate:
-    """Of a stream. `Files` gives that of a video file."""
+    """The frame rate of a stream. That of a video file comes from `files.Files`."""
     dataset = predictor.dataset
     if dataset.mode != "stream":
         return None

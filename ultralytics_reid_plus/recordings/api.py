@@ -173,4 +173,4 @@ def _starts(
 
 def _located(model: str) -> str:
     """Loading a detector here downloads it once, and gives the workers a path."""
-    return str(Path(getattr(detector.load_detector(model), "ckpt_path", None) or model).absolute())
+    return str(Path(getattr(detector.load_yolo(model), "ckpt_path", None) or model).absolute())

@@ -12,10 +12,10 @@ import numpy as np
 
 from ..common import log
 from ..common.arrays import Floats, Ints
-from ..core.geometry import areas
-from ..core.solver import solve
+from ..core.geometry import paired_iou
 
-SOLVING_DEVICES, MOST_ON_DEVICE = {"cuda"}, 64  # rows and columns that torchmatch's batched CUDA solver takes
+SOLVING_DEVICES = {"cuda"}
+MOST_ON_DEVICE = 64  # rows and columns that torchmatch's batched CUDA solver takes
 
 
 class Assignment(NamedTuple):
@@ -53,11 +53,11 @@ def match_batch(
     if not len(rows):
         return []
     shapes = [(len(first), len(second)) for first, second in zip(rows, cols, strict=True)]
-    device = next((boxes.device for boxes in (*rows, *cols) if _library(boxes) is not np), None)
+    device = next((boxes.device for boxes in (*rows, *cols) if _is_tensor(boxes)), None)
     first: Any = _stacked("rows", rows, [(count, 4) for count, _ in shapes], device)
     second = _stacked("cols", cols, [(count, 4) for _, count in shapes], device)
     with np.errstate(invalid="ignore", over="ignore"):  # a box that isn't finite costs NaN, which is forbidden
-        costs: Any = 1 - iou(first, second)
+        costs: Any = 1 - paired_iou(first[:, :, None], second[:, None])  # [problem, row, column]
         if added_costs is not None:
             costs += _stacked("added_costs", added_costs, shapes, device)
         if max_distance < math.inf:
@@ -69,13 +69,14 @@ def match_batch(
     return [_assign(matrix[:height, :width], max_cost) for matrix, (height, width) in zip(on_host, shapes, strict=True)]
 
 
-def _library(array: object) -> Any:
-    """NumPy, or PyTorch for a tensor. Whoever has one has imported PyTorch already."""
+def _is_tensor(array: object) -> bool:
+    """Whoever has a tensor has imported PyTorch already, so it is not imported here."""
     torch = sys.modules.get("torch")
-    return torch if torch is not None and isinstance(array, torch.Tensor) else np
+    return torch is not None and isinstance(array, torch.Tensor)
 
 
 def _stacked(name: str, parts: Sequence[Any], shapes: list[tuple[int, int]], device: Any) -> Any:
+    """The parts in one array, padded with zeros. It is a tensor on `device`, if there is one."""
     torch: Any = sys.modules.get("torch")
     size = (len(parts), *map(max, zip(*shapes, strict=True)))
     stack: Any = np.zeros(size, np.float32) if device is None else torch.zeros(size, device=device)
@@ -89,9 +90,14 @@ def _stacked(name: str, parts: Sequence[Any], shapes: list[tuple[int, int]], dev
 
 
 def _assign(costs: Floats, max_cost: float) -> Assignment:
+    from scipy.optimize import linear_sum_assignment
+
     if max_cost == math.inf:  # high enough that one more match outweighs any difference in cost
         max_cost = 2 * (min(costs.shape) + 1) * (float(np.abs(costs[np.isfinite(costs)]).max(initial=0)) + 1)
-    return _assignment(solve(costs, max_cost), costs.shape)
+    allowed = np.isfinite(costs) & (costs <= max_cost)
+    gains = np.where(allowed, max_cost - costs.astype(np.float64) + 1e-9, 0)  # a pair at `max_cost` still gains
+    rows, cols = linear_sum_assignment(gains, maximize=True)
+    return _assignment(np.column_stack([rows, cols])[allowed[rows, cols]], costs.shape)
 
 
 def _solve_on_device(costs: Any, shapes: list[tuple[int, int]], max_cost: float) -> list[Ints] | None:
@@ -119,18 +125,3 @@ def _assignment(matches: Ints, shape: tuple[int, ...]) -> Assignment:
     free_rows, free_cols = np.ones(shape[0], bool), np.ones(shape[1], bool)
     free_rows[matches[:, 0]] = free_cols[matches[:, 1]] = False
     return Assignment(matches, free_rows.nonzero()[0], free_cols.nonzero()[0])
-
-
-def intersections(a: Floats, b: Floats) -> Floats:
-    """The shared area of every pair of xyxy boxes, under any leading dimensions."""
-    xp = _library(a)
-    a, b = a[..., None, :], b[..., None, :, :]
-    width = xp.minimum(a[..., 2], b[..., 2]) - xp.maximum(a[..., 0], b[..., 0])
-    height = xp.minimum(a[..., 3], b[..., 3]) - xp.maximum(a[..., 1], b[..., 1])
-    shared: Floats = (width + abs(width)) * (height + abs(height)) / 4
-    return shared
-
-
-def iou(a: Floats, b: Floats) -> Floats:
-    shared = intersections(a, b)
-    return shared / (areas(a)[..., None] + areas(b)[..., None, :] - shared + 1e-12)

@@ -1,4 +1,4 @@
-"""The detector, on a frame of each of some cameras."""
+"""Detects in the latest frames of several cameras, and goes on after a frame that fails."""
 
 from __future__ import annotations
 
@@ -10,23 +10,21 @@ import numpy as np
 from ..common import log
 from ..common.arrays import Floats, Pixels
 from ..common.classes import Classes
-from ..detection.detector import detect_all, load_detector
+from ..detection.detector import Detector
 
-BATCH = 16
+BATCH = 16  # frames
 MOST_FAILURES = 500  # of batches in a row
 Found = tuple[Floats, Floats, Floats]  # xyxy, scores and classes
 _NOTHING: Found = np.empty((0, 4)), np.empty(0), np.empty(0)
 
 
-class Detector:
+class LiveDetector:
     def __init__(self, model: str, classes: Sequence[str], imgsz: int | None, device: Any) -> None:
-        self._model = load_detector(model)
-        self.names: dict[int, str] = self._model.names
+        self._detector = Detector(model, imgsz, device)
+        self.names = self._detector.names
         self._failures = 0
         self._batch = BATCH if model.endswith((".pt", ".yaml")) else 1  # an export's batch size is usually fixed
-        numbers = Classes(self.names).typed(classes)
-        options = {"classes": numbers or None, "imgsz": imgsz, "device": device}
-        self._options = {key: value for key, value in options.items() if value is not None}
+        self._classes = Classes(self.names).typed(classes) or None
         self._detect([np.zeros((64, 64, 3), np.uint8)])  # its first run is slow, and shows whether it works
 
     def detect(self, images: Sequence[Pixels]) -> list[Found]:
@@ -50,4 +48,4 @@ class Detector:
         log.warn_once(f"the detector failed, so such frames count as empty: {error!r:.200}", topic="detector")
 
     def _detect(self, images: Sequence[Pixels]) -> list[Found]:
-        return [(boxes.xyxy, boxes.conf, boxes.cls) for boxes in detect_all(self._model, images, **self._options)]
+        return [(boxes.xyxy, boxes.conf, boxes.cls) for boxes in self._detector.detect_batch(images, self._classes)]

@@ -14,7 +14,8 @@ from ..formats.live import Live, LiveFrame, is_live, webcam_frames
 from ..formats.video import Video
 from .cameras import CameraSource
 
-FIRST_WAIT, LONGEST_WAIT = 0.5, 15.0  # seconds between two tries
+FIRST_WAIT = 0.5  # seconds between two tries to connect
+LONGEST_WAIT = 15.0
 BURST_SECONDS = 0.01  # within which frames follow each other only if they were held up, as while connecting
 
 
@@ -37,7 +38,7 @@ class Feed:
         self.changes: deque[Change] = deque()
         self.frames = 0  # that it has given
         self.dropped = 0  # of those, because the next one came before they were taken
-        self._given = 0.0  # when the last was
+        self._given = 0.0  # when the last frame came
         self.is_down = False
         self.has_ended = False  # as a file does
         self.failure: str | None = None  # why it has given no frame yet

@@ -16,13 +16,14 @@ from ..common.settings import Settings
 from ..tracker.api import Tracker
 from ..tracker.report import TrackResult
 from .cameras import CameraSource
-from .detecting import Detector
+from .detecting import LiveDetector
 from .feed import Feed
 from .messages import Message, Places, message, of_visit
 
 IDLE_SECONDS = 0.25  # after which the loop looks whether to stop, and moves on the time of the cameras that are down
-FIRST_TELLING, TELLING = 10.0, 600.0  # seconds until it says that frames are dropped, and between two such warnings
-TOLD_SHARE = 0.05  # of the frames, from which it does
+FIRST_DROP_WARNING = 10.0  # seconds until the first warning that frames are dropped
+DROP_WARNING_INTERVAL = 600.0  # seconds between two such warnings
+DROP_WARNING_SHARE = 0.05  # of a camera's frames that must be dropped for a warning
 
 
 class _Camera:
@@ -52,10 +53,10 @@ class Loop:
             own = Places(name, places[name], settings.visit_gap, settings.kinds) if name in places else None
             self._cameras[name] = _Camera(Feed(name, source, timeout, self._news), own)
 
-    def run(self, detector: Detector, tracker: Tracker, stopped: Callable[[], bool]) -> None:
+    def run(self, detector: LiveDetector, tracker: Tracker, stopped: Callable[[], bool]) -> None:
         """Until all cameras have ended, or it is `stopped`. However it ends, each open visit is ended and stored."""
         feeds = [camera.feed for camera in self._cameras.values()]
-        telling = time.monotonic() + FIRST_TELLING
+        telling = time.monotonic() + FIRST_DROP_WARNING
         try:
             for feed in feeds:
                 feed.start()
@@ -69,8 +70,8 @@ class Loop:
                 for name in ended:
                     self._end(name, tracker)
                 if time.monotonic() > telling:
-                    warned = [_tell_of_drops(camera) for camera in self._cameras.values()]
-                    telling = time.monotonic() + (TELLING if any(warned) else FIRST_TELLING)
+                    warned = [_warn_of_drops(camera) for camera in self._cameras.values()]
+                    telling = time.monotonic() + (DROP_WARNING_INTERVAL if any(warned) else FIRST_DROP_WARNING)
         finally:
             for feed in feeds:
                 feed.stop()
@@ -83,7 +84,7 @@ class Loop:
             for feed in feeds:
                 feed.join(max(deadline - time.monotonic(), 0))
 
-    def _round(self, detector: Detector, tracker: Tracker) -> None:
+    def _round(self, detector: LiveDetector, tracker: Tracker) -> None:
         images: dict[str, Pixels] = {}
         frames: dict[str, tuple[Any, ...]] = {}
         for name, camera in self._cameras.items():
@@ -153,7 +154,7 @@ class Loop:
 
     def _end(self, name: str, tracker: Tracker) -> None:
         camera = self._cameras.pop(name)
-        _tell_of_drops(camera)
+        _warn_of_drops(camera)
         for told in camera.places.close() if camera.places else ():
             self._tell(told)
         for event in tracker.close(name):
@@ -161,16 +162,16 @@ class Loop:
 
 
 def _advised(reason: str) -> str:
-    """A reason that ends in a full stop has its own advice."""
+    """Why a camera fails, with advice. A reason that ends in a full stop has its own already."""
     return reason if reason.endswith(".") else f"{reason}. Check its address and password."
 
 
-def _tell_of_drops(camera: _Camera) -> bool:
-    """Says whether it has."""
+def _warn_of_drops(camera: _Camera) -> bool:
+    """Warn if many of the camera's frames were dropped since the last check. Returns whether it warned."""
     counts = camera.feed.frames, camera.feed.dropped
     given, dropped = np.subtract(counts, camera.told).tolist()
     camera.told = counts
-    dropping = bool(dropped > max(TOLD_SHARE * given, 1))
+    dropping = bool(dropped > max(DROP_WARNING_SHARE * given, 1))
     if dropping:
         log.warn(
             f"this machine can't keep up with camera '{camera.feed.name}': {dropped} of its last {given} "

@@ -18,7 +18,7 @@ Message = dict[str, Any]
 
 
 def message(event: str, camera: str, time: float, fields: Message | None = None) -> Message:
-    """Without the `fields` that are None."""
+    """One event as a JSON object. The `fields` that are None are left out."""
     stamp = datetime.fromtimestamp(time).astimezone().isoformat(timespec="milliseconds")
     given = {key: value for key, value in (fields or {}).items() if value is not None}
     return {"event": event, "camera": camera, "time": stamp, **given}

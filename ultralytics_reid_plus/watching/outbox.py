@@ -14,7 +14,8 @@ from filelock import Timeout
 from ..common import log
 from .backlog import Backlog
 
-FIRST_WAIT, LONGEST_WAIT = 0.25, 30.0  # seconds between two tries
+FIRST_WAIT = 0.25  # seconds between two tries to send
+LONGEST_WAIT = 30.0
 POLL_SECONDS = 0.25  # between two looks for what other processes have left
 LAST_SECONDS = 4.0  # for which it goes on sending at the end
 LAST_ANSWER_SECONDS = 2.0  # for which it then awaits an answer

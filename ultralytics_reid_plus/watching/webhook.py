@@ -15,7 +15,7 @@ BAD_CONTENT = (400, 413, 415, 422)  # other statuses blame the URL, the credenti
 
 
 class Webhook:
-    """No message of its own has the URL, since that is often a secret as a whole."""
+    """Its errors and warnings never quote the URL, since that is often a secret as a whole."""
 
     label = "the webhook"
 
@@ -28,7 +28,7 @@ class Webhook:
             is_http = False
         if not is_http:
             raise ValueError("--webhook must be a URL that begins with http:// or https://.")
-        self.address = re.sub(r"^(\w+://[^:/]*):[^/]*@", r"\1@", self._url)  # a new password gets what waits
+        self.address = re.sub(r"^(\w+://[^:/]*):[^/]*@", r"\1@", self._url)  # so the backlog outlasts a new password
         self._session = requests.Session()
 
     def send(self, body: str, key: str) -> None:

@@ -9,7 +9,7 @@ from ultralytics_reid_plus.appearance.models.download import DEFAULT_FILE, DEFAU
 
 LOAD_TWICE = """
 from ultralytics_reid_plus import ReIDPlus
-from ultralytics_reid_plus.appearance import download
+from ultralytics_reid_plus.appearance.models import download
 download.ANSWER_SECONDS = 3
 print([ReIDPlus('auto', device='cpu').model.where for _ in 'ab'])
 """

@@ -7,7 +7,8 @@ from pathlib import Path
 from ...common import log
 from ..runtimes.base import ModelError
 
-DEFAULT_REPOSITORY, DEFAULT_REVISION = "kaiyangzhou/osnet", "a5c5cc037c24235cda3b21085b93ad77c9616224"
+DEFAULT_REPOSITORY = "kaiyangzhou/osnet"
+DEFAULT_REVISION = "a5c5cc037c24235cda3b21085b93ad77c9616224"
 DEFAULT_FILE = (
     "osnet_x0_25_msmt17_combineall_256x128_amsgrad_ep150_stp60_lr0.0015_b64_fb10_softmax_labelsmooth_flip_jitter.pth"
 )
@@ -47,11 +48,5 @@ def hub_file(repository: str, name: str, revision: str | None = None) -> Path:
 
 
 def default_file() -> Path:
-    """OSNet's weights. Release 0.1.0 pinned no revision, so a machine that is offline may have only another."""
-    try:
-        return hub_file(*OSNET)
-    except MissingWeightsError:
-        if (cached := cached_file(*OSNET[:2])) is None:
-            raise
-        log.warn_once(f"revision {DEFAULT_REVISION[:7]} of OSNet can't be downloaded, so {cached} is used.")
-        return cached
+    """The weights of OSNet, which is the default for all but animals."""
+    return hub_file(*OSNET)

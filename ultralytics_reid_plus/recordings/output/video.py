@@ -15,10 +15,10 @@ from ...formats.video import Video
 from ...formats.writer import VideoWriter
 
 
-def draw(source: Path, lots: Iterable[Floats], labels: Mapping[int, str], output: Path) -> None:
-    """`lots` have rows of `[frame, id, left, top, width, height, ...]`, in the order of their frames."""
+def draw(source: Path, tables: Iterable[Floats], labels: Mapping[int, str], output: Path) -> None:
+    """`tables` have rows of `[frame, id, left, top, width, height, ...]`, in the order of their frames."""
     video = Video(source)
-    by_frame = itertools.groupby((row.tolist() for lot in lots for row in lot), key=lambda row: row[0])
+    by_frame = itertools.groupby((row.tolist() for table in tables for row in table), key=lambda row: row[0])
     no_more = (np.inf, iter(()))
     due, rows = next(by_frame, no_more)
     with VideoWriter(output) as writer:

@@ -20,7 +20,7 @@ REACH = 12  # boxes on each side, at most, in a window
 
 
 def final_boxes(rows: Rows, labels: Labels, stride: int = 1) -> Iterator[Floats]:
-    """Lots of rows, by frame and id. The frames that a `stride` has skipped are always filled."""
+    """`[N, 9]` tables in the order of frame and id. The frames that a `stride` has skipped are always filled."""
     done = 0
     before = None
     for chunk in rows.chunks():
@@ -54,7 +54,7 @@ def _one_object(rows: Any, id: int, stride: int) -> Floats:
 
 
 def _predictable(frames: Floats, xyxy: Floats, gaps: Floats) -> Bools:
-    """For each gap: whether the object's known boxes lie on the line between those half such a gap on each side."""
+    """For each gap: whether interpolating over that many frames reproduces the object's known boxes."""
     answers = np.zeros(len(gaps), bool)
     for gap in np.unique(gaps[gaps > 1]).tolist():
         inner = (frames - gap / 2 >= frames[0]) & (frames + gap / 2 <= frames[-1])

@@ -83,7 +83,7 @@ def _cameras_among(clips: Sequence[_Clip], zone: tzinfo | None) -> Iterator[list
 
 
 def _clips(files: Sequence[Source], zone: tzinfo | None) -> list[_Clip]:
-    """Those that can be read. One start for all doesn't tell files apart, so their own times are then taken."""
+    """The files that can be read. If the user gave one start for all, each file's own time is taken instead."""
     sizes, lengths, own = {}, {}, {}
     for source in files:
         try:

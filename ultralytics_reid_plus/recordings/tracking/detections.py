@@ -13,7 +13,8 @@ from ...common.arrays import Floats
 from ...formats.mot import label_rows
 from ...formats.mot_forms import BoxForm, ScoreForm, box_form, score_form
 
-_WIDTH, _CHUNK = 6, 4096
+_WIDTH = 6  # doubles in a row of the temporary file: frame, left, top, width, height and score
+_CHUNK = 4096  # rows that are read at a time
 _SAMPLE = 8192  # rows, spread over the file, from which the form of its boxes and scores is told
 
 
@@ -23,11 +24,15 @@ class DetectionFile:
     def __init__(self, path: Path, cls: int, folder: Path, size: tuple[int, int]) -> None:
         self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
         self._rows: Floats = np.empty((0, _WIDTH))
-        self._cls, self.last_frame, ordered = cls, 0, True
+        self._cls = cls
+        self.last_frame = 0
+        ordered = True
         for frame, _, left, top, width, height, score, _ in label_rows(path, math.inf, truth=False):
             self._file.write(array("d", (frame, left, top, width, height, score)))
-            ordered, self.last_frame = ordered and frame >= self.last_frame, max(self.last_frame, int(frame))
-        self._boxes, self._scores = BoxForm((1, 1)), ScoreForm()
+            ordered = ordered and frame >= self.last_frame
+            self.last_frame = max(self.last_frame, int(frame))
+        self._boxes = BoxForm((1, 1))
+        self._scores = ScoreForm()
         if self.last_frame:
             sample = self._sample()
             self._boxes = box_form(path, sample[:, 1:5], size)
@@ -42,7 +47,8 @@ class DetectionFile:
         while not (len(self._rows) and self._rows[-1, 0] > frame) and len(more := self._read(8 * _WIDTH * _CHUNK)):
             self._rows = np.concatenate([self._rows, more])
         start, stop = np.searchsorted(self._rows[:, 0], [frame, frame + 1])
-        own, self._rows = self._rows[start:stop, 1:], self._rows[stop:]
+        own = self._rows[start:stop, 1:]
+        self._rows = self._rows[stop:]
         with np.errstate(over="ignore"):
             boxes = self._boxes.convert(own[:, :4])
             boxes[:, :2] += boxes[:, 2:] / 2

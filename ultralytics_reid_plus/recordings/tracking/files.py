@@ -48,7 +48,7 @@ def find_sources(
 def list_sources(
     given: Sequence[File], detections: Sequence[File] = (), cameras: Sequence[str] = (), starts: Sequence[datetime] = ()
 ) -> tuple[list[Source], list[str]]:
-    """The same without opening a video, so that without `cameras` each file is a camera."""
+    """As `find_sources`, but it opens no video. So without `cameras`, each file is a camera of its own."""
     paths = [Path(path).expanduser() for path in given]
     labels = [Path(path).expanduser().absolute() for path in detections]
     videos, notes = _videos_in(paths, labels)
@@ -63,7 +63,7 @@ def list_sources(
     for key, values in (("camera", cameras), ("start", starts)):
         if len(values) not in (0, 1, len(videos)):
             raise ValueError(f"'{key}' has {len(values)} values for {len(videos)} videos. Give one, or one for each.")
-    if any(path.is_dir() for path in paths) and labels == sorted(labels, key=_natural):
+    if any(path.is_dir() for path in paths) and labels == sorted(labels, key=natural_order):
         labels.sort()  # as the folder's videos are, so 10.txt stays with 10.avi
 
     sources: dict[Path, Source] = {}
@@ -103,10 +103,6 @@ def _results_among(files: Sequence[Path]) -> set[Path]:
     return results
 
 
-def _natural(path: Path) -> list[tuple[str, str]]:
-    return [natural_order(Path(part)) for part in path.parts]
-
-
 def _value_for(place: int, values: Sequence[T]) -> T | None:
     return values[place % len(values)] if values else None
 
@@ -117,14 +113,14 @@ def _in_order(sources: list[Source], given: Sequence[Path]) -> list[Source]:
     letters = [re.sub(r"[\W_]", "", text).casefold() for text in texts]  # all that most locales sort by
     folded = [text.casefold() for text in texts]
     if any(keys == sorted(keys) for keys in (texts, letters, folded)):
-        return sorted(sources, key=lambda source: _natural(source.video))
+        return sorted(sources, key=lambda source: natural_order(source.video))
     places: dict[Path, int] = {}
     for place, path in enumerate(given):
         places.setdefault(path.resolve() if path.is_dir() else path.parent.resolve() / path.name, place)
 
     def order(source: Source) -> Any:
         place = next((places[path] for path in (source.video, *source.video.parents) if path in places), len(given))
-        return place, _natural(source.video)
+        return place, natural_order(source.video)
 
     return sorted(sources, key=order)
 

@@ -1,4 +1,7 @@
-"""Detects and tracks one reel. It needs nothing of the others, and talks through files, so it can run anywhere."""
+"""The first pass, which detects and tracks one reel: consecutive files of one camera.
+
+It needs nothing of other reels, and reports through files, so it can run in any process.
+"""
 
 from __future__ import annotations
 
@@ -11,17 +14,16 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from ...appearance.pool import Encoders
 from ...common import paths
-from ...common.arrays import Floats, Pixels
+from ...common.arrays import Floats
 from ...common.classes import Classes
 from ...common.settings import Settings
-from ...detection.detector import detect, load_detector, names_with
-from ...formats.video import Video
+from ...detection.detector import Detector, names_with
+from ...formats.video import DecodedFrame, Video
 from ...gallery import recorded_encoders
 from ...gallery.store.records import Encoder, check_encoder
 from ...tracker.pipeline import Pipeline
@@ -54,13 +56,13 @@ class Job:
     classes: tuple[str, ...]
     imgsz: int | None
     stride: int
-    recorded: Mapping[str, Encoder]  # by the gallery
+    recorded: Mapping[str, Encoder]  # by class: the encoder that the gallery's vectors were made by
     folder: Path
     token: str = field(default_factory=lambda: uuid.uuid4().hex[:12])  # so that no pass overwrites one that is in use
 
     @cached_property
     def key(self) -> str:
-        """Differs for whatever changes the result, but for the encoders, which only a worker knows: see `holds`."""
+        """A hash of all that changes the result, but for the encoders. Only a worker loads those, in `holds`."""
         models = [Path(choice.model) for choice in self.settings.models.values()]
         inputs = [path for source in self.sources for path in (source.video, source.detections)]
         files = [*inputs, self.model and Path(self.model), *models]
@@ -73,11 +75,11 @@ class Job:
 
     @property
     def name(self) -> str:
-        """That of its pass."""
+        """The stem of the files that it writes."""
         return f"{self.key}-{self.token}"
 
     def file(self, kind: str) -> Path:
-        """`rows`, `progress`, or `done`, which is the pass."""
+        """`kind` is `rows` for the boxes, `progress` for the share done, or `done` for the saved `Pass`."""
         return self.folder / f"{self.name}.{kind}"
 
     @property
@@ -106,10 +108,13 @@ def holds(job: Job, names: Mapping[int, str], encoders: Mapping[str, Encoder], s
 
 
 def run(job: Job) -> dict[str, str]:
-    """Returns why each file can't be used, if none can. An error that would stop every reel is raised."""
+    """Track the reel and save its `Pass`. If none of its files can be used, returns the reason for each.
+
+    An error that would stop every reel is raised.
+    """
     if job.stop_file.exists():
         return {}
-    detector = load_detector(job.model) if job.model else None
+    detector = Detector(job.model, job.imgsz, job.settings.device) if job.model else None
     names = detector.names if detector else names_with(job.classes[0])
     numbers = Classes(names).typed(job.classes)
     tracking = None
@@ -126,7 +131,7 @@ def run(job: Job) -> dict[str, str]:
                     parts.append(Part(0, times.length(source) or 0.0, skipped=str(error)))
                     continue
                 tracking = tracking or _Tracking(job, names, _own_rate(job) or video.rate, Cutter(rows, job.stride))
-                parts.append(tracking.play(video, partial(_boxes, detector, labels, numbers, job), parts))
+                parts.append(tracking.play(video, partial(_boxes, detector, labels, numbers), parts))
             if not parts[-1].whole:
                 break
             notes += [f"{source.video}: {fault}" for fault in _faults(job, source, video, parts[-1], labels)]
@@ -169,17 +174,16 @@ def _faults(job: Job, source: Source, video: Video, part: Part, labels: Detectio
 
 
 def _own_rate(job: Job) -> float | None:
-    """That of a time-lapse, which the user has given."""
+    """The frame rate that the user gave in place of the file's, as for a time-lapse."""
     return job.settings.frame_rate if isinstance(job.settings.frame_rate, float) else None
 
 
-def _boxes(
-    detector: Any, labels: DetectionFile | None, classes: list[int], job: Job, frame: int, image: Pixels
-) -> Floats:
+def _boxes(detector: Detector | None, labels: DetectionFile | None, classes: list[int], frame: DecodedFrame) -> Floats:
+    """Rows of `[xywh or xywhr, score, class]`, from the video's `det.txt` if it has one."""
     if labels:
-        return labels.table(frame)
-    options = {"classes": classes or None, "device": job.settings.device, "imgsz": job.imgsz}
-    found = detect(detector, image, **{key: value for key, value in options.items() if value is not None})
+        return labels.table(frame.number)
+    assert detector is not None
+    found = detector.detect(frame.image, classes or None)
     return np.column_stack([found.xywhr if hasattr(found, "xywhr") else found.xywh, found.conf, found.cls])
 
 
@@ -197,17 +201,18 @@ class _Tracking:
         self.pipeline.use_names(names).chosen(settings.always_name, "always_name")  # an error is better now than later
         _check_gallery(job, encoders, names)
 
-    def play(self, video: Video, boxes: Callable[[int, Pixels], Floats], earlier: Sequence[Part]) -> Part:
+    def play(self, video: Video, boxes: Callable[[DecodedFrame], Floats], earlier: Sequence[Part]) -> Part:
         job = self._job
         own_rate = _own_rate(job)
         frames_before = sum(part.frames for part in earlier)
         seconds_before = sum(part.seconds for part in earlier)
         frame = 0
         second = checked = 0.0
-        for frame, stamp, image in video.frames():
-            second = (frame - 1) / own_rate if own_rate else stamp
+        for decoded in video.frames():
+            frame = decoded.number
+            second = (frame - 1) / own_rate if own_rate else decoded.second
             if (frames_before + frame - 1) % job.stride == 0:
-                result, _ = self.pipeline.step(boxes(frame, image), image, seconds_before + second)
+                result, _ = self.pipeline.step(boxes(decoded), decoded.image, seconds_before + second)
                 self.cutter.observe(result, frames_before + frame, seconds_before + second)
             if time.monotonic() - checked > CHECK_SECONDS:
                 share = (len(earlier) + min(frame / max(video.length, 1), 1)) / len(job.sources)

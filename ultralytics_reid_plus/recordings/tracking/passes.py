@@ -1,4 +1,4 @@
-"""What the first pass leaves of a reel, which is kept for the second pass and for a rerun."""
+"""The saved result of tracking one reel: consecutive files of one camera. Joining and reruns start from it."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from ...gallery import recorded_encoders
 from ...gallery.store.records import Encoder, Statistics
 from .pieces import Cutter, Piece
 
-MOTION_ALONE = "motion alone where the ReID model failed"  # a stand-in
+MOTION_ALONE = "motion alone where the ReID model failed"  # one of `Pass.stand_ins`
 
 
 class Part(NamedTuple):
@@ -33,13 +33,13 @@ class Part(NamedTuple):
 @dataclass
 class Pass:
     pieces: list[Piece]
-    stretches: int
-    size: int  # of its file of rows
+    stretches: int  # how many its rows are numbered into
+    size: int  # of its file of boxes, in bytes
     parts: list[Part]  # without those that were not begun
     spaces: list[tuple[Space, Encoder, Statistics]]
     names: list[tuple[int, str]]  # of the classes
     notes: list[str]  # on what was wrong with the files
-    stand_ins: list[str] = field(default_factory=list)  # a phrase for each that took an encoder's place
+    stand_ins: list[str] = field(default_factory=list)  # a phrase for each fallback that replaced an encoder
 
     @classmethod
     def of(
@@ -66,7 +66,7 @@ class Pass:
         return all(part.whole for part in self.parts)
 
     def encoders(self) -> dict[str, Encoder]:
-        """The one that made each class's vectors."""
+        """By class: the encoder that made its vectors."""
         by_space = {space: encoder for space, encoder, _ in self.spaces}
         return {piece.cls: by_space[piece.space] for piece in self.pieces if piece.space in by_space}
 

@@ -1,4 +1,8 @@
-"""Cuts a stream's tracks into pieces that are each surely one object, and keeps their boxes on disk."""
+"""Cuts a stream's tracks into pieces that are each surely one object, and keeps their boxes on disk.
+
+A track is cut into stretches wherever it may have changed objects. A piece is one stretch, or several in a row whose id
+and appearance leave no doubt that they are of one object.
+"""
 
 from __future__ import annotations
 
@@ -15,7 +19,7 @@ from ...core.result import Result, Track
 from ...core.tracklet import Location, Tracklet, View, pooled
 from .rows import ROW
 
-SURE_ODDS = 3.0  # of a stretch's views for its track's earlier ones, from which it is not cut off
+SURE_ODDS = 3.0  # log odds by appearance, from which a stretch joins the piece before it
 
 
 class Span(NamedTuple):
@@ -31,20 +35,20 @@ class Span(NamedTuple):
 
 @dataclass(eq=False)
 class Piece:
-    stretches: list[int]  # the numbers that its rows have
+    stretches: list[int]  # their numbers, as in the `stretch` column of the boxes on disk
     cls: str
     space: Space
     spans: list[Span] = field(default_factory=list)
-    live_id: int = 0  # the last that it was shown with; 0 if it never was
+    live_id: int = 0  # the last id that the tracker showed it with; 0 if none
     boxes: int = 0
-    scores: float = 0.0  # their sum
+    scores: float = 0.0  # the sum of its boxes' scores
     appearance: Tracklet | None = None
     picture: bytes | None = None
     picture_weight: float = 0.0
     stride: int = 1  # frames from one that is tracked to the next
     reel: int = 0
-    since: int = 0  # the frame at which a correction cut it from the piece that has its stretches' earlier rows
-    forgotten: bool = False  # by a gallery, so it has no look or picture, and is of no object
+    since: int = 0  # if a correction cut it off another piece: the frame of the cut
+    forgotten: bool = False  # a gallery forgot its object, so it has no appearance or picture, and gets no id
 
     @property
     def seconds(self) -> float:
@@ -95,7 +99,7 @@ class Cutter:
         self._open: dict[int, _OpenTrack] = {}  # by track
         self._merged: dict[int, int] = {}
         self._pieces: list[Piece] = []
-        self.metric: Callable[[Space], Metric]  # the stream's
+        self.metric: Callable[[Space], Metric]  # how the stream compares appearances in each space
         self.stretches = 0
 
     def observe(self, result: Result, frame: int, second: float) -> None:

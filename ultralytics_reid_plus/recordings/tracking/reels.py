@@ -26,7 +26,7 @@ REEL_SECONDS = 600.0  # after which a reel takes no further file
 
 
 class File(NamedTuple):
-    name: str  # of its outputs
+    name: str  # the stem of its output files
     video: str
     recording: Recording
     frames_before: int  # in its reel
@@ -58,7 +58,7 @@ class Reel(NamedTuple):
         return self.files[max(bisect.bisect_left(self.files, frame, key=lambda file: file.frames_before) - 1, 0)]
 
     def by_file(self, lots: Iterator[Floats]) -> Iterator[tuple[File, Floats]]:
-        """Final boxes with the frames and seconds of their own files. Each file has a lot, if only an empty one."""
+        """Split tables of final boxes by file, with that file's own frames and seconds. Each file gets one or more."""
         waiting = list(self.files)
         for lot in lots:
             while len(lot):

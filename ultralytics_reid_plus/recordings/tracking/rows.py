@@ -1,4 +1,7 @@
-"""The boxes of a first pass, on disk and in the order of their frames."""
+"""The tracked boxes of consecutive files of one camera, on disk and in the order of their frames.
+
+Each row names its stretch: a part of a track within which the track can't have changed objects.
+"""
 
 from __future__ import annotations
 
@@ -40,12 +43,12 @@ class Rows:
         return (self._read(start, start + CHUNK) for start in range(0, self._count, CHUNK))
 
     def between(self, first: float, last: float) -> Any:
-        """From one second to another, with both."""
+        """The rows from second `first` to second `last`, both included."""
         start = bisect.bisect_left(range(self._count), first, key=self._second)
         return self._read(start, bisect.bisect_right(range(self._count), last, key=self._second))
 
     def find(self, second: float, xyxy: Floats) -> Any:
-        """The row, near a time, of the stretch that was most nearly at some box then. None if none was."""
+        """The row nearest to `second` of the stretch whose box then best matches `xyxy`. None if none matches."""
         rows = self.between(second - NEAR_SECONDS, second + NEAR_SECONDS)
         best = None
         most = 0.0

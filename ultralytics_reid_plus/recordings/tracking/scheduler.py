@@ -15,7 +15,7 @@ from . import first_pass, passes
 from .first_pass import Job
 from .passes import Pass
 
-STOP_SECONDS = 10.0  # that workers get to stop. Those that the same signal ended, as Dask's, never answer
+STOP_SECONDS = 10.0  # that workers get to stop. One that the signal has killed never answers
 KILLED = (
     "A worker was killed, perhaps for lack of memory, so the results are not whole. The same command goes on "
     "from the files that are finished; a lower --jobs takes less memory."
@@ -90,7 +90,7 @@ def _stop(futures: dict[Future[dict[str, str]], Job]) -> None:
 
 
 def _watch(futures: dict[Future[dict[str, str]], Job]) -> None:
-    """A file counts by its size, which is known without opening it."""
+    """Show the jobs' progress. A file weighs as much as its size, which is known without opening it."""
     sizes = {future: sum(one.video.stat().st_size for one in job.sources) for future, job in futures.items()}
     shares = dict.fromkeys(futures, 0.0)
     running = set(futures)

@@ -21,7 +21,7 @@ from ...formats.video import Video
 class Source:
     video: Path
     detections: Path | None
-    name: str  # of its outputs
+    name: str  # the stem of its output files
     camera: str
     start: datetime | None
     follows: bool  # it begins where its camera's file before it ends
@@ -105,11 +105,11 @@ def stated_starts(
 ) -> tuple[dict[Source, Start], list[str]]:
     """The start that each file states or was given, and a note if one may be an hour early.
 
-    When summer time ends, clocks show an hour twice, and the order of `files` tells which pass a time is of.
+    When summer time ends, clocks show an hour twice, and the order of `files` tells which of the two is meant.
     `at_once` says that the files may be of different cameras, so that they may overlap.
     """
     starts = {}
-    later = {}  # the second pass, for the files that start in that hour
+    later = {}  # for the files that start in the repeated hour: their time if its second showing is meant
     for source in files:
         clock = (source.start, GIVEN) if source.start else clock_reading(source.video, zone)
         if clock is None:
@@ -127,12 +127,14 @@ def stated_starts(
     for place in sorted(undecided - {0}):
         source, before, first = files[place], spans[place - 1], spans[place]
         second = first._replace(start=later[source])
-        if not source.follows and _is_second_pass(before, first, second, at_once, source.start is None):
+        if not source.follows and _is_in_repeated_hour(before, first, second, at_once, source.start is None):
             spans[place] = second
             undecided -= set(range(place + 1))
         elif place - 1 not in undecided and before.leads_to(first):
             undecided.remove(place)
-    for place in sorted(undecided - {len(files) - 1}, reverse=True):  # the footage may begin in the second pass
+    for place in sorted(
+        undecided - {len(files) - 1}, reverse=True
+    ):  # the footage may begin in the hour's second showing
         second = spans[place]._replace(start=later[files[place]])
         if place + 1 not in undecided and not files[place].follows and second.leads_to(spans[place + 1]):
             spans[place] = second
@@ -145,8 +147,8 @@ def stated_starts(
     return {source: Start(span.start, starts[source].origin) for source, span in zip(files, spans, strict=True)}, notes
 
 
-def _is_second_pass(before: _Span, first: _Span, second: _Span, at_once: bool, tagged: bool) -> bool:
-    """Whether a file that lies at `first` or at `second`, an hour later, can follow the one `before` only there."""
+def _is_in_repeated_hour(before: _Span, first: _Span, second: _Span, at_once: bool, tagged: bool) -> bool:
+    """A file lies at `first`, or at `second`, an hour later. Whether only `second` can follow the file `before`."""
     if second.start < before.start:
         return False
     if at_once:
@@ -158,7 +160,7 @@ def _is_second_pass(before: _Span, first: _Span, second: _Span, at_once: bool, t
 
 
 def length(source: Source) -> float | None:
-    """Of a file that was not tracked to its end."""
+    """The seconds of a file that was not tracked to its end, or None if they are unknown."""
     with suppress(OSError, ValueError):
         return Video(source.video).duration()
     return None
