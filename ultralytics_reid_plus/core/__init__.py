@@ -1,1 +1,1 @@
-"""The method, on arrays. It imports no Ultralytics, PyTorch or database."""
+"""The tracking method, which works on arrays and imports no Ultralytics, PyTorch or database."""

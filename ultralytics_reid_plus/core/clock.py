@@ -1,4 +1,4 @@
-"""Seconds for each frame."""
+"""A stream's clock, which gives each frame its time in seconds."""
 
 from __future__ import annotations
 
@@ -20,19 +20,24 @@ Timestamp = float | datetime | None
 
 
 class Tick(NamedTuple):
-    now: float
-    step: float
+    """The time of a frame on its stream's clock."""
+
+    now: float  # seconds since the stream began
+    step: float  # seconds since the previous frame
     gap: float = 0.0  # the part of `step` in which frames are missing
-    refuted: float = 0.0  # the last frame's gap, if that turns out to have been a wrong timestamp
+    refuted: float = 0.0  # the previous frame's gap, if a wrong timestamp turns out to have caused it
 
     @property
     def seconds(self) -> float:
-        """The step without its gap."""
+        """The seconds since the previous frame, without any gap in the footage."""
         return self.step - self.gap
 
 
 class Clock:
-    """Takes the time from a timestamp, else the configured rate, else the source. It never runs backwards."""
+    """A clock that never runs backwards.
+
+    It goes by a frame's timestamp, else by the configured frame rate, else by the source's.
+    """
 
     def __init__(self, configured: float | Literal["auto", "live"] | None) -> None:
         self._configured: Rate = None if configured == "auto" else configured
@@ -44,14 +49,20 @@ class Clock:
         return (self._configured or self.source_rate) == "live"
 
     def restart(self) -> None:
-        self.last, self._steps = Tick(0.0, 0.0), deque[float](maxlen=5)
-        self._epoch = math.nan
+        self.last = Tick(0.0, 0.0)
+        self._steps = deque[float](maxlen=5)  # the latest steps between timestamps
+        self._epoch = math.nan  # the Unix time at which this clock read 0
         self.guessed = -math.inf  # the time of the latest frame whose step was a guess
-        self._stamp = self._other = math.nan  # the time that is believed, and one that the next frame may prove right
+        self._stamp = math.nan  # the timestamp that the latest frame is believed to have
+        self._alternative = math.nan  # another timestamp for it, which the next frame may prove right
 
     def tick(self, timestamp: Timestamp = None, source_step: float | None = None) -> Tick:
-        """Move on to the next frame. `source_step` is its distance from the last by a file's own timestamps."""
-        rate, refuted = self._configured or self.source_rate, 0.0
+        """Move on to the next frame.
+
+        `source_step` is the seconds since the previous frame, by a file's own timestamps.
+        """
+        rate = self._configured or self.source_rate
+        refuted = 0.0
         fixed = 1 / rate if isinstance(rate, (int, float)) else None
         usual = statistics.median_low(self._steps) if self._steps else fixed
         if timestamp is not None:
@@ -82,7 +93,11 @@ class Clock:
         return self.last
 
     def real_time(self, timestamp: Timestamp) -> float:
-        """Of the frame that was just ticked: its timestamp, else counted from the first at a known rate, else now."""
+        """Return the wall time of the latest frame.
+
+        That is its timestamp, if it has one. At a known frame rate it is counted from the first frame, and otherwise it
+        is the present time.
+        """
         if timestamp is not None and math.isfinite(self._stamp):
             return self._stamp
         if self.live or self.guessed == self.last.now or math.isnan(self._epoch):
@@ -90,22 +105,32 @@ class Clock:
         return self._epoch + self.last.now
 
     def date(self, timestamp: Timestamp) -> float | None:
-        """When the frame that was just ticked was filmed, if its timestamp says so."""
+        """Return the Unix time at which the latest frame was filmed, or None if its timestamp is not a date."""
         return self._stamp if timestamp is not None and DATES[0] < self._stamp < DATES[1] else None
 
     def _follow(self, stamp: float, usual: float) -> tuple[float, float]:
-        """The step to `stamp`, and the gap that it refutes. An odd timestamp counts only if the next one follows it."""
-        believed, other, self._other, refuted = self._stamp, self._other, math.nan, 0.0
+        """Return the step to the timestamp `stamp`, and the length of a previous gap that it shows to be false.
+
+        A timestamp that is out of order counts only if the next one continues from it.
+        """
+        believed = self._stamp
+        alternative = self._alternative
+        self._alternative = math.nan
+        refuted = 0.0
         if 0 < (step := stamp - believed) < LONGEST_GAP:
             self._steps.append(step)
-            self._stamp, self._other = stamp, believed if step > GAP_STEPS * usual else math.nan
+            self._stamp = stamp
+            if step > GAP_STEPS * usual:
+                self._alternative = believed
             return step, 0.0
-        if 0 < stamp - other < LONGEST_GAP:  # the clock was set, or the gap before was false
-            self._stamp, refuted = stamp, self.last.gap
+        if 0 < stamp - alternative < LONGEST_GAP:  # the clock was set, or the gap before was false
+            self._stamp = stamp
+            refuted = self.last.gap
         elif math.isnan(believed) and math.isfinite(stamp):
             self._stamp = stamp
         else:
-            self._stamp, self._other = believed + usual, stamp
+            self._stamp = believed + usual
+            self._alternative = stamp
         if refuted or self._stamp != stamp:
             log.warn_once(
                 f"a timestamp near {stamp} is out of order, and is ignored. Give seconds that go up.", "stamp"

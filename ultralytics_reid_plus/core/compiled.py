@@ -1,8 +1,10 @@
-"""Loops that Numba compiles. A frame has so few boxes that NumPy would spend nearly all its time on calls.
+"""The decorator for loops that Numba compiles.
 
-Numba is imported when the first of them runs, and the machine code is kept on disk. Keep them to scalars and plain
-loops. An array expression takes seconds to compile, and beside a comprehension, Numba drops writes to the
-arrays within a record.
+A frame has so few boxes that NumPy would spend nearly all its time on calls. Numba is imported when the first compiled
+function runs, and the machine code is kept on disk.
+
+Keep such functions to scalars and plain loops. An array expression takes seconds to compile. In a function that has a
+comprehension, Numba drops writes to the arrays within a record.
 """
 
 from __future__ import annotations
@@ -22,6 +24,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 def compiled(function: F) -> F:
+    """Make a function compile on its first call."""
     return cast(F, _Compiled(function))
 
 
@@ -34,7 +37,7 @@ class _Compiled:
 
     @property
     def _numba_type_(self) -> Any:
-        """By this, one compiled function can call another."""
+        """The type by which Numba recognises this object, so that one compiled function can call another."""
         return self._dispatcher._numba_type_
 
     @cached_property
@@ -47,10 +50,10 @@ class _Compiled:
 
 
 class _MachineCode:
-    """Takes the place of Numba's own cache of one function.
+    """The disk cache of one function's machine code, in place of Numba's own.
 
-    That one raises EOFError for good once a file is cut short, and goes by the source's time of change, which Docker
-    rounds. It also misses a change in a function that another file calls.
+    Numba's cache raises EOFError for good once a file is cut short, and goes by the source's modification time, which
+    Docker rounds. It also misses a change in a function that is called from another file.
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:
@@ -73,7 +76,7 @@ class _MachineCode:
         cache_files.write(self._file(signature, result.codegen), dumps(result._reduce()))  # noqa: SLF001
 
     def _file(self, signature: Any, codegen: Any) -> Path:
-        """There is one for each set of argument types, and each kind of processor."""
+        """Return the path of the machine code for one set of argument types and one kind of processor."""
         key = repr((self._name, signature, codegen.magic_tuple()))
         return self.cache_path / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.code"
 
@@ -85,7 +88,7 @@ def _say_compiling() -> None:
 
 @cache
 def _folder() -> Path:
-    """It is named by the content of all files that have compiled functions."""
+    """Return the cache's folder, whose name is a hash of the versions and of all files with compiled functions."""
     import numba
     import numpy
 

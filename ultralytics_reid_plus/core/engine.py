@@ -1,4 +1,4 @@
-"""The method, as one step for a frame of each of some streams. docs/architecture.md explains it."""
+"""The tracking method, as one step over a frame of each of several streams. docs/architecture.md explains it."""
 
 from __future__ import annotations
 
@@ -28,38 +28,47 @@ Encode = Callable[[list[Wanted]], Sequence[Mapping[int, Embedded]]]
 
 
 def no_crops(wanted: list[Wanted]) -> list[dict[int, Embedded]]:
+    """Encode nothing, for tracking by motion alone."""
     return [{} for _ in wanted]
 
 
 class Engine:
-    """It keeps nothing. Each stream gets the very ids and boxes that it would get alone."""
+    """The tracker's step.
 
-    def __init__(self, settings: Settings, params: Parameters, judge: MotionNetworks) -> None:
+    All state is in the streams, and each gets exactly the ids and boxes that it would get alone.
+    """
+
+    def __init__(self, settings: Settings, params: Parameters, networks: MotionNetworks) -> None:
         self._settings = settings
         self._p = params
-        self._judge = judge
+        self._networks = networks
 
     def step(
         self, streams: Sequence[Stream], given: Sequence[StreamFrame], encode: Encode = no_crops, meter: Meter = OFF
     ) -> list[Result]:
-        judge = self._judge
+        """Track one frame of each stream, and return a result for each.
+
+        `encode` is called once, with the boxes whose crops are wanted from each frame.
+        """
+        networks = self._networks
         frames = [stream.begin(frame) for stream, frame in zip(streams, given, strict=True)]
-        tables, sizes = [stream.table for stream in streams], [stream.canvas.size for stream in streams]
+        tables = [stream.table for stream in streams]
+        sizes = [stream.canvas.size for stream in streams]
         batch = Batch(tables, [frame.found for frame in frames], [frame.tick for frame in frames], sizes)
 
         # 1. Predict where each track is, and end those whose object has gone.
         update.predict(batch, [frame.movement.warp for frame in frames], self._p)
-        situation = judge.describe(batch)
-        for place, row in batch.owners(judge.gone(situation)):
+        situation = networks.describe(batch)
+        for place, row in batch.owners(networks.gone(situation)):
             streams[place].life.end(row)
 
         # 2. Match by motion, and judge which boxes are real.
-        pairs, of_pairs = judge.same(situation)
+        pairs, pair_features = networks.same(situation)
         matches = assign(pairs, len(batch.tracks), len(batch.boxes))
-        verdict = judge.real(situation, pairs, of_pairs, matches)
+        verdicts = networks.real(situation, pairs, pair_features, matches)
 
         # 3. Encode the few boxes that are new or in doubt.
-        wanted = self._choose_crops(streams, frames, situation, matches, verdict)
+        wanted = self._choose_crops(streams, frames, situation, matches, verdicts)
         views = [
             frame.quality.views(crops, frame.tick.now) if frame.quality and crops else {}
             for frame, crops in zip(frames, encode(wanted), strict=True)
@@ -72,26 +81,28 @@ class Engine:
             changed = pairs["frame"][np.setxor1d(by_motion["place"], matches["place"], assume_unique=True)]
             if len(changed):
                 rematched = np.isin(batch.boxes["frame"], changed)
-                verdict[rematched] = judge.real(situation, pairs, of_pairs, matches)[rematched]
+                verdicts[rematched] = networks.real(situation, pairs, pair_features, matches)[rematched]
 
         # 5. Update the matched tracks, and start one from each box that is left.
-        self._continue(streams, frames, situation, pairs, matches)
-        rows, cols = _with_boxes(batch.frames, batch.tracks)
-        xyxy = judge.estimate(situation, verdict, rows, cols)
+        self._update_tracks(streams, frames, situation, pairs, matches)
+        rows, cols = _rows_with_boxes(batch.frames, batch.tracks)
+        xyxy = networks.estimate(situation, verdicts, rows, cols)
 
         with meter.profile("matcher"):
             # 6. Settle who is on each track.
-            seen = [_by_row(*one) for one in zip(streams, views, wanted, strict=True)]
-            for stream, own in zip(streams, seen, strict=True):
+            track_views = [_views_by_row(*one) for one in zip(streams, views, wanted, strict=True)]
+            for stream, own in zip(streams, track_views, strict=True):
                 stream.identity_stage.identify(own)
 
             # 7. Give ids to the new tracks that are real, and show the boxes that are.
-            shown = self._show(streams, batch, verdict, rows, cols)
-            for stream, own in zip(streams, seen, strict=True):
+            shown = self._show(streams, batch, verdicts, rows, cols)
+            for stream, own in zip(streams, track_views, strict=True):
                 stream.identity_stage.update_cohorts(own)
                 stream.end_oldest()
                 stream.frames += 1
-            answers = results(streams, given, batch, seen, rows[shown], cols[shown], xyxy[shown], verdict[:, REAL])
+            answers = results(
+                streams, given, batch, track_views, rows[shown], cols[shown], xyxy[shown], verdicts[:, REAL]
+            )
             for place in {place for place, _ in batch.owners(batch.tracks["ended"].nonzero()[0])}:
                 streams[place].table.drop_ended()
         return answers
@@ -102,16 +113,17 @@ class Engine:
         frames: Sequence[StreamFrame],
         situation: Situation,
         matches: Records,
-        verdict: Floats,
+        verdicts: Floats,
     ) -> list[Wanted]:
+        """Return the boxes that each stream's crop budget wants encoded."""
         batch = situation.batch
         wanted: list[Wanted] = [{} for _ in streams]
         for place, (stream, (found, tick, _, quality)) in enumerate(zip(streams, frames, strict=True)):
             if quality is not None:
                 own = batch.own_pairs(matches, place)
-                new = _starting(found.boxes, own, self._settings.new_track_thresh)
+                new = _starting_boxes(found.boxes, own, self._settings.new_track_thresh)
                 shown = situation.shown[batch.own_rows(place)]
-                real = verdict[batch.own_cols(place), REAL]
+                real = verdicts[batch.own_cols(place), REAL]
                 outlook = Outlook(stream.table, found, tick, quality, shown, own, new, real)
                 wanted[place] = stream.budget.choose(outlook, stream.identity_stage.metric)
         return wanted
@@ -125,7 +137,7 @@ class Engine:
         views: Sequence[ViewsByBox],
         wanted: Sequence[Wanted],
     ) -> bool:
-        """Says whether the odds of any pair have changed."""
+        """Add the appearance's log-likelihood ratios to the pairs' odds, and return whether any has changed."""
         changed = False
         for place, stream in enumerate(streams):
             if views[place]:
@@ -136,7 +148,7 @@ class Engine:
                 changed |= bool(evidence.any())
         return changed
 
-    def _continue(
+    def _update_tracks(
         self,
         streams: Sequence[Stream],
         frames: Sequence[StreamFrame],
@@ -144,6 +156,7 @@ class Engine:
         pairs: Records,
         matches: Records,
     ) -> None:
+        """Give the matched tracks their boxes, mark those that missed one as lost, and start the new tracks."""
         batch = situation.batch
         found = update.doubts(batch, matches, self._p)
         doubts = list(zip(batch.owners(found["row"]), found.tolist(), strict=True))
@@ -156,29 +169,33 @@ class Engine:
             streams[place].life.lose(row)
         for place, row in batch.owners(reclassified):
             streams[place].reclassify(row)
-        new = _starting(batch.boxes, matches, self._settings.new_track_thresh)
+        new = _starting_boxes(batch.boxes, matches, self._settings.new_track_thresh)
         if len(new) or len(reclassified):
             places = batch.boxes["frame"][new]
             for place in dict.fromkeys(places.tolist()):
                 streams[place].life.start(frames[place].found, new[places == place] - batch.first_cols[place])
             batch.gather()
 
-    def _show(self, streams: Sequence[Stream], batch: Batch, verdict: Floats, rows: Ints, cols: Ints) -> Bools:
-        """Which of the rows that have boxes are shown. The scenes learn from those."""
-        shown: Bools = verdict[cols, REAL] > self._p.hiding_odds
+    def _show(self, streams: Sequence[Stream], batch: Batch, verdicts: Floats, rows: Ints, cols: Ints) -> Bools:
+        """Confirm the tentative tracks that are ready, and return which of `rows` are shown.
+
+        `rows` are the tracks that have a box, and `cols` are those boxes. Each scene's statistics learn from the tracks
+        that are shown.
+        """
+        shown: Bools = verdicts[cols, REAL] > self._p.hiding_odds
         identities = batch.identities()
         tentative = [number for number, row in enumerate(rows.tolist()) if not identities[row].id]
         births = np.zeros(len(streams), np.int64)
         for number, (place, row) in zip(tentative, batch.owners(rows[tentative]), strict=True):
             frame = batch.frames[place]
-            shown[number] = streams[place].confirm(row, verdict[cols[number]], frame["now"] + frame["seconds"])
+            shown[number] = streams[place].confirm(row, verdicts[cols[number]], frame["now"] + frame["seconds"])
             births[place] += shown[number]
         _learn_scenes(batch.frames, batch.scenes, batch.kinds, batch.tracks, rows[shown], births, self._p.window)
         return shown
 
 
-def _by_row(stream: Stream, views: ViewsByBox, wanted: Wanted) -> dict[int, View]:
-    """The views of the boxes that went to a track of the space that they were encoded in."""
+def _views_by_row(stream: Stream, views: ViewsByBox, wanted: Wanted) -> dict[int, View]:
+    """Return a frame's views by their tracks' rows, without any whose track is in another embedding space."""
     if not views:
         return {}
     table = stream.table
@@ -187,8 +204,8 @@ def _by_row(stream: Stream, views: ViewsByBox, wanted: Wanted) -> dict[int, View
 
 
 @compiled
-def _starting(boxes: Records, matches: Records, least_score: float) -> Ints:
-    """The boxes that have no track, and may start one."""
+def _starting_boxes(boxes: Records, matches: Records, least_score: float) -> Ints:
+    """Return the unmatched boxes whose score is high enough to start a track."""
     matched = np.zeros(len(boxes), np.int64)
     for match in matches:
         matched[match.col] = 1
@@ -202,8 +219,8 @@ def _starting(boxes: Records, matches: Records, least_score: float) -> Ints:
 
 
 @compiled
-def _with_boxes(frames: Records, tracks: Records) -> tuple[Ints, Ints]:
-    """The rows that have a box, and those boxes."""
+def _rows_with_boxes(frames: Records, tracks: Records) -> tuple[Ints, Ints]:
+    """Return the batch's rows of the tracks that have a box, and the batch's columns of those boxes."""
     rows = np.empty(len(tracks), np.int64)
     cols = np.empty(len(tracks), np.int64)
     count = 0
@@ -219,6 +236,7 @@ def _with_boxes(frames: Records, tracks: Records) -> tuple[Ints, Ints]:
 def _learn_scenes(
     frames: Records, scenes: Records, kinds: Records, tracks: Records, shown: Ints, births: Ints, window: int
 ) -> None:
+    """Update each stream's statistics from its `shown` rows. `births` is `[stream]`: its count of new ids."""
     for place, frame in enumerate(frames):
         boxes = frame.end_col - frame.first_col
         scene.learn(scenes[place], kinds_of(frame, kinds), tracks, among(frame, shown), births[place], boxes, window)

@@ -1,7 +1,7 @@
-"""The numbers that are set by hand.
+"""The method's constants that are set by hand.
 
-Odds are log odds, a size is a box's longer side, and a view's weight is 1 for a perfect crop. The networks and the
-scorer are fitted with these values of the first three groups.
+Each comment begins with the unit, where there is one. Odds are log odds, a size is a box's longer side, and a perfect
+crop has a weight of 1. The networks and the scorer are fitted with the values in the first three groups.
 """
 
 from __future__ import annotations
@@ -16,62 +16,62 @@ from ..common.settings import Settings, defaults
 class Parameters:
     # Motion
     box_noise: float = 0.02  # sizes: error in the centre of a confident, unoccluded box
-    poor_noise: float = 1.3  # factor: what a confidence of 0, or full occlusion, adds to that
-    wander: float = 0.033  # sizes per root second: random walk
+    poor_noise: float = 1.3  # how many times `box_noise` is added by a score of 0, and by full occlusion
+    wander: float = 0.033  # sizes per root second: the random walk of a box
     drag: float = 0.3  # per second: rate at which a speed fades
-    habit_seconds: float = 2.6  # over which a track's own way of moving is judged
+    habit_seconds: float = 2.6  # the time over which each Kalman filter's predictions are scored
 
-    # What the networks are told
-    least_reach: float = 2.5  # sizes: within which a box is a candidate for a sure prediction
-    most_reach: float = 10.0  # sizes: and for a vague one
-    candidates: int = 6  # the nearest boxes, identities or names that a track is compared with
-    recent_boxes: int = 10  # over which a track's scores and errors are averaged
-    course_seconds: float = 1.0  # over which its speed and size are
-    window: int = 600  # boxes or views: over which a stream's statistics, and the votes for a class, fade
+    # The inputs of the motion networks
+    least_reach: float = 2.5  # sizes: the gate around a certain prediction, within which a box is a candidate
+    most_reach: float = 10.0  # sizes: the widest gate, around an uncertain prediction
+    candidates: int = 6  # how many of the nearest boxes, identities or names a track is compared with
+    recent_boxes: int = 10  # the number of boxes over which a track's scores and errors are averaged
+    course_seconds: float = 1.0  # the time over which a track's velocity and size are averaged
+    window: int = 600  # boxes or views: the memory of a stream's statistics, and of a track's votes for a class
 
-    # What the scorer is told
-    acquaintances: int = 256  # the latest identities, that a camera remembers
-    cohort: int = 48  # the most similar of those, that a resemblance is judged against
-    directions: int = 32  # in which one object's views vary, that are whitened
-    ridge: float = 8.0  # mean variances: in a direction, at which that variation halves its weight
+    # The inputs of the appearance scorer
+    acquaintances: int = 256  # how many of its latest identities a camera keeps for normalising scores
+    cohort: int = 48  # how many of those, the most similar, a similarity is normalised against
+    directions: int = 32  # how many principal directions of the scatter within tracks are whitened
+    ridge: float = 8.0  # mean variances: the scatter in a direction at which whitening halves its weight
 
     # Tracks
-    setting_odds: float = 2.0  # for each unit of change in the log of `track_buffer`, or the logit of a threshold
-    gone_odds: float = 2.0  # from which a track ends once `track_buffer` is over; keeping it costs less than losing it
-    showing_odds: float = 1.2  # of being real, from which a track gets an id
-    hiding_odds: float = -1.5  # under which a box is neither shown nor encoded
-    doubt_odds: float = 5.0  # under which a match is contested; one crop adds or takes this much at most
-    same_seconds: float = 0.3  # for which one object may have had two tracks, or none
+    setting_odds: float = 2.0  # added for each unit of change in the log of `track_buffer` or the logit of a threshold
+    gone_odds: float = 2.0  # the odds that its object has gone at which a track ends, after `track_buffer`
+    showing_odds: float = 1.2  # the odds of being real at which a new track gets an id
+    hiding_odds: float = -1.5  # a box whose odds of being real are lower is neither shown nor encoded
+    doubt_odds: float = 5.0  # a match with lower odds is contested; also the most that one crop adds or takes
+    same_seconds: float = 0.3  # how long one object may have two tracks, or none, without raising a doubt
 
     # Crops
     full_detail: float = 128.0  # pixels: a smaller crop weighs less
-    poor_crop: float = 0.45  # factor: on the weight of a crop that is small, blurred or cut at its side
-    enough_weight: float = 2.2  # of views, under which it is unsure who is on a track
-    refresh_seconds: float = 1.1  # after which a perfect crop has an urgency of 1
-    unsure_urgency: float = 5.0  # factor: on that, while it is unsure
-    least_urgency: float = 0.6  # that gets a crop; 1 more once the savings have run out
-    batch_seconds: float = 0.19  # for which crops wait for each other after a forward pass
-    full_contrast: float = 0.4  # from which an encoder gets the whole budget; with none it gets half
+    poor_crop: float = 0.45  # the factor on the weight of a crop that is small, blurred or cut off at a side
+    enough_weight: float = 2.2  # until a track's views weigh this much, its identity is unsure
+    refresh_seconds: float = 1.1  # the time without a view after which a perfect crop has an urgency of 1
+    unsure_urgency: float = 5.0  # the factor on the urgency while a track's identity is unsure
+    least_urgency: float = 0.6  # the urgency that a crop needs; it rises by 1 as the budget runs out
+    batch_seconds: float = 0.19  # how long after a forward pass crops wait, so that they form a batch
+    full_contrast: float = 0.4  # an encoder with this contrast gets the whole budget, and one with none gets half
 
     # Identity
-    memory: float = 20.0  # view weight: over which an identity's look fades
-    young_seconds: float = 30.0  # in which a new track may turn out to be someone known
-    recall_pause: float = 0.25  # share of its age, for which that is not asked again
-    cameras: int = 2  # others, whose identities it is compared with at a time: those that have its nearest
-    naming_seconds: float = 7.0  # in which it may lose a name that it was given
-    question_seconds: float = 2.0  # for which an identity stays in question
-    stay_odds: float = 3.0  # for a track's own identity, when it has missed no box
-    near_odds: float = 2.0  # for appearing just where and when an identity was lost
-    near_seconds: float = 4.0  # over which that fades
-    near_speed: float = 0.33  # sizes a second: how what is near widens
-    arrivals: int = 48  # over which the share of returns fades
-    usual_returns: float = 0.25  # for each stranger, in the scenes that `wrong_id_rate` is meant for
-    top_speed: float = 3.0  # sizes a second: while out of sight
-    change_odds: float = 0.5  # against changing an id or a name that was shown
+    memory: float = 20.0  # view weight: later views of this weight fade an identity's appearance by 1 / e
+    young_seconds: float = 30.0  # how long a new track may still turn out to be a known identity
+    recall_pause: float = 0.25  # the pause between two searches for that identity, as a share of the track's age
+    cameras: int = 2  # how many other cameras one search scores: those with the nearest identities
+    naming_seconds: float = 7.0  # how long a track may still lose a name that it was given
+    question_seconds: float = 2.0  # how long a track stays in question after a contested match or an absence
+    stay_odds: float = 3.0  # the prior odds that a track that missed no box still has its identity
+    near_odds: float = 2.0  # the prior odds for a track that appears just where and when an identity was lost
+    near_seconds: float = 4.0  # the time over which `near_odds` fades
+    near_speed: float = 0.33  # sizes a second: how fast the area that counts as near grows
+    arrivals: int = 48  # the number of arrivals over which the share of returning objects is averaged
+    usual_returns: float = 0.25  # returns for each stranger, in the scenes that `wrong_id_rate` is meant for
+    top_speed: float = 3.0  # sizes a second: the fastest that an object can move while out of sight
+    change_odds: float = 0.5  # the odds against changing an id or a name that was already shown
 
 
 def offset(settings: Settings, key: str, params: Parameters) -> float:
-    """The log odds by which a threshold from 0 to 1 is above its default."""
+    """Return the log odds by which the setting `key`, a threshold from 0 to 1, is above its default."""
     return params.setting_odds * (_logit(getattr(settings, key)) - _logit(defaults()[key]))
 
 

@@ -1,4 +1,4 @@
-"""What a frame's step gives. Events, recordings and a gallery read this, and nothing else of the engine."""
+"""The result of tracking a frame. Events, recordings and a gallery read this, and nothing else of the engine."""
 
 from __future__ import annotations
 
@@ -17,46 +17,47 @@ from .motion.batch import Batch
 from .stream import Stream, StreamFrame
 from .tracklet import Location, Name, View
 
+_COLUMNS = ("key", "cls", "strays", "seen", "col", "unbroken", "unknown")  # of the track table, that a `Track` needs
+_new_tuple = tuple.__new__  # makes a named tuple in half the time of its own constructor
+
 
 class Track(NamedTuple):
     """A track as it is after a frame."""
 
-    key: int  # the same on every frame
+    key: int  # identifies the track on every frame, even if its id changes
     id: int  # 0 while it is tentative
     name: Name | None
-    cls: str  # that most of its boxes had
+    cls: str  # the class that most of its boxes had
     strays: float  # the share of its boxes that were of another family
     space: Space
-    where: tuple[float, ...]  # `place`, as a plain tuple, which the garbage collector soon leaves alone
-    origin: Location  # where it began, or last may have changed objects
-    box: int  # its place among the frame's boxes, or -1 if it has none
-    whole: bool  # nothing has left a doubt that it follows one object
-    unknown: bool  # it has shown enough to be none of a gallery's names
-    embedding: Floats | None
-    view: View | None  # of this frame
+    where: tuple[float, ...]  # the fields of `place` as a plain tuple, which costs the garbage collector less
+    origin: Location  # where it began, or where it last may have switched to another object
+    box: int  # the index of its box among the frame's usable boxes, or -1 if it has none
+    whole: bool  # there has been no doubt that it follows one object
+    unknown: bool  # it has enough views to rule out every name in the gallery
+    embedding: Floats | None  # [dimension]: the moving average of its views
+    view: View | None  # its view from this frame, if its crop was encoded
     settled: tuple[View, ...]  # its latest views, without those that may turn out to be of another object
 
     @property
     def place(self) -> Location:
-        """Of its last box."""
+        """Where and when the track had its last box."""
         return Location._make(self.where)
 
 
 class Result(NamedTuple):
-    now: float
-    rows: Floats  # [box, id, score, class, detection index]
+    """The boxes and tracks of one stream after a frame."""
+
+    now: float  # seconds on the stream's clock
+    rows: Floats  # [shown track, 8 or 9]: xyxy or xywhr, id, score, class and detection index
     shown: list[Track]  # one for each row
-    tracks: list[Track]  # all that go on
+    tracks: list[Track]  # all that have not ended, also the lost and the tentative
     changes: IdChanges
-    xyxy: Floats  # the frame's usable boxes, as they were given
-    scores: Floats
-    real: Floats  # the log odds of each
-    remembered: int  # identities that no track holds
-    metric: Callable[[Space], Metric]
-
-
-_COLUMNS = ("key", "cls", "strays", "seen", "col", "unbroken", "unknown")
-_made = tuple.__new__  # in half the time of a named tuple's own constructor
+    xyxy: Floats  # [box, 4]: the frame's usable boxes, as they were given
+    scores: Floats  # [box]
+    real: Floats  # [box]: the log odds that it is a real object
+    remembered: int  # the count of identities that no track holds
+    metric: Callable[[Space], Metric]  # gives this camera's appearance scorer for an embedding space
 
 
 def results(
@@ -69,9 +70,13 @@ def results(
     xyxy: Floats,
     real: Floats,
 ) -> list[Result]:
-    """`rows`, `cols` and `xyxy` are of the boxes that are shown. `views` are by each stream's own rows."""
+    """Split a batch into a result for each stream.
+
+    `rows` are the tracks that are shown, `cols` their boxes, and `xyxy`, of shape `[shown track, 4]`, their smoothed
+    coordinates. `real` is `[box]`. Each stream's `views` are keyed by the rows of its own table.
+    """
     tracks = _tracks(streams, batch, views)
-    going_on = (~batch.tracks["ended"]).tolist()
+    alive = (~batch.tracks["ended"]).tolist()
     shown = [tracks[row] for row in rows.tolist()]
     output = rows_of(xyxy, batch.boxes, cols)
     output[:, 4] = [track.id for track in shown]
@@ -88,7 +93,7 @@ def results(
             now=stream.life.now,
             rows=own,
             shown=shown[first:end],
-            tracks=list(compress(tracks[own_rows], going_on[own_rows])),
+            tracks=list(compress(tracks[own_rows], alive[own_rows])),
             changes=stream.life.changes,
             xyxy=found.boxes["xyxy"],
             scores=found.boxes["score"],
@@ -101,15 +106,15 @@ def results(
 
 
 def _tracks(streams: Sequence[Stream], batch: Batch, views: Sequence[Mapping[int, View]]) -> list[Track]:
-    """One for each row."""
+    """Return a `Track` for each row of the batch."""
     columns = [batch.tracks[field].tolist() for field in _COLUMNS]
     names = {cls: streams[0].spaces.kind_of(cls)[1] for cls in set(columns[1])}
     records = zip(*columns, *batch.tracks["box"].T.tolist(), strict=True)
     tracks = []
-    for table, viewed in zip(batch.tables, views, strict=True):
+    for table, new_views in zip(batch.tables, views, strict=True):
         travel = table.travel
         objects = zip(table.identity.tolist(), table.views.tolist(), table.origin.tolist(), records, strict=False)
-        for row, (identity, own, origin, record) in enumerate(objects):
+        for row, (identity, own_views, origin, record) in enumerate(objects):
             key, cls, strays, seen, col, whole, unknown, x, y, width, height = record
             fields = (
                 key,
@@ -123,17 +128,17 @@ def _tracks(streams: Sequence[Stream], batch: Batch, views: Sequence[Mapping[int
                 col,
                 whole,
                 unknown,
-                own.embedding,
-                viewed.get(row),
-                own.settled,
+                own_views.embedding,
+                new_views.get(row),
+                own_views.settled,
             )
-            tracks.append(_made(Track, fields))
+            tracks.append(_new_tuple(Track, fields))
     return tracks
 
 
 @compiled
 def rows_of(xyxy: Floats, boxes: Records, cols: Ints) -> Floats:
-    """Rows of `[xyxy, id, score, class, detection index]`, whose ids are yet to be filled in."""
+    """Return the output rows `[len(cols), 8]`: xyxy, id, score, class and detection index. The ids are left unset."""
     rows = np.empty((len(cols), 8), np.float32)
     for place, col in enumerate(cols):
         for column in range(4):
@@ -146,7 +151,10 @@ def rows_of(xyxy: Floats, boxes: Records, cols: Ints) -> Floats:
 
 @compiled
 def spread_rows(rows: Floats, xyxy: Floats) -> tuple[Ints, Ints]:
-    """Put the rows' boxes in place of their detections'. Returns each detection's id or 0, and its row or -1."""
+    """Overwrite the detections' boxes `xyxy`, of shape `[detection, 4]`, with those of the output `rows`.
+
+    Returns each detection's id or 0, and its output row or -1.
+    """
     ids = np.zeros(len(xyxy), np.int64)
     places = np.empty(len(xyxy), np.int64)
     for index in range(len(xyxy)):

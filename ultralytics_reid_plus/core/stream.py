@@ -1,4 +1,4 @@
-"""All that is kept of one stream, and the parts of a frame's step that concern it alone."""
+"""The state of one video stream, and the parts of a tracking step that concern that stream alone."""
 
 from __future__ import annotations
 
@@ -22,13 +22,27 @@ from .motion.networks import REAL, SECOND
 from .motion.table import TrackTable
 from .parameters import Parameters
 
+_CUT_TRAVEL = 1e6  # pixels that the camera counts as having moved at a cut
+
+
+class StreamFrame(NamedTuple):
+    """The engine's input for one frame of one stream."""
+
+    found: Detections
+    tick: Tick
+    movement: Movement
+    quality: Quality | None = None  # without it, no crops are asked for
+
 
 class Canvas:
+    """The pixel coordinates of a stream's first frame, in which its tracks stay if the resolution changes."""
+
     def __init__(self) -> None:
         self.size = (0, 0)  # width and height, once there has been an image
-        self._scale: Floats | None = None  # the present frame's pixels to one of these, by x, y, x, y
+        self._scale: Floats | None = None  # [4]: the present frame's pixels per pixel of the first, by x, y, x, y
 
     def take(self, found: Detections, movement: Movement) -> tuple[Detections, Movement]:
+        """Return a frame's boxes and camera motion in the pixels of the first frame."""
         if found.frame is not None:
             self.size = self.size if any(self.size) else found.frame
             self._scale = None if found.frame == self.size else np.tile(np.divide(found.frame, self.size), 2)
@@ -43,16 +57,13 @@ class Canvas:
         return replace(found, boxes=boxes), movement
 
     def give(self, rows: Floats) -> None:
-        """Put the xyxy that some rows begin with into the present frame's pixels."""
+        """Scale the xyxy in the first four columns of `rows` back to the present frame's pixels, in place."""
         if self._scale is not None:
             rows[:, :4] *= self._scale
 
 
-_CUT_TRAVEL = 1e6  # pixels that the camera counts as having moved at a cut
-
-
 class Stream:
-    """Its methods take rows of its own table."""
+    """The tracks, identities and crop budget of one stream. A `row` in its methods is a row of its own track table."""
 
     def __init__(
         self,
@@ -71,25 +82,29 @@ class Stream:
         self.identity_stage = IdentityStage(settings, params, scorer, self.table, spaces, gallery)
         self.life = self.identity_stage.life
         self.frames = 0
-        self.prompt = False  # for a reader that counts as boxes come: a track is shown by its second box
-        self._returned: dict[int, bool] = {}  # by key, the tracks whose absence ends on this frame: had each left?
+        self.prompt = False  # show a track by its second box, for a caller that counts objects as they come
+        # For the key of each track whose absence ends on this frame: whether it was lost at the picture's edge
+        self._returned: dict[int, bool] = {}
 
     def begin(self, frame: StreamFrame) -> StreamFrame:
-        """Returns the frame in the pixels of the stream's first."""
+        """Begin a frame, and return it in the pixels of the stream's first frame."""
         found, movement = self.canvas.take(frame.found, frame.movement)
         self.life.begin_frame(frame.tick)
         self._returned.clear()
         if movement.cut:
-            self._cut()
+            self._end_shot()
         return frame if found is frame.found else frame._replace(found=found, movement=movement)
 
     def follow_spaces(self) -> None:
-        """Take in that an encoder has become ready."""
+        """Move each track to its class's embedding space, after an encoder has become ready."""
         for row in range(len(self.table)):
             self.life.reclassify(row)
 
     def notice_return(self, row: int, away: float) -> None:
-        """Before a track gets a box after so many seconds. If it had left the picture, its trail ends there."""
+        """Note that a track is about to get a box after `away` seconds without one.
+
+        If it had left the picture, its id is reported as retired, so that no line is drawn from where it left.
+        """
         id = self.table.identity[row].id
         if not id or away <= self._p.same_seconds:
             return
@@ -99,18 +114,20 @@ class Stream:
             self.life.changes.retired.append(id)
 
     def reentered(self) -> set[int]:
-        """After a step, the keys of the tracks that came back into the picture: they left or return at its edge."""
+        """Return the keys of the tracks that came back in the last step, and left or returned at the picture's edge."""
         keys = enumerate(self.table.key.tolist())
         return {key for row, key in keys if key in self._returned and (self._returned[key] or self._is_at_edge(row))}
 
     def reclassify(self, row: int) -> None:
+        """Take in that a track's class has changed."""
         self.table.scene.meet([int(self.table.family[row])])
         self.life.reclassify(row)
 
     def confirm(self, row: int, verdict: Floats, next_frame: float) -> bool:
-        """Give a tentative track an id if it is ready, by the verdict on its box. Says whether it has.
+        """Give a tentative track an id if it is ready, and return whether it got one.
 
-        Without `hold`, or on what may be the only frame, none waits for proof.
+        `verdict` is the box network's output for its box. With `hold` at 0, or on the first frame, which may be the
+        only one, any box that is not a duplicate counts as real.
         """
         is_due = self.prompt and self.table.born[row] < self.life.now
         at_once = not self._settings.hold or not self.frames
@@ -122,6 +139,7 @@ class Stream:
         return True
 
     def end_oldest(self) -> None:
+        """End the tracks that have been lost for longest, if there are more than the limit."""
         if len(self.table) > limits.TRACKS:
             for row in np.argsort(self.table.seen, kind="stable")[: -limits.TRACKS].tolist():
                 self.life.end(row)
@@ -129,15 +147,18 @@ class Stream:
     def _is_at_edge(self, row: int) -> bool:
         return bool(inset(self.table.box[row], *self.canvas.size) <= 0)
 
-    def _cut(self) -> None:
-        """Positions mean nothing in another shot, so appearance alone finds the objects again."""
+    def _end_shot(self) -> None:
+        """End the tracks at a cut.
+
+        Positions mean nothing in another shot, so appearance alone finds the objects again.
+        """
         for row, views in enumerate(self.table.views):
             if views.embedding is not None:
                 self.life.end(row)
         self.table.travel += _CUT_TRAVEL
 
     def _waits_for_views(self, row: int, next_frame: float) -> bool:
-        """Whether a tentative track may yet turn out to be someone known, within `hold`."""
+        """Tell whether a tentative track should wait, within `hold`, for views that may show it to be known."""
         table = self.table
         if self.prompt or not self._settings.hold or not self.identity_stage.undecided(row):
             return False
@@ -145,10 +166,3 @@ class Stream:
             return table.views[row].embedding is None
         in_time = next_frame - table.born[row] <= self._settings.hold + 1e-6
         return bool(in_time and self.budget.affords(table.identity[row].space))
-
-
-class StreamFrame(NamedTuple):
-    found: Detections
-    tick: Tick
-    movement: Movement
-    quality: Quality | None = None  # without it, no crops are asked for

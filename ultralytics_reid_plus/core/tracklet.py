@@ -1,4 +1,4 @@
-"""What has been seen of one object, and what is remembered of it."""
+"""Tracklets, which sum up an object's appearance, and the identities that hold them."""
 
 from __future__ import annotations
 
@@ -13,25 +13,30 @@ import numpy as np
 from ..common.arrays import Floats
 from ..common.classes import Space
 
-HERE = ""  # the camera that is asking
+HERE = ""  # the `camera` of a tracklet that was seen by the stream that compares it
 
 
 class Tracklet(NamedTuple):
-    mean: Floats  # of its views' unit vectors, by weight. The more they vary, the shorter it is
-    weight: float  # of all its views; a perfect crop has 1
-    clean: bool = True  # they passed the quality filter
-    grey: float = 0.0  # the share of them that have no colour, as under a camera's night vision
-    time: float = -math.inf  # of the latest, on the asking stream's clock
-    camera: str = HERE  # that saw the latest
-    id: int = 0  # of the identity that it is of
+    """The appearance of one object, as the weighted mean of the embeddings of one or more crops."""
+
+    mean: Floats  # [dimension]: the more the views' unit vectors vary, the shorter it is
+    weight: float  # the sum over its views, of which a perfect crop has 1
+    clean: bool = True  # its views passed the quality filter
+    grey: float = 0.0  # the share of its views that have no colour, as under a camera's night vision
+    time: float = -math.inf  # when its latest view was taken, on the clock of the stream that compares it
+    camera: str = HERE  # the camera that took its latest view
+    id: int = 0  # the id of its identity
 
     @property
     def vector(self) -> Floats:
-        """Of length 1."""
+        """The mean embedding, scaled to length 1."""
         return self.mean / max(math.sqrt(self.mean @ self.mean), 1e-12)
 
     def then(self, later: Tracklet, memory: float = math.inf) -> Tracklet:
-        """Both as one. A view fades by 1 / e under later ones of the weight `memory`, however they are grouped."""
+        """Return this tracklet merged with a later one.
+
+        A view fades by 1 / e once later views weigh `memory`, however those are grouped.
+        """
         weight = self.weight + later.weight
         if memory == math.inf:
             share = later.weight / weight
@@ -43,34 +48,39 @@ class Tracklet(NamedTuple):
 
 
 class View(NamedTuple):
-    """One crop."""
+    """The embedding of one crop, as a tracklet, and its thumbnail."""
 
     appearance: Tracklet
-    picture: Callable[[], bytes] | None = None  # makes its thumbnail
+    picture: Callable[[], bytes] | None = None  # makes the thumbnail as a JPEG
 
 
 def pooled(tracklets: Iterable[Tracklet | None]) -> Tracklet | None:
-    """All as one, with none fading."""
+    """Return the weighted mean of all the tracklets, with none fading, or None if there are none."""
     seen = [tracklet for tracklet in tracklets if tracklet is not None]
     return reduce(Tracklet.then, seen) if seen else None
 
 
 def remembered(old: Tracklet | None, later: Tracklet, memory: float) -> Tracklet:
-    """As `then`, but poor views only stand in until a clean one comes."""
+    """Return a remembered appearance updated with a later one.
+
+    Views that failed the quality filter are kept only until the first clean one comes.
+    """
     if old is None or later.clean > old.clean:
         return later
     return old.then(later, memory) if later.clean == old.clean else old
 
 
 def of_vectors(vectors: Floats, camera: str, id: int = 0) -> Tracklet:
-    """Of unit vectors that each weigh 1."""
+    """Return the tracklet of unit vectors `[view, dimension]` that each weigh 1."""
     return Tracklet(vectors.mean(axis=0, dtype=np.float32), len(vectors), camera=camera, id=id)
 
 
 class Name(NamedTuple):
+    """A gallery's name that a track was recognised as, with the evidence for it."""
+
     id: int  # of the named identity
     text: str
-    similarity: float  # the cosine to the nearest of what was taught
+    similarity: float  # the cosine to the nearest photo or visit that has this name
     ratio: float  # the log-likelihood ratio
 
 
@@ -86,7 +96,7 @@ class Location(NamedTuple):
 
 @dataclass(eq=False)
 class Identity:
-    """Only `Lifecycle` writes its fields."""
+    """What is remembered of one object. Only `Lifecycle` writes its fields."""
 
     space: Space
     id: int = 0  # 0 while its track is tentative

@@ -26,7 +26,7 @@ _SHAPE = (100, 100)
 
 
 class NoEncoders:
-    """For an engine that goes by motion alone."""
+    """A stand-in for the encoders, which gives no class an appearance, so that tracking is by motion alone."""
 
     def __init__(self, classes: Classes) -> None:
         self._classes = classes
@@ -46,6 +46,7 @@ class NoEncoders:
 
 @cache
 def rehearse() -> None:
+    """Run every compiled function once, which loads or compiles its machine code."""
     settings = read_settings({})
     params = Parameters()
     classes = Classes({})

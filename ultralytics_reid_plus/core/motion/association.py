@@ -1,4 +1,4 @@
-"""Which box goes to which track, given the log odds of each pair."""
+"""Data association: which box goes to which track, given the log odds of each pair."""
 
 from __future__ import annotations
 
@@ -11,20 +11,20 @@ from ..compiled import compiled
 from ..solver import choose
 
 SWEEPS = 3  # of belief propagation
-SUREST = 15.0  # log odds
+SUREST = 15.0  # the log odds at which a pair's odds are clipped
 
 # A track and a box that may be one object. A match is such a pair that was chosen.
 PAIR = np.dtype(
     [
-        ("place", "i8"),  # among the batch's pairs, which are in the order of their rows
-        ("frame", "i8"),
-        ("row", "i8"),
-        ("col", "i8"),
+        ("place", "i8"),  # its index among the batch's pairs, which are sorted by row
+        ("frame", "i8"),  # its stream's index in the batch
+        ("row", "i8"),  # the track
+        ("col", "i8"),  # the box
         ("overlap", "f8"),  # IoU of the prediction and the box
         ("cover", "f8"),  # share of the prediction that lies in the box
         ("surprise", "f8"),  # log distance of the box from the prediction
         ("odds", "f8"),  # log odds of "the same object" against "the track has no box, and the box no track"
-        ("belief", "f8"),  # log odds of the match, among all other assignments
+        ("belief", "f8"),  # marginal log odds of the match, over all assignments
     ],
     align=True,
 )
@@ -34,7 +34,7 @@ PAIR = np.dtype(
 def candidates(
     frames: Records, tracks: Records, boxes: Records, least_reach: float, most_reach: float, most: int
 ) -> Records:
-    """The pairs of each track and the few boxes of its frame that are nearest to its prediction or its last box."""
+    """Pair each track with the `most` boxes of its frame that are nearest to its prediction or its last box."""
     pairs = np.zeros(len(tracks) * most, PAIR)
     distances = np.empty(most, np.float64)
     count = 0
@@ -63,7 +63,10 @@ def _nearest(
     pairs: Records,
     distances: Floats,
 ) -> int:
-    """Give the first `pairs` a box each, as many as `distances` has room for. Returns their count."""
+    """Write the boxes nearest to a track into the first `pairs`, and return their count.
+
+    `distances` is scratch space, whose length is the most boxes that are kept.
+    """
     size = max(track.predicted[2], track.predicted[3], track.bulk[0], track.bulk[1])
     deviation = math.sqrt(max(track.variance[0], track.variance[1]))
     reach = min(least_reach * (size + 2 * deviation), most_reach * size)
@@ -92,7 +95,10 @@ def _nearest(
 
 
 def assign(pairs: Records, tracks: int, boxes: int) -> Records:
-    """The most probable assignment among so many tracks and boxes. It gives each pair its belief too."""
+    """Return the pairs of the most probable assignment, and set every pair's `belief`.
+
+    `tracks` and `boxes` are the batch's counts of each.
+    """
     _propagate(pairs, tracks, boxes)
     likely, contested = _likely(pairs, tracks, boxes)
     matches: Records = pairs.take(likely)
@@ -109,17 +115,18 @@ def assign(pairs: Records, tracks: int, boxes: int) -> Records:
 
 @compiled
 def _likely(pairs: Records, tracks: int, boxes: int) -> tuple[Ints, Ints]:
-    """The places of the pairs that may be in the best assignment, and the frames in which two of those share a side.
+    """Return the indices of the pairs that may be in the best assignment, and the frames in which those conflict.
 
-    A pair whose odds are over those of its best rivals on both sides together is surely in it, and its rivals are not.
+    Two pairs conflict if they share a track or a box. A pair whose odds exceed the sum of those of its best rivals for
+    the track and for the box is surely in the assignment, and its rivals are not.
     """
     best = np.zeros(tracks + boxes, np.float64)
     second = np.zeros(tracks + boxes, np.float64)
     for pair in pairs:
-        for side in (pair.row, tracks + pair.col):
-            second[side] = max(second[side], min(best[side], pair.odds))
-            best[side] = max(best[side], pair.odds)
-    winners = np.zeros(tracks + boxes, np.int64)  # their places, from 1
+        for node in (pair.row, tracks + pair.col):
+            second[node] = max(second[node], min(best[node], pair.odds))
+            best[node] = max(best[node], pair.odds)
+    winners = np.zeros(tracks + boxes, np.int64)  # the index plus 1 of each one's sure pair, or 0
     for pair in pairs:
         if pair.odds > second[pair.row] + second[tracks + pair.col]:
             winners[pair.row] = winners[tracks + pair.col] = pair.place + 1
@@ -141,7 +148,7 @@ def _likely(pairs: Records, tracks: int, boxes: int) -> tuple[Ints, Ints]:
 
 @compiled
 def _propagate(pairs: Records, tracks: int, boxes: int) -> None:
-    """Each pair's marginal log odds over all assignments, by loopy belief propagation (Williams and Lau, 2014)."""
+    """Set each pair's `belief` to its marginal log odds, by loopy belief propagation (Williams and Lau, 2014)."""
     weights = np.empty(len(pairs), np.float64)
     to_box = np.empty(len(pairs), np.float64)
     to_track = np.empty(len(pairs), np.float64)
@@ -149,14 +156,14 @@ def _propagate(pairs: Records, tracks: int, boxes: int) -> None:
         weights[place] = math.exp(min(max(pair.odds, -SUREST), SUREST))
         to_track[place] = 1
     for _ in range(SWEEPS):
-        offers: Floats = np.zeros(tracks, np.float64)
-        claims: Floats = np.zeros(boxes, np.float64)
+        track_totals: Floats = np.zeros(tracks, np.float64)
+        box_totals: Floats = np.zeros(boxes, np.float64)
         for place, pair in enumerate(pairs):
-            offers[pair.row] += weights[place] * to_track[place]
+            track_totals[pair.row] += weights[place] * to_track[place]
         for place, pair in enumerate(pairs):
-            to_box[place] = weights[place] / (1 + offers[pair.row] - weights[place] * to_track[place])
-            claims[pair.col] += to_box[place]
+            to_box[place] = weights[place] / (1 + track_totals[pair.row] - weights[place] * to_track[place])
+            box_totals[pair.col] += to_box[place]
         for place, pair in enumerate(pairs):
-            to_track[place] = 1 / (1 + claims[pair.col] - to_box[place])
+            to_track[place] = 1 / (1 + box_totals[pair.col] - to_box[place])
     for place, pair in enumerate(pairs):
         pair.belief = math.log(to_box[place] * to_track[place])

@@ -17,7 +17,7 @@ from ...common.settings import Settings
 from ..compiled import compiled
 from ..parameters import Parameters
 
-_FARTHEST = 1e6  # pixels
+_FARTHEST = 1e6  # pixels: a box with a larger coordinate is invalid
 FITTED_THRESHOLD = 0.25  # the `new_track_thresh` that the networks were fitted with
 
 BOX = np.dtype(
@@ -30,8 +30,8 @@ BOX = np.dtype(
         ("standing", "f8"),  # the score on the networks' scale, on which `new_track_thresh` is `FITTED_THRESHOLD`
         ("cls", "i8"),
         ("family", "i8"),
-        ("occlusion", "f8"),
-        ("noise", "f8"),  # how far its centre may be off, in sizes
+        ("occlusion", "f8"),  # the largest share of it that another box may hide
+        ("noise", "f8"),  # the standard deviation of its centre, as a share of its longer side
     ],
     align=True,
 )
@@ -41,10 +41,12 @@ OVERLAP = np.dtype([("own", "i8"), ("other", "i8"), ("shares", "f8", 3)], align=
 
 @dataclass
 class Detections:
+    """The boxes of one frame. Indexing it by a field of `BOX` gives that column."""
+
     boxes: Records
     overlaps: Records
-    rotated: Floats | None  # xywhr
-    frame: tuple[int, int] | None  # width and height
+    rotated: Floats | None  # [box, 5]: xywhr, if the boxes are oriented
+    frame: tuple[int, int] | None  # the image's width and height
 
     def __getitem__(self, field: str) -> NDArray[Any]:
         column: NDArray[Any] = self.boxes[field]
@@ -52,7 +54,7 @@ class Detections:
 
     @property
     def regions(self) -> Floats:
-        """What to crop: xywh, or xywhr."""
+        """The regions to crop, `[box, 4]` as xywh or `[box, 5]` as xywhr."""
         return self["xywh"] if self.rotated is None else self.rotated
 
 
@@ -64,12 +66,15 @@ def read_detections(
     p: Parameters,
     rotated_iou: Callable[[Floats, Floats], Floats] | None = None,
 ) -> Detections:
-    """Rows of `[xywh or xywhr, score, class]`, without those that are too weak or can't be real."""
+    """Read a detector's output, without the boxes that are invalid or score too low.
+
+    `table` is `[box, 6 or 7]`: xywh or xywhr, score and class. `shape` is the image's, if there is one.
+    """
     frame = None if shape is None else (shape[1], shape[0])
     boxes = np.empty(len(table), BOX)
-    count, unsound = _read(np.array(table, np.float64, order="C"), *(frame or (0, 0)), settings.track_low_thresh, boxes)
+    count, invalid = _read(np.array(table, np.float64, order="C"), *(frame or (0, 0)), settings.track_low_thresh, boxes)
     boxes = boxes[:count]
-    if unsound:
+    if invalid:
         log.warn_once("boxes that have no area, are not finite or lie outside the frame are ignored.")
     if count > limits.BOXES:
         log.warn_once(f"a frame has over {limits.BOXES} boxes. Only the most confident {limits.BOXES} are tracked.")
@@ -80,34 +85,34 @@ def read_detections(
     rotated = table[boxes["index"], :5].astype(np.float32) if table.shape[1] == 7 else None
     if rotated is not None and rotated_iou is not None:
         overlaps["shares"] = rotated_iou(rotated[overlaps["own"]], rotated[overlaps["other"]])[:, None]
-    _judge(boxes, overlaps, min(max(settings.new_track_thresh, 0.01), 0.99), p.box_noise, p.poor_noise)
+    _rate_boxes(boxes, overlaps, min(max(settings.new_track_thresh, 0.01), 0.99), p.box_noise, p.poor_noise)
     return Detections(boxes, overlaps, rotated, frame)
 
 
 @compiled
 def variance(box: Records, axis: int) -> float:
-    """Of one of a box's xywh, where boxes are of the usual quality. A side is twice as far off as the centre."""
+    """Return the measurement variance of a box's x, y, width or height. A side has twice the error of the centre."""
     deviation: float = box.noise * max(box.xywh[2], box.xywh[3])
     return deviation**2 * (1 if axis < 2 else 4)
 
 
 @compiled
 def _read(table: Floats, frame_width: int, frame_height: int, least_score: float, boxes: Records) -> tuple[int, int]:
-    """Fill `boxes`. Returns how many there are, and how many rows can't be real."""
-    count = unsound = 0
+    """Fill `boxes` from the detector's table, and return the counts of usable boxes and of invalid rows."""
+    count = invalid = 0
     for index in range(len(table)):
         x, y, width, height = table[index, 0], table[index, 1], table[index, 2], table[index, 3]
-        sound = width > 1e-3 and height > 1e-3
+        valid = width > 1e-3 and height > 1e-3
         for column in range(table.shape[1]):
-            sound &= abs(table[index, column]) < _FARTHEST
-        if sound and table.shape[1] == 7:
+            valid &= abs(table[index, column]) < _FARTHEST
+        if valid and table.shape[1] == 7:
             cos, sin = abs(math.cos(table[index, 4])), abs(math.sin(table[index, 4]))
             width, height = width * cos + height * sin, width * sin + height * cos
         left, top, right, bottom = x - width / 2, y - height / 2, x + width / 2, y + height / 2
         if frame_width:
-            sound &= right > 0 and bottom > 0 and left < frame_width and top < frame_height
-        unsound += not sound
-        if sound and np.float32(table[index, -2]) >= np.float32(least_score):
+            valid &= right > 0 and bottom > 0 and left < frame_width and top < frame_height
+        invalid += not valid
+        if valid and np.float32(table[index, -2]) >= np.float32(least_score):
             box = boxes[count]
             box.index = index
             for axis, (middle, corner) in enumerate(((x, left), (y, top), (width, right), (height, bottom))):
@@ -116,12 +121,15 @@ def _read(table: Floats, frame_width: int, frame_height: int, least_score: float
             box.score = table[index, -2]
             box.cls = int(table[index, -1])
             count += 1
-    return count, unsound
+    return count, invalid
 
 
 @compiled
 def _overlaps(boxes: Records) -> Records:
-    """A sofa's box hides no cat on it, so only boxes of one family count."""
+    """Return an `OVERLAP` for each ordered pair of boxes of one class family that intersect.
+
+    Other families don't count, since a sofa's box hides no cat on it.
+    """
     pairs = []
     for first in range(len(boxes)):
         for second in range(first):
@@ -146,7 +154,7 @@ def _overlaps(boxes: Records) -> Records:
 
 
 @compiled
-def _judge(boxes: Records, overlaps: Records, threshold: float, box_noise: float, poor_noise: float) -> None:
+def _rate_boxes(boxes: Records, overlaps: Records, threshold: float, box_noise: float, poor_noise: float) -> None:
     """Give each box its occlusion, standing and noise. The lower of two boxes is more likely in front."""
     for box in boxes:
         box.occlusion = 0
@@ -164,7 +172,7 @@ def _judge(boxes: Records, overlaps: Records, threshold: float, box_noise: float
 
 @compiled
 def table_of(xyxy: Floats, scores: Floats, classes: Floats) -> Floats:
-    """Rows of `[xywh, score, class]`."""
+    """Join boxes `[box, 4]`, scores and classes into a table `[box, 6]` of xywh, score and class."""
     table = np.empty((len(xyxy), 6), np.float64)
     for row in range(len(xyxy)):
         for axis in range(2):

@@ -1,7 +1,7 @@
-"""What the networks are told of the scene, the tracks and the boxes. Each function gives `[case, feature]`.
+"""The motion networks' input features for scenes, tracks and boxes.
 
 A length is in box sizes and a time in seconds, so nothing depends on the resolution or the frame rate. Nothing depends
-on left and right either. To change a feature is to change the networks: run `training/fit.py` again.
+on left and right either. After changing a feature, fit the networks again with `training/fit.py`.
 """
 
 from __future__ import annotations
@@ -17,13 +17,14 @@ from .batch import kinds_of
 from .kalman import kind_of
 from .scene import MEANS, log_size
 
-SCENE_FEATURES = len(MEANS) + 3  # the last of every network
+SCENE_FEATURES = len(MEANS) + 3  # they are the last inputs of every network
 TRACK_FEATURES = 27
 BOX_FEATURES = 8
 
 
 @compiled
 def of_scenes(frames: Records, scenes: Records, tracks: Records, window: int) -> Floats:
+    """Return `[stream, SCENE_FEATURES]`: the scene's running means, its boxes per track, and the frame interval."""
     values = np.empty((len(frames), SCENE_FEATURES), np.float32)
     for case, frame in enumerate(frames):
         visible = 0
@@ -39,6 +40,7 @@ def of_scenes(frames: Records, scenes: Records, tracks: Records, window: int) ->
 
 @compiled
 def of_tracks(frames: Records, tracks: Records, shown: Bools) -> Floats:
+    """Return `[track, TRACK_FEATURES]`: each track's speed, uncertainty, age, scores and distance from the edge."""
     values = np.empty((len(tracks), TRACK_FEATURES), np.float32)
     for row, track in enumerate(tracks):
         frame = frames[track.frame]
@@ -84,6 +86,7 @@ def of_tracks(frames: Records, tracks: Records, shown: Bools) -> Floats:
 
 @compiled
 def of_boxes(frames: Records, boxes: Records, overlaps: Records, kinds: Records) -> Floats:
+    """Return `[box, BOX_FEATURES]`: each box's score, occlusion, size, and overlap with boxes that score higher."""
     values = np.zeros((len(boxes), BOX_FEATURES), np.float32)
     for col, box in enumerate(boxes):
         frame = frames[box.frame]
@@ -104,12 +107,14 @@ def of_boxes(frames: Records, boxes: Records, overlaps: Records, kinds: Records)
 
 @compiled
 def of_claims(pairs: Records, matches: Records, overlaps: Records, shown: Bools, boxes: int) -> Floats:
-    """For each box: whether it has a match, and how sure a one; then how much it is like the box of another track.
+    """Return `[box, 9]`: how strongly tracks claim each box, which tells a duplicate from a new object.
 
-    That is by its odds and overlap with a track that is lost, with one that has a box already, and with their boxes.
+    Columns 0 and 1 say whether the box has a match, and how sure that is. Columns 2 and 3 are its best odds and IoU
+    with an unmatched track, and 4 and 5 with a track that is matched to another box. Columns 6 to 8 are its overlaps
+    with the boxes of other tracks. From column 2 on, only tracks that have an id count.
     """
     values = np.zeros((boxes, 9), np.float32)
-    own_pair = np.zeros(len(shown), np.int64)  # of each track, from 1
+    own_pair = np.zeros(len(shown), np.int64)  # the index plus 1 of each track's match, or 0
     tracked = np.zeros(boxes, np.int64)
     for match in matches:
         values[match.col, 0] = 1
@@ -129,13 +134,17 @@ def of_claims(pairs: Records, matches: Records, overlaps: Records, shown: Bools,
 
 @compiled
 def _raise_to_shares(values: Floats, first: int, overlap: Records) -> None:
+    """Raise a box's three features from column `first` on to at least the three shares of an overlap."""
     for place in range(3):
         values[overlap.own, first + place] = max(values[overlap.own, first + place], overlap.shares[place])
 
 
 @compiled
 def inset(xywh: Floats, frame_width: int, frame_height: int) -> float:
-    """How far a box is inside the frame's nearest edge, from -1 to 1 of its own side. With no frame it is 1."""
+    """Return how far a box is inside the frame's nearest edge, from -1 to 1 of its own width or height.
+
+    It is 1 if the frame's size is unknown.
+    """
     if not frame_width:
         return 1.0
     across = min(xywh[0], frame_width - xywh[0]) / xywh[2]

@@ -1,4 +1,4 @@
-"""Kalman filters for each track, in seconds, which learn how the scene's objects move.
+"""A bank of Kalman filters for each track, which adapts to how the scene's objects move. Time is in seconds.
 
 Centre x, centre y, width and height are filtered apart, each with its speed, so a covariance is three numbers. Noise is
 in units of the box's longer side.
@@ -18,53 +18,56 @@ from ...common.arrays import Floats, Ints, Records
 from ..compiled import compiled
 from .detections import variance
 
-AGILITIES = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 40.0)  # sizes a second, per root second: change of speed
-SHAKES = (0.4, 1.0, 2.2)  # factors on a box's noise
-LONGEST_STEP = 3.0  # seconds: beyond it a prediction says no more
-USUAL_AGILITY, USUAL_SPEED = 0.3, 0.8  # a pedestrian's, which stand in until the scene has shown its own
-PRIOR_SECONDS, SCENE_SECONDS = 2.0, 60.0  # of tracks: that those count as, and over which the scene's own fade
-FREEDOM = 4  # of the Student's t that judges a prediction, so that one wild box proves little
-_RAREST = 1e-3  # the least share of a filter, so that a track can always turn to it
+PROCESS_NOISES = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 40.0)  # sizes a second, per root second: change of speed
+NOISE_FACTORS = (0.4, 1.0, 2.2)  # factors on a box's measurement noise
+LONGEST_STEP = 3.0  # seconds: a longer step is predicted as one of this length
+USUAL_PROCESS_NOISE = 0.3  # a pedestrian's, which is the prior until the scene has shown its own
+USUAL_SPEED = 0.8  # sizes a second: a pedestrian's too
+PRIOR_SECONDS = 2.0  # that prior weighs as much as watching one track for this long
+SCENE_SECONDS = 60.0  # what a scene has learned fades over this many seconds of tracks
+DEGREES_OF_FREEDOM = 4  # of the Student's t that scores a prediction, so that one outlier proves little
+_LEAST_SHARE = 1e-3  # the least share of a filter, so that a track can always turn to it
 
-FILTERS = len(AGILITIES) * len(SHAKES)
-_agility, _shake = (grid.ravel() for grid in np.meshgrid(AGILITIES, SHAKES))
-_AGILITY = np.outer([1, 1, 0.3, 0.3], _agility) ** 2  # [axis, filter]
-_SHAKE = _shake**2
-_LOG_SHAKE = np.log(_SHAKE)
+FILTERS = len(PROCESS_NOISES) * len(NOISE_FACTORS)
+_process_noise, _noise_factor = (grid.ravel() for grid in np.meshgrid(PROCESS_NOISES, NOISE_FACTORS))
+_PROCESS_VARIANCE = np.outer([1, 1, 0.3, 0.3], _process_noise) ** 2  # [axis, filter]
+_VARIANCE_FACTOR = _noise_factor**2
+_LOG_VARIANCE_FACTOR = np.log(_VARIANCE_FACTOR)
 _WANDER = (1.0, 1.0, 2.0, 2.0)  # factors, by axis
 _DRAG = (1.0, 1.0, 4.0, 4.0)
 
 FILTER = np.dtype(
     [
         *((name, "f4") for name in ("value", "speed", "variance", "covariance", "speed_variance")),
-        ("fit", "f4"),  # the log likelihood of the track's latest boxes, against that of its best filter
-        ("likelihood", "f4"),  # the same without the log
+        ("fit", "f4"),  # the log likelihood of the track's latest boxes, less that of its best filter
+        ("likelihood", "f4"),  # the exponential of `fit`
         ("weight", "f4"),
     ],
     align=True,
 )
-# What a scene has shown of one family.
+# A kind is what a scene has learned of how the objects of one class family move.
 KIND = np.dtype(
     [
         ("family", "i8"),
-        ("shares", "f8", (4, FILTERS)),
+        ("shares", "f8", (4, FILTERS)),  # [axis, filter]: the prior weight of each filter
         ("speeds", "f8", 4),  # mean square, in sizes a second
-        ("watched", "f8"),  # seconds
-        ("size", "f8"),  # the mean log of its boxes', or NaN
+        ("watched", "f8"),  # the seconds of tracks that it has learned from
+        ("size", "f8"),  # the mean log size of its boxes, or NaN
     ],
     align=True,
 )
 
 
 def new_kind(family: int) -> Records:
-    shares = np.exp(-(np.log(_agility / USUAL_AGILITY) ** 2) / 4 - np.log(_shake) ** 2)
+    """Return the one `KIND` record of a family that is new to a scene, with a pedestrian's motion as its prior."""
+    shares = np.exp(-(np.log(_process_noise / USUAL_PROCESS_NOISE) ** 2) / 4 - np.log(_noise_factor) ** 2)
     speeds = (USUAL_SPEED * np.array([1, 1, 0.2, 0.2])) ** 2
     return np.array([(family, shares / shares.sum(), speeds, PRIOR_SECONDS, math.nan)], KIND)
 
 
 @compiled
 def kind_of(kinds: Records, family: int) -> int:
-    """Its place, or -1."""
+    """Return the index of a class family among a scene's kinds, or -1."""
     for place in range(len(kinds)):
         if kinds[place].family == family:
             return place
@@ -73,17 +76,18 @@ def kind_of(kinds: Records, family: int) -> int:
 
 @compiled
 def start(tracks: Records, bank: Records, kinds: Records, row: int, box: Records) -> None:
+    """Initialise the filters of a new track from its first box."""
     track = tracks[row]
     track.kind = kind_of(kinds, box.family)
     area = max(box.xywh[2], box.xywh[3]) ** 2
     for axis in range(4):
         track.predicted[axis] = box.xywh[axis]
         for k in range(FILTERS):
-            one = bank[row, axis, k]
-            one.value = box.xywh[axis]
-            one.likelihood = 1
-            one.variance = variance(box, axis) * _SHAKE[k]
-            one.speed_variance = (kinds[track.kind].speeds[axis] + _AGILITY[axis, k] / 2) * area
+            state = bank[row, axis, k]
+            state.value = box.xywh[axis]
+            state.likelihood = 1
+            state.variance = variance(box, axis) * _VARIANCE_FACTOR[k]
+            state.speed_variance = (kinds[track.kind].speeds[axis] + _PROCESS_VARIANCE[axis, k] / 2) * area
     _weigh(tracks, bank, kinds, row)
 
 
@@ -91,7 +95,7 @@ def start(tracks: Records, bank: Records, kinds: Records, row: int, box: Records
 def predict(
     tracks: Records, bank: Records, kinds: Records, seconds: float, warp: Floats, drag: float, wander: float
 ) -> None:
-    """Move the tracks on, and then as the picture moved under the 2x3 `warp`, unless that is NaN."""
+    """Predict one stream's tracks `seconds` ahead, and apply the camera's 2x3 `warp` unless that is NaN."""
     step = min(seconds, LONGEST_STEP)
     for row, track in enumerate(tracks):
         area = max(track.estimate[2], track.estimate[3]) ** 2
@@ -100,57 +104,65 @@ def predict(
             travel = (1 - fade) / (drag * _DRAG[axis])
             walk = area * (wander * _WANDER[axis]) ** 2 * step
             for k in range(FILTERS):
-                one = bank[row, axis, k]
-                swerve = area * _AGILITY[axis, k] * step
-                ahead = one.covariance + travel * one.speed_variance
-                one.value += one.speed * travel
-                one.speed *= fade
-                one.variance += travel * (one.covariance + ahead) + walk * _SHAKE[k] + swerve * step**2 / 3
-                one.covariance = fade * ahead + swerve * step / 2
-                one.speed_variance = one.speed_variance * fade**2 + swerve
+                state = bank[row, axis, k]
+                process_variance = area * _PROCESS_VARIANCE[axis, k] * step
+                ahead = state.covariance + travel * state.speed_variance
+                state.value += state.speed * travel
+                state.speed *= fade
+                state.variance += (
+                    travel * (state.covariance + ahead) + walk * _VARIANCE_FACTOR[k] + process_variance * step**2 / 3
+                )
+                state.covariance = fade * ahead + process_variance * step / 2
+                state.speed_variance = state.speed_variance * fade**2 + process_variance
         if not math.isnan(warp[0, 0]):
-            _follow(bank, row, warp)
+            _warp_filters(bank, row, warp)
         _weigh(tracks, bank, kinds, row)
         for axis in range(4):
-            log_variance = log_shake = 0.0  # geometric means, since the variances span orders of magnitude
+            log_variance = log_factor = 0.0  # geometric means, since the variances span orders of magnitude
             for k in range(FILTERS):
-                one = bank[row, axis, k]
-                log_variance += one.weight * math.log(np.float32(one.variance))
-                log_shake += one.weight * _LOG_SHAKE[k]
+                state = bank[row, axis, k]
+                log_variance += state.weight * math.log(np.float32(state.variance))
+                log_factor += state.weight * _LOG_VARIANCE_FACTOR[k]
             track.predicted[axis] = track.estimate[axis]
             track.variance[axis] = math.exp(log_variance)
-            track.shake[axis] = math.exp(log_shake)
+            track.shake[axis] = math.exp(log_factor)
 
 
 @compiled
 def correct(tracks: Records, bank: Records, kinds: Records, row: int, box: Records, fading: float) -> None:
-    """Give a track its box. `fading` is the share of each filter's record of predicting that is kept."""
+    """Update a track's filters with its box.
+
+    `fading` is the share of each filter's past log likelihood that is kept.
+    """
     for axis in range(4):
         usual_noise = variance(box, axis)
         best = -math.inf
         for k in range(FILTERS):
-            one = bank[row, axis, k]
-            noise = usual_noise * _SHAKE[k]
-            precision = 1 / (one.variance + noise)
-            error = box.xywh[axis] - one.value
+            state = bank[row, axis, k]
+            noise = usual_noise * _VARIANCE_FACTOR[k]
+            precision = 1 / (state.variance + noise)
+            error = box.xywh[axis] - state.value
             pull = error * precision
-            one.fit = fading * one.fit + math.log(precision / (1 + error * pull / FREEDOM) ** (FREEDOM + 1)) / 2
-            one.value += one.variance * pull
-            one.speed += one.covariance * pull
-            one.speed_variance = max(one.speed_variance - one.covariance**2 * precision, 0)
-            one.covariance *= noise * precision
-            one.variance *= noise * precision
-            best = max(best, one.fit)
+            state.fit = (
+                fading * state.fit
+                + math.log(precision / (1 + error * pull / DEGREES_OF_FREEDOM) ** (DEGREES_OF_FREEDOM + 1)) / 2
+            )
+            state.value += state.variance * pull
+            state.speed += state.covariance * pull
+            state.speed_variance = max(state.speed_variance - state.covariance**2 * precision, 0)
+            state.covariance *= noise * precision
+            state.variance *= noise * precision
+            best = max(best, state.fit)
         for k in range(FILTERS):
-            one = bank[row, axis, k]
-            one.fit -= best
-            one.likelihood = math.exp(np.float32(max(one.fit, -30)))
+            state = bank[row, axis, k]
+            state.fit -= best
+            state.likelihood = math.exp(np.float32(max(state.fit, -30)))
     _weigh(tracks, bank, kinds, row)
 
 
 @compiled
 def learn(tracks: Records, bank: Records, kinds: Records, rows: Ints, seconds: float) -> None:
-    """One step of online expectation maximisation: the scene's kinds learn from these tracks."""
+    """Update a scene's kinds from the tracks in `rows`, by one step of online expectation maximisation."""
     for place, kind in enumerate(kinds):
         count = 0
         for row in rows:
@@ -174,26 +186,27 @@ def learn(tracks: Records, bank: Records, kinds: Records, rows: Ints, seconds: f
 
 @compiled
 def _weigh(tracks: Records, bank: Records, kinds: Records, row: int) -> None:
-    """Weigh a track's filters, and mix them."""
+    """Weigh a track's filters, and set its estimate and speed to their mixture."""
     track = tracks[row]
     kind = kinds[track.kind]
     for axis in range(4):
         total = value = speed = 0.0
         for k in range(FILTERS):
-            one = bank[row, axis, k]
-            one.weight = one.likelihood * (kind.shares[axis, k] + _RAREST)
-            total += one.weight
+            state = bank[row, axis, k]
+            state.weight = state.likelihood * (kind.shares[axis, k] + _LEAST_SHARE)
+            total += state.weight
         for k in range(FILTERS):
-            one = bank[row, axis, k]
-            one.weight *= 1 / total
-            value += one.weight * one.value
-            speed += one.weight * one.speed
+            state = bank[row, axis, k]
+            state.weight *= 1 / total
+            value += state.weight * state.value
+            speed += state.weight * state.speed
         track.estimate[axis] = value if axis < 2 else max(value, 1)
         track.speed[axis] = speed
 
 
 @compiled
-def _follow(bank: Records, row: int, warp: Floats) -> None:
+def _warp_filters(bank: Records, row: int, warp: Floats) -> None:
+    """Apply the camera's 2x3 affine `warp` to all filters of a track."""
     wider = math.hypot(warp[0, 0], warp[1, 0])
     taller = math.hypot(warp[0, 1], warp[1, 1])
     for k in range(FILTERS):
@@ -206,12 +219,13 @@ def _follow(bank: Records, row: int, warp: Floats) -> None:
         width.speed *= wider
         height.value *= taller
         height.speed *= taller
-        for one in (x, y, width, height):
-            one.variance *= wider * taller
-            one.covariance *= wider * taller
-            one.speed_variance *= wider * taller
+        for state in (x, y, width, height):
+            state.variance *= wider * taller
+            state.covariance *= wider * taller
+            state.speed_variance *= wider * taller
 
 
 @compiled
 def turned(warp: Floats, x: float, y: float) -> tuple[float, float]:
+    """Return a vector rotated and scaled by a 2x3 affine `warp`, without its translation."""
     return warp[0, 0] * x + warp[0, 1] * y, warp[1, 0] * x + warp[1, 1] * y

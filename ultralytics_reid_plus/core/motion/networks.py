@@ -1,6 +1,7 @@
-"""The three fitted decisions, each as log odds: is this box that track, is it real, and has a track's object gone?
+"""The three fitted decisions on motion, each as log odds.
 
-The settings act on them as offsets.
+They say whether a box is a track's object, whether a box is real, and whether a lost track's object has gone. The
+user's thresholds are added to them as offsets.
 """
 
 from __future__ import annotations
@@ -21,23 +22,26 @@ from .features import BOX_FEATURES, SCENE_FEATURES, TRACK_FEATURES
 from .pair_features import PAIR_FEATURES, of_pairs
 from .perceptron import Networks
 
-# The columns of a verdict, which has a row for each box.
+# A verdict is the box network's output, `[box, 10]`. These are its columns.
 REAL = 0  # log odds that it is an object's box, and that its track should be shown
-SECOND = 1  # log odds that it is a second box on an object that has a better one
-_TO_PREDICTION, _TO_FILTER = 2, 6  # for each of xywh, the logit of how far to move it towards those of its track
+SECOND = 1  # log odds that it is a duplicate, on an object that has a better box
+_TO_PREDICTION = 2  # four columns, for xywh: the logit of how far to move the box towards its track's prediction
+_TO_FILTER = 6  # four more: the logit of how far to move it towards its track's filtered estimate
 
 
 class Situation(NamedTuple):
     """A batch before association, and its features."""
 
     batch: Batch
-    shown: Bools  # by track: it has an id
-    scenes: Floats
-    tracks: Floats
-    boxes: Floats
+    shown: Bools  # [track]: it has an id
+    scenes: Floats  # [stream, feature]
+    tracks: Floats  # [track, feature]
+    boxes: Floats  # [box, feature]
 
 
 class MotionNetworks:
+    """The three networks, with the code that builds their inputs and applies the settings to their outputs."""
+
     def __init__(self, networks: Networks, settings: Settings, params: Parameters) -> None:
         self._networks = networks
         self._settings = settings
@@ -45,6 +49,7 @@ class MotionNetworks:
         self._match_offset = offset(settings, "match_thresh", params)
 
     def describe(self, batch: Batch) -> Situation:
+        """Compute the features of a batch's scenes, tracks and boxes."""
         shown = np.array([identity.id > 0 for identity in batch.identities()], bool)
         return Situation(
             batch,
@@ -55,40 +60,41 @@ class MotionNetworks:
         )
 
     def gone(self, situation: Situation) -> Ints:
-        """The rows that should end.
+        """Return the rows of the lost tracks that should end.
 
-        A track gets the benefit of the doubt for `track_buffer`. The longer after that, the surer it must be.
+        A track gets the benefit of the doubt for `track_buffer`. The longer it is lost after that, the surer the
+        network must be that its object is still there.
         """
         batch, shown, scenes, tracks, _ = situation
         rows, unseen = _unseen(batch.frames, batch.tracks)
         if not len(rows):
             return rows
         buffer = np.where(shown[rows], self._settings.track_buffer / 30, self._p.same_seconds)
-        odds = self._gone(_for_tracks(tracks, scenes, batch.tracks, rows), situation, rows)
+        odds = self._gone(_gone_inputs(tracks, scenes, batch.tracks, rows), situation, rows)
         overdue = self._p.setting_odds * np.log((unseen + 1e-6) / (buffer + 1e-6))
         ending: Ints = rows[(odds + overdue > self._p.gone_odds) | (unseen > self._settings.max_age)]
         return ending
 
     def same(self, situation: Situation) -> tuple[Records, Floats]:
-        """The pairs that may be one object, and their features."""
+        """Return the candidate pairs of a track and a box with their odds, and their features `[pair, feature]`."""
         batch, _, scenes, tracks, boxes = situation
         p = self._p
         pairs = candidates(batch.frames, batch.tracks, batch.boxes, p.least_reach, p.most_reach, p.candidates)
         own = of_pairs(batch.frames, batch.tracks, batch.boxes, pairs)
-        inputs = _for_pairs(own, tracks, boxes, scenes, pairs)
+        inputs = _pair_inputs(own, tracks, boxes, scenes, pairs)
         if not self._settings.fuse_score:  # every box counts as scoring what the track is used to
             inputs[:, PAIR_FEATURES + TRACK_FEATURES] = batch.tracks["usual_score"][pairs["row"]]
         pairs["odds"] = self._same(inputs, situation, pairs) + self._match_offset
         return pairs, own
 
     def real(self, situation: Situation, pairs: Records, of_pairs: Floats, matches: Records) -> Floats:
-        """The verdict."""
+        """Return the verdict `[box, 10]` on whether each box is real, and on where its object is."""
         batch, shown, scenes, tracks, boxes = situation
         claims = features.of_claims(pairs, matches, batch.overlaps, shown, len(boxes))
-        return self._box(_for_boxes(boxes, of_pairs, tracks, claims, scenes, batch.boxes, matches), situation, matches)
+        return self._box(_box_inputs(boxes, of_pairs, tracks, claims, scenes, batch.boxes, matches), situation, matches)
 
     def estimate(self, situation: Situation, verdict: Floats, rows: Ints, cols: Ints) -> Floats:
-        """Where the objects of some tracks and their boxes are, as xyxy."""
+        """Return the smoothed xyxy `[len(rows), 4]` of the tracks in `rows`, whose boxes are `cols`."""
         return _blend(situation.batch.tracks, situation.batch.boxes, verdict, rows, cols)
 
     # Training overrides these three, to record what they are given.
@@ -105,7 +111,10 @@ class MotionNetworks:
 
 @compiled
 def _unseen(frames: Records, tracks: Records) -> tuple[Ints, Floats]:
-    """The rows that have missed their last box, and for how many seconds. After a gap in the footage, all have."""
+    """Return the rows of the tracks that missed their last box, and the seconds since each had one.
+
+    After a gap in the footage, all tracks count as having missed it.
+    """
     rows = np.empty(len(tracks), np.int64)
     seconds = np.empty(len(tracks), np.float64)
     count = 0
@@ -127,7 +136,8 @@ def _append(inputs: Floats, case: int, first: int, part: Floats, row: int) -> in
 
 
 @compiled
-def _for_tracks(tracks: Floats, scenes: Floats, records: Records, rows: Ints) -> Floats:
+def _gone_inputs(tracks: Floats, scenes: Floats, records: Records, rows: Ints) -> Floats:
+    """Return the input `[len(rows), feature]` of the network that says whether a track's object has gone."""
     inputs = np.empty((len(rows), TRACK_FEATURES + SCENE_FEATURES), np.float32)
     for case, row in enumerate(rows):
         column = _append(inputs, case, 0, tracks, row)
@@ -136,7 +146,8 @@ def _for_tracks(tracks: Floats, scenes: Floats, records: Records, rows: Ints) ->
 
 
 @compiled
-def _for_pairs(own: Floats, tracks: Floats, boxes: Floats, scenes: Floats, pairs: Records) -> Floats:
+def _pair_inputs(own: Floats, tracks: Floats, boxes: Floats, scenes: Floats, pairs: Records) -> Floats:
+    """Return the pair network's input `[pair, feature]`."""
     inputs = np.empty((len(pairs), PAIR_FEATURES + TRACK_FEATURES + BOX_FEATURES + SCENE_FEATURES), np.float32)
     for case, pair in enumerate(pairs):
         column = _append(inputs, case, 0, own, case)
@@ -147,10 +158,10 @@ def _for_pairs(own: Floats, tracks: Floats, boxes: Floats, scenes: Floats, pairs
 
 
 @compiled
-def _for_boxes(
+def _box_inputs(
     boxes: Floats, pairs: Floats, tracks: Floats, claims: Floats, scenes: Floats, records: Records, matches: Records
 ) -> Floats:
-    """A box with no match has zeros for its pair and its track."""
+    """Return the box network's input `[box, feature]`. A box with no match has zeros for its pair and its track."""
     after_match = BOX_FEATURES + PAIR_FEATURES + TRACK_FEATURES
     inputs = np.zeros((len(boxes), after_match + claims.shape[1] + SCENE_FEATURES), np.float32)
     for case in range(len(boxes)):
@@ -164,7 +175,8 @@ def _for_boxes(
 
 
 @compiled
-def _moved(track: Records, box: Records, verdict: Floats, col: int, axis: int) -> float:
+def _smoothed(track: Records, box: Records, verdict: Floats, col: int, axis: int) -> float:
+    """Return a box's x, y, width or height, moved towards its track's estimate and prediction as the verdict says."""
     to_filter = 1 / (1 + math.exp(-verdict[col, _TO_FILTER + axis]))
     to_prediction = 1 / (1 + math.exp(-verdict[col, _TO_PREDICTION + axis]))
     filtered = box.xywh[axis] + to_filter * (track.estimate[axis] - box.xywh[axis])
@@ -177,8 +189,8 @@ def _blend(tracks: Records, boxes: Records, verdict: Floats, rows: Ints, cols: I
     xyxy = np.empty((len(rows), 4), np.float64)
     for place, col in enumerate(cols):
         for axis in range(2):
-            centre = _moved(tracks[rows[place]], boxes[col], verdict, col, axis)
-            side = _moved(tracks[rows[place]], boxes[col], verdict, col, 2 + axis)
+            centre = _smoothed(tracks[rows[place]], boxes[col], verdict, col, axis)
+            side = _smoothed(tracks[rows[place]], boxes[col], verdict, col, 2 + axis)
             xyxy[place, axis] = centre - side / 2
             xyxy[place, 2 + axis] = centre + side / 2
     return xyxy

@@ -1,4 +1,4 @@
-"""What the network is told of a track and a box together, in the units of `features.py`."""
+"""The pair network's features of a track and a box together. Lengths are in box sizes, and times in seconds."""
 
 from __future__ import annotations
 
@@ -12,31 +12,35 @@ from ..compiled import compiled
 from .detections import variance
 from .features import clipped
 
-# The first column of each group of features.
-_OVERLAPS = 0  # IoU, by guess
-_DISTANCES = 4  # by guess
-_MISFITS = 8  # residuals against their variances, by axis
-_GROWTH = 12  # of each side against three of the guesses
-_LOG_GROWTH = 18
-_EDGES = 22
-_LEADS = 30
-_PLAIN = 36
-_SUPPORT = 44
+# The first column of each group of features. A guess is one of the four predictions that `_guess` makes.
+_OVERLAPS = 0  # the box's IoU with each guess
+_DISTANCES = 4  # the log distance of its centre from each guess
+_RESIDUALS = 8  # the squared residual over its variance, by axis
+_GROWTH = 12  # the log ratio of each side to that of three of the guesses
+_LOG_GROWTH = 18  # the log of that ratio's magnitude, for the first two guesses
+_EDGES = 22  # the distance of each edge from that of the first two guesses
+_LEADS = 30  # the margins over rival pairs
+_PLAIN = 36  # cover, displacement along and across the course, and changes of score and class
+_SUPPORT = 44  # how many other tracks are displaced in the same way
 PAIR_FEATURES = 46
-_VOTERS = 48  # pairs that a pair's displacement is compared with
+_VOTERS = 48  # the most pairs that a pair's displacement is compared with
 
 
 def of_pairs(frames: Records, tracks: Records, boxes: Records, pairs: Records) -> Floats:
-    """`[pair, feature]`. It gives each pair its overlap, cover and surprise too."""
-    values, unlike = _by_itself(frames, tracks, boxes, pairs)
-    _leads(values, pairs, len(tracks), len(boxes))
-    _support(values, frames, tracks, boxes, pairs, unlike, np.lexsort((unlike, pairs["frame"])))
+    """Return the features `[pair, PAIR_FEATURES]`, and set each pair's overlap, cover and surprise."""
+    values, mismatch = _own_features(frames, tracks, boxes, pairs)
+    _add_leads(values, pairs, len(tracks), len(boxes))
+    _add_support(values, frames, tracks, boxes, pairs, mismatch, np.lexsort((mismatch, pairs["frame"])))
     return values
 
 
 @compiled
 def _guess(track: Records, guess: int, axis: int, unseen: float) -> float:
-    """Four guesses at a track's box: the filters', its last, that moved on by its last step, and by its mean course."""
+    """Return the x, y, width or height of one of four guesses at a track's box, `unseen` seconds after its last.
+
+    Guess 0 is the Kalman prediction, and 1 is the last box. Guess 2 is the last box moved on at its latest velocity.
+    Guess 3 is moved on at its mean velocity, and has its mean size.
+    """
     value: float = track.predicted[axis] if guess == 0 else track.box[axis]
     if guess == 2 and axis < 2:
         value += track.step[axis] * unseen
@@ -51,10 +55,10 @@ def _size(track: Records, box: Records) -> float:
 
 
 @compiled
-def _by_itself(frames: Records, tracks: Records, boxes: Records, pairs: Records) -> tuple[Floats, Floats]:
-    """The features that need no other pair, and how unlike its track each box is in size and time."""
+def _own_features(frames: Records, tracks: Records, boxes: Records, pairs: Records) -> tuple[Floats, Floats]:
+    """Return the features that depend on no other pair, and each pair's mismatch in size plus its missed frames."""
     values = np.empty((len(pairs), PAIR_FEATURES), np.float32)
-    unlike = np.empty(len(pairs), np.float64)
+    mismatch = np.empty(len(pairs), np.float64)
     for place, pair in enumerate(pairs):
         track = tracks[pair.row]
         box = boxes[pair.col]
@@ -90,10 +94,10 @@ def _by_itself(frames: Records, tracks: Records, boxes: Records, pairs: Records)
                 pair.cover = shared / guessed_area
         for axis in range(4):
             expected = track.variance[axis] + variance(box, axis) * track.shake[axis]
-            values[place, _MISFITS + axis] = math.log(1 + (box.xywh[axis] - track.predicted[axis]) ** 2 / expected)
+            values[place, _RESIDUALS + axis] = math.log(1 + (box.xywh[axis] - track.predicted[axis]) ** 2 / expected)
         pair.overlap = values[place, _OVERLAPS]
         pair.surprise = values[place, _DISTANCES] - math.log(0.02)
-        unlike[place] = abs(values[place, _GROWTH]) + abs(values[place, _GROWTH + 1]) + track.misses
+        mismatch[place] = abs(values[place, _GROWTH]) + abs(values[place, _GROWTH + 1]) + track.misses
 
         x, y = box.xywh[0] - track.box[0], box.xywh[1] - track.box[1]
         pace = math.hypot(track.course[0], track.course[1]) + 0.05 * size
@@ -113,20 +117,23 @@ def _by_itself(frames: Records, tracks: Records, boxes: Records, pairs: Records)
         )
         for column, value in enumerate(plain, _PLAIN):
             values[place, column] = value
-    return values, unlike
+    return values, mismatch
 
 
 @compiled
-def _leads(values: Floats, pairs: Records, tracks: int, boxes: int) -> None:
-    """By how much each of three costs is under the soft minimum of its rivals: for the same track, and the same box."""
+def _add_leads(values: Floats, pairs: Records, tracks: int, boxes: int) -> None:
+    """Write the margin by which each of a pair's three costs is under the soft minimum of its rivals' costs.
+
+    There is one margin over the rivals for its track, and one over those for its box.
+    """
     weights = np.empty(len(pairs), np.float64)
     for kind in range(3):
         totals = np.zeros(tracks + boxes, np.float64)
         for place, pair in enumerate(pairs):
-            misfit = 0.0
+            residual = 0.0
             for axis in range(4):
-                misfit += values[place, _MISFITS + axis] / 4
-            costs = misfit, -pair.overlap, np.float64(values[place, _DISTANCES + 1])
+                residual += values[place, _RESIDUALS + axis] / 4
+            costs = residual, -pair.overlap, np.float64(values[place, _DISTANCES + 1])
             weights[place] = math.exp(-5 * costs[kind])
             totals[pair.row] += weights[place]
             totals[tracks + pair.col] += weights[place]
@@ -137,12 +144,12 @@ def _leads(values: Floats, pairs: Records, tracks: int, boxes: int) -> None:
 
 
 @compiled
-def _support(
-    values: Floats, frames: Records, tracks: Records, boxes: Records, pairs: Records, unlike: Floats, order: Ints
+def _add_support(
+    values: Floats, frames: Records, tracks: Records, boxes: Records, pairs: Records, mismatch: Floats, order: Ints
 ) -> None:
-    """How many other tracks have a box that is off their prediction in the same way, as when the camera jerks.
+    """Write how many other tracks have a box that is off their prediction in the same way, as when the camera jerks.
 
-    `order` has each frame's pairs, from the least `unlike`.
+    `order` lists the pairs by frame, and within a frame by rising `mismatch`.
     """
     xs = np.empty(len(pairs), np.float64)
     ys = np.empty(len(pairs), np.float64)
@@ -150,7 +157,7 @@ def _support(
     for place, pair in enumerate(pairs):
         xs[place] = boxes[pair.col].xywh[0] - tracks[pair.row].predicted[0]
         ys[place] = boxes[pair.col].xywh[1] - tracks[pair.row].predicted[1]
-        weights[place] = math.exp(-3 * unlike[place])
+        weights[place] = math.exp(-3 * mismatch[place])
     for frame in frames:
         voters = order[frame.first_pair : min(frame.first_pair + _VOTERS, frame.end_pair)]
         most = -math.inf

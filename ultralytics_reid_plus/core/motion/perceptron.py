@@ -1,4 +1,4 @@
-"""The fitted networks. `training/fit.py` makes the file that holds them."""
+"""The multilayer perceptrons of the fitted networks, and their file, which `training/fit.py` writes."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ class Perceptron:
         self._parts = [(np.ascontiguousarray(layer[:-1]), layer[-1].copy()) for layer in layers]
 
     def __call__(self, features: Floats) -> Floats:
-        """From float32 `[case, feature]` to `[case, output]`."""
+        """Return the outputs `[case, output]` for float32 features `[case, feature]`."""
         values = features
         for place, (weights, bias) in enumerate(self._parts):
             if place:
@@ -34,16 +34,22 @@ class Perceptron:
         return values
 
     def case_by_case(self, features: Floats) -> Floats:
-        """The same, and not even in its last bit does a case depend on the others, as it does with BLAS."""
+        """Return the outputs `[case, output]`, computed for one case at a time.
+
+        With BLAS, a case's rounding would depend on the other cases in the batch.
+        """
         values = features
         for place, layer in enumerate(self.layers, 1):
-            values = _through(layer, values, place < len(self.layers))
+            values = _apply_layer(layer, values, place < len(self.layers))
         return values
 
 
 @compiled
-def _through(layer: Floats, inputs: Floats, rectified: bool) -> Floats:
-    """Four inputs go in at a time, so that the sums are read and written less often."""
+def _apply_layer(layer: Floats, inputs: Floats, rectified: bool) -> Floats:
+    """Apply one dense layer to `[case, input]`.
+
+    It takes four inputs at a time, so that the sums are read and written less often.
+    """
     count = inputs.shape[1]
     width = layer.shape[1]
     outputs = np.empty((len(inputs), width), np.float32)
@@ -82,4 +88,5 @@ class Networks(NamedTuple):
 
 @cache
 def shipped() -> Networks:
+    """Return the networks that come with the package."""
     return Networks.load(FILE)

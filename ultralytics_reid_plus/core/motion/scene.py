@@ -1,4 +1,4 @@
-"""What is usual in a stream: how its detector scores and misses, how often objects come, and how each kind moves."""
+"""A stream's running statistics: how its detector scores and misses, how often objects come, and how they move."""
 
 from __future__ import annotations
 
@@ -12,17 +12,19 @@ from ..compiled import compiled
 from . import kalman
 
 MEANS = ("score", "flicker", "surprise", "steadiness", "births", "spare boxes")
-# Means over the latest boxes of tracks that have an id. They start at 0, and the count of boxes tells their worth.
+# Means over the latest boxes of tracks that have an id. They start at 0; `boxes` counts the boxes behind them.
 USUAL = np.dtype([("means", "f8", len(MEANS)), ("boxes", "i8")], align=True)
 
 
 class Scene:
+    """The running means of one stream, and a motion prior for each class family that it has seen."""
+
     def __init__(self) -> None:
         self.usual: Records = np.zeros(1, USUAL)
         self.kinds: Records = np.empty(0, kalman.KIND)
 
     def meet(self, families: Iterable[int]) -> None:
-        """Before a track is of one."""
+        """Add a motion prior for each new class family. Call it before a track gets that family."""
         for family in sorted(set(families) - set(self.kinds["family"].tolist())):
             self.kinds = np.concatenate([self.kinds, kalman.new_kind(family)])
 
@@ -34,7 +36,11 @@ def log_size(xywh: Floats) -> float:
 
 @compiled
 def learn(usual: Records, kinds: Records, tracks: Records, rows: Ints, births: int, boxes: int, window: int) -> None:
-    """Take in a frame: the `rows` that are shown, how many for the first time, and the count of all boxes."""
+    """Update a scene's statistics from one frame.
+
+    `rows` are the tracks that are shown, `births` counts those that are shown for the first time, and `boxes` counts
+    all detections.
+    """
     if not len(rows):
         return
     usual.boxes = min(usual.boxes + len(rows), window)

@@ -1,4 +1,4 @@
-"""Moves a batch's tracks on by a frame: before their boxes are known, and with them."""
+"""The two halves of a frame's update of the tracks: prediction before association, and correction after it."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _DOUBT = np.dtype([("row", "i8"), ("belief", "f8"), ("away", "f8")], align=True)
 
 
 def predict(batch: Batch, warps: Sequence[Floats | None], p: Parameters) -> None:
-    """Move every track to where it should be, and then as its picture moved under a 2x3 warp."""
+    """Predict every track's box, and move it with its stream's camera motion, which is a 2x3 warp or None."""
     stacked = np.full((len(warps), 2, 3), math.nan)
     moved = [place for place, warp in enumerate(warps) if warp is not None]
     for place in moved:
@@ -28,14 +28,20 @@ def predict(batch: Batch, warps: Sequence[Floats | None], p: Parameters) -> None
 
 
 def doubts(batch: Batch, matches: Records, p: Parameters) -> Records:
-    """The matches that were contested, or that end an absence. Ask before `correct`."""
+    """Return the row, belief and seconds away of each match that was contested or ends an absence.
+
+    Call it before `correct`, which resets the time away.
+    """
     return _doubts(batch.frames, batch.tracks, matches, p.same_seconds, p.doubt_odds)
 
 
 def correct(batch: Batch, pairs: Records, matches: Records, shown: Bools, p: Parameters) -> tuple[Ints, Ints]:
-    """Give the matched tracks their boxes. Returns the rows that have just lost theirs, and those of another class."""
-    _filter(batch.frames, batch.tracks, batch.bank, batch.kinds, matches, batch.boxes, shown, p.habit_seconds)
-    lost = _continue(batch.frames, batch.tracks, pairs, matches, batch.boxes, p.course_seconds, p.recent_boxes)
+    """Give the matched tracks their boxes.
+
+    Returns the rows of the tracks that have just been lost, and of those whose class has changed.
+    """
+    _correct_filters(batch.frames, batch.tracks, batch.bank, batch.kinds, matches, batch.boxes, shown, p.habit_seconds)
+    lost = _update_statistics(batch.frames, batch.tracks, pairs, matches, batch.boxes, p.course_seconds, p.recent_boxes)
     return lost, _vote(batch.tracks, matches, batch.boxes, p.window)
 
 
@@ -43,20 +49,23 @@ def correct(batch: Batch, pairs: Records, matches: Records, shown: Bools, p: Par
 def _predict(
     frames: Records, tracks: Records, bank: Records, kinds: Records, warps: Floats, drag: float, wander: float
 ) -> Floats:
-    """Returns how far each picture moved. The warp of one that is still is NaN."""
+    """Predict all tracks, and return how many pixels each stream's picture moved.
+
+    `warps` is `[stream, 2, 3]`, with NaN for a still camera.
+    """
     travels = np.zeros(len(frames), np.float64)
     for place, frame in enumerate(frames):
         own = tracks[frame.first_row : frame.end_row]
         filters = bank[frame.first_row : frame.end_row]
         kalman.predict(own, filters, kinds_of(frame, kinds), frame.step, warps[place], drag, wander)
         if not math.isnan(warps[place, 0, 0]):
-            travels[place] = _follow(own, warps[place])
+            travels[place] = _warp_boxes(own, warps[place])
     return travels
 
 
 @compiled
-def _follow(tracks: Records, warp: Floats) -> float:
-    """Move the last boxes with the picture. Returns how far they went, in the mean."""
+def _warp_boxes(tracks: Records, warp: Floats) -> float:
+    """Move the tracks' last boxes with the camera, and return the mean distance that they moved."""
     travel = 0.0
     for track in tracks:
         x, y = kalman.turned(warp, track.box[0], track.box[1])
@@ -86,7 +95,7 @@ def _doubts(frames: Records, tracks: Records, matches: Records, same_seconds: fl
 
 
 @compiled
-def _filter(
+def _correct_filters(
     frames: Records,
     tracks: Records,
     bank: Records,
@@ -96,7 +105,7 @@ def _filter(
     shown: Bools,
     habit_seconds: float,
 ) -> None:
-    """Correct the filters. Each scene learns from those of its tracks that have settled."""
+    """Correct the matched tracks' filters. Each scene learns from its tracks that have an id and over two boxes."""
     settled = np.empty(len(matches), np.int64)
     count = 0
     for match in matches:
@@ -111,7 +120,7 @@ def _filter(
 
 
 @compiled
-def _continue(
+def _update_statistics(
     frames: Records,
     tracks: Records,
     pairs: Records,
@@ -120,7 +129,10 @@ def _continue(
     course_seconds: float,
     recent_boxes: int,
 ) -> Ints:
-    """Returns the rows that miss their first box."""
+    """Update each track's last box, counts and running means.
+
+    Returns the rows that have just missed their first box.
+    """
     for track in tracks:
         track.misses += 1
         track.col = -1
