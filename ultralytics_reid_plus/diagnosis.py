@@ -1,4 +1,4 @@
-"""What `reidplus doctor` looks at."""
+"""The checks of `reidplus doctor`."""
 
 from __future__ import annotations
 
@@ -27,12 +27,15 @@ BOTH_OPENMPS = (
 
 
 class Finding(NamedTuple):
+    """The outcome of one check. It is a problem if it has a `fix`."""
+
     subject: str
     state: str
     fix: str = ""
 
 
 def examine(tracker: str, model: str | None, device: str | None) -> Iterator[Finding]:
+    """Check the installation, the tracker's YAML and its models, and yield each finding."""
     yield Finding("Python", platform.python_version())
     for package in ("ultralytics-reid-plus", "ultralytics", "torch"):
         yield Finding(
@@ -75,7 +78,7 @@ def _version(package: str) -> str | None:
 def _plugin() -> Finding:
     if activation.disabled():
         return Finding("plugin", "turned off", f"Unset the environment variable {activation.SWITCH}.")
-    # In a new process, since this one has imported the package and so activated it.
+    # Check in a new process, since this one has imported the package and so activated it.
     code = f"from {activation.TARGET} import TRACKER_MAP; TRACKER_MAP['{TRACKER_TYPE}']"
     if subprocess.run([sys.executable, "-c", code], capture_output=True, check=False).returncode:
         fix = "Reinstall the package into this environment, or add 'import ultralytics_reid_plus' to your program."
@@ -84,7 +87,7 @@ def _plugin() -> Finding:
 
 
 def _tracking() -> Finding:
-    """Runs steps of the compiled tracker, which also makes again any of its files that is damaged."""
+    """Track a made-up scene, which also compiles again any cached machine code that is damaged."""
     try:
         rehearse()
     except Exception as error:
@@ -138,7 +141,7 @@ def _gpu(wanted: bool) -> Finding:
 
 
 def _openmp() -> Finding:
-    """In a new process, since the clash aborts the one that meets it."""
+    """Check that FAISS and PyTorch work together, in a new process, since a clash of their libomps aborts it."""
     if subprocess.run([sys.executable, "-c", BOTH_OPENMPS], capture_output=True, check=False).returncode:
         fix = f"Set 'gallery_size: {MOST_RECENT}', which needs no FAISS, or install both from conda-forge."
         return Finding("OpenMP", "FAISS and PyTorch each bring a libomp, and together they end the process", fix)

@@ -10,16 +10,20 @@ from ..common.arrays import Floats
 from .preprocessing import PLAIN
 from .runtimes.base import Model
 
-HEIGHT, WIDTH, BANDS, LEVELS = 48, 16, 6, 5
+HEIGHT, WIDTH = 48, 16  # of the input
+BANDS = 6
+LEVELS = 5  # bins on each of the three colour axes
 CHROMA_RANGE = 0.25  # clothes and paint are rarely more saturated, so the bins are spent within it
 
 
 class ColourRuntime:
     where = "NumPy on the CPU"
     fixed_batch: int | None = None
-    half, on_cpu = False, True
+    half = False
+    on_cpu = True
 
     def __call__(self, batch: Floats) -> Floats:
+        """Return the histograms `[crop, BANDS * LEVELS**3]` of RGB crops `[crop, 3, height, width]`."""
         count, _, height, width = batch.shape
         red, green, blue = batch.transpose(1, 0, 2, 3)
         light = (red + green + blue) / 3

@@ -1,4 +1,4 @@
-"""Boxes to crops, and what is measured in those."""
+"""Cutting crops out of a frame, and measuring their sharpness and colour."""
 
 from __future__ import annotations
 
@@ -11,17 +11,17 @@ import numpy as np
 from ..common.arrays import Pixels
 from ..formats.images import bgr_part
 
-Window = tuple[float, float, int, int, float]
-DETAIL = 256  # pixels: a crop that has to be converted is not thinned below this
+Window = tuple[float, float, int, int, float]  # centre x, centre y, width, height and angle
+DETAIL = 256  # pixels: a crop that must be converted to BGR is subsampled, but not below this size
 SHARPNESS_SIDE = 128  # larger crops are shrunk to this, so that the measure doesn't depend on the resolution
-GREY_LEVELS = 2  # between the channels of a pixel that counts as grey
+GREY_LEVELS = 2  # the most that the channels of a grey pixel differ by
 
 
 def window(region: Sequence[float], shape: tuple[int, ...]) -> Window | None:
-    """The centre, width, height and angle of what is cut for an xywh or xywhr box; None if that is nothing.
+    """Return the window that is cut for an xywh or xywhr box, or None if the box has no pixels in the frame.
 
-    An upright box is clipped to the frame. An oriented one is turned so that its long side stands, because detectors
-    describe the same box with its sides swapped and its angle a quarter turn on.
+    An upright box is clipped to the frame. An oriented one is turned so that its long side is upright, because
+    detectors also describe the same box with its sides swapped and its angle a quarter turn on.
     """
     x, y, width, height = region[:4]
     if not all(map(math.isfinite, region)) or width <= 0 or height <= 0:
@@ -37,8 +37,8 @@ def window(region: Sequence[float], shape: tuple[int, ...]) -> Window | None:
     if not (-height / 2 < x < shape[1] + height / 2 and -height / 2 < y < shape[0] + height / 2):
         return None
     diagonal = math.hypot(*shape[:2])
-    size = (max(1, round(min(side, diagonal))) for side in (width, height))
-    return x, y, next(size), next(size), (angle + math.pi / 2) % math.pi - math.pi / 2
+    columns, rows = (max(1, round(min(side, diagonal))) for side in (width, height))
+    return x, y, columns, rows, (angle + math.pi / 2) % math.pi - math.pi / 2
 
 
 def cut(image: Pixels, region: Sequence[float], detail: int = DETAIL) -> Pixels | None:
@@ -52,7 +52,8 @@ def cut(image: Pixels, region: Sequence[float], detail: int = DETAIL) -> Pixels 
     reach = math.hypot(width, height) / 2 + 2
     left, top = (min(max(int(at - reach), 0), side - 1) for at, side in ((x, image.shape[1]), (y, len(image))))
     rows, columns = slice(top, max(int(y + reach), top + 1)), slice(left, max(int(x + reach), left + 1))
-    image, x, y = bgr_part(image, rows, columns, max(image.shape)), x - left, y - top
+    image = bgr_part(image, rows, columns, max(image.shape))
+    x, y = x - left, y - top
     turn = np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
     corner = np.array([x - 0.5, y - 0.5]) - turn @ [(width - 1) / 2, (height - 1) / 2]
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
@@ -62,7 +63,7 @@ def cut(image: Pixels, region: Sequence[float], detail: int = DETAIL) -> Pixels 
 
 
 def shrunk(crop: Pixels, longest: int = 128) -> Pixels:
-    """A copy with no side over `longest`."""
+    """Return a copy of a crop, scaled down so that no side is over `longest`."""
     height, width = crop.shape[:2]
     scale = min(longest / max(height, width), 1)
     return cv2.resize(crop, (max(1, round(width * scale)), max(1, round(height * scale))))
@@ -73,13 +74,13 @@ def jpeg(image: Pixels) -> bytes:
 
 
 def sharpness(crop: Pixels) -> float:
-    """The variance of the Laplacian."""
+    """Return a crop's sharpness, as the variance of its Laplacian."""
     grey = cv2.cvtColor(shrunk(crop, SHARPNESS_SIDE), cv2.COLOR_BGR2GRAY)
     deviation = cv2.meanStdDev(cv2.Laplacian(grey, cv2.CV_16S))[1]
     return float(deviation[0, 0]) ** 2
 
 
 def is_grey(crop: Pixels) -> bool:
-    """Even grey clothes have some colour in a colour picture, so this tells night vision and the like."""
+    """Tell whether a crop has no colour, as under night vision. Even grey clothes have some in a colour picture."""
     sample = crop[:: max(len(crop) // 12, 1), :: max(crop.shape[1] // 6, 1)]
     return bool(np.ptp(sample, axis=2).max() <= GREY_LEVELS)

@@ -8,11 +8,15 @@ import torch
 
 from ..common.arrays import Floats
 
-STRANGER_COSINE = 0.6  # a first guess, since no sample can be encoded; calibration corrects it
+STRANGER_COSINE = 0.6  # a first guess at the cosine of two different objects, which calibration corrects
 
 
 def pool(maps: Sequence[torch.Tensor], stride: float, xyxy: torch.Tensor, shape: tuple[int, int]) -> Floats:
-    """For each box, the mean of its upper and lower half in one image's `[C, H, W]` maps; `stride` is the first's."""
+    """Return a vector for each box `[box, dimension]`, from the means of its upper and lower half in each map.
+
+    `maps` are one image's feature maps `[channel, height, width]`, and `stride` is that of the first. `xyxy` is `[box,
+    4]`, in the pixels of a frame whose height and width are `shape`.
+    """
     from torchvision.ops import roi_align
 
     height, width = (side * stride for side in maps[0].shape[1:])

@@ -22,12 +22,14 @@ _BORDER = 2  # pixels that bicubic sampling reads beyond a patch
 
 
 class Patch(NamedTuple):
+    """An image that is uploaded to the device, and the windows that are sampled from it."""
+
     pixels: Pixels  # BGR
     windows: Sequence[Window]
 
 
 def patches(image: Pixels, windows: Sequence[Window], crops: Sequence[Pixels]) -> list[Patch]:
-    """What is uploaded of a frame: all of it or only its crops, whichever is less."""
+    """Return what to upload of a frame: the whole image or only its crops, whichever has fewer pixels."""
     if sum(len(crop) * crop.shape[1] for crop in crops) > len(image) * image.shape[1]:
         return [Patch(as_bgr(image), windows)]
     return [Patch(crop, [(crop.shape[1] / 2, len(crop) / 2, crop.shape[1], len(crop), 0.0)]) for crop in crops]
@@ -61,7 +63,10 @@ def sample(given: Sequence[Patch], wanted: Preprocessing, device: torch.device) 
 
 
 def _packed(images: Sequence[Pixels], pinned: bool) -> tuple[torch.Tensor, list[tuple[int, int]]]:
-    """One picture that has them all in shelves, the tallest first, and the top and left of each."""
+    """Pack the images into one sheet `[height, width, 3]`, and return it with the top and left of each.
+
+    They are laid in rows, the tallest first.
+    """
     sizes = np.array([image.shape[:2] for image in images]) + 2 * _BORDER
     width = int(max(sizes[:, 1].max(), np.sqrt(sizes.prod(axis=1).sum())))
     corners = [(0, 0)] * len(images)

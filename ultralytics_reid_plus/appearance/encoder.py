@@ -1,4 +1,4 @@
-"""The public encoder."""
+"""`ReIDPlus`, the public encoder, which turns crops into embeddings."""
 
 from __future__ import annotations
 
@@ -100,12 +100,15 @@ class ReIDPlus(ReID):
         return unit_rows(outputs)
 
     def _embed_regions(self, requests: Sequence[tuple[Pixels, list[list[float]]]]) -> list[Encoded | None]:
-        """For each xywh or xywhr region of each frame, from one batch. None is for one that has no pixels."""
+        """Encode the xywh or xywhr regions of several frames as one batch.
+
+        The list has an entry for each region in order, which is None if the region has no pixels.
+        """
         detail = max(*self.imgsz, DETAIL)
         cuts = [[cut(image, region, detail) for region in regions] for image, regions in requests]
         crops = [crop for own in cuts for crop in own if crop is not None]
-        sampled = self._loaded.preprocessing.interpolation != "area"  # which a device's sampler doesn't offer
-        if crops and sampled and isinstance(self.model, TorchRuntime) and self.model.fixed_sizes:
+        can_sample = self._loaded.preprocessing.interpolation != "area"  # a device's sampler doesn't offer that one
+        if crops and can_sample and isinstance(self.model, TorchRuntime) and self.model.fixed_sizes:
             patches = []
             for (image, regions), own in zip(requests, cuts, strict=True):
                 windows = [found for region in regions if (found := window(region, image.shape))]
@@ -122,7 +125,7 @@ class ReIDPlus(ReID):
 
 
 class RegionEncoder(ReIDPlus):
-    """What the tracker needs beyond the public interface."""
+    """An encoder with the methods that the tracker needs beyond the public interface."""
 
     def embed_regions(self, requests: Sequence[tuple[Pixels, list[list[float]]]]) -> list[Encoded | None]:
         return self._embed_regions(requests)
@@ -132,7 +135,7 @@ class RegionEncoder(ReIDPlus):
         return self._loaded
 
     def padding(self, count: int) -> int:
-        """How many places of the forward passes for `count` crops are filled with nothing of use."""
+        """Return how many dummy crops are added to fill the forward passes for `count` crops."""
         last = count % self.batch_size
         if last and isinstance(self.model, TorchRuntime) and self.model.fixed_sizes:
             return padded_size(last) - last

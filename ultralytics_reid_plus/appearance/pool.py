@@ -1,4 +1,4 @@
-"""Which encoder each class uses, loading it when that class first occurs, and encoding the chosen boxes."""
+"""The pool of encoders: which one each class uses, loading it when the class first occurs, and encoding boxes."""
 
 from __future__ import annotations
 
@@ -29,22 +29,38 @@ _COLOUR_STANDS_IN = "the colour descriptor in place of OSNet"
 _PEOPLE_MODEL_STANDS_IN = "the model for people in place of DINOv2"
 
 
-class Models:
+@dataclass
+class Request:
+    """The boxes of one frame that are to be encoded. `Encoders.encode` fills in `embedded`."""
+
+    image: Pixels | None
+    regions: Floats  # [box, 4 or 5]: xywh or xywhr
+    index: Ints  # [box]: its row in the detector's output
+    wanted: dict[int, Space]  # the boxes to encode, each with the space whose encoder it needs
+    features: Floats | None = None  # [detection, dimension]: the detector's own vectors
+    embedded: dict[int, Embedded] = field(default_factory=dict)  # by box
+
+
+class Encoders:
+    """All encoders of a tracker. Each is known by a name, which is its model and preprocessing as text."""
+
     def __init__(self, settings: Settings) -> None:
-        self._settings, self._classes = settings, Classes({})
+        self._settings = settings
+        self._classes = Classes({})
         self._choices = {str(choice): choice for choice in settings.models.values()} if settings.with_reid else {}
         self.loaded: dict[str, RegionEncoder] = {}
         self._by_class: dict[int, ModelChoice] = {}
-        self._by_family: dict[str, ModelChoice] = {}  # in place of `auto`
-        self._wanted: set[int] | None = None
+        self._by_family: dict[str, ModelChoice] = {}  # what `auto` stands for, by class family
+        self._wanted: set[int] | None = None  # the classes that get an appearance, or None for all
         self._spaces: dict[int, tuple[Space, str]] = {}
         self._loading: dict[str, Future[RegionEncoder]] = {}
         self._failed: set[str] = set()
         self._lacks_animal_model = False
+        self.has_failed = False  # an encoder raised an error on some frame, which motion alone then decided
         self.with_pictures = bool(settings.gallery and settings.thumbnails)
         self.needs_features = DETECTOR in self._choices
         for name, choice in self._choices.items():
-            # `auto` waits until a class needs it, unless it is likely to and there is nothing to download.
+            # `auto` is loaded when a class first needs it, or now if it is the only model and is already downloaded.
             at_hand = len(self._choices) == 1 and choice.model == AUTO and download.cached_file(*download.OSNET)
             if name != DETECTOR and (choice.model != AUTO or at_hand):
                 self.encoder(name)
@@ -59,58 +75,64 @@ class Models:
         self._by_class = {classes.number(key, "model"): models[key] for key in models if key != OTHER_CLASSES}
         self._by_family = {"animal": _FOR_ANIMALS, **(recorded or {})}
         self._choices |= {str(choice): choice for choice in self._by_family.values()}
-        self._classes, self._spaces = classes, {}
+        self._classes = classes
+        self._spaces = {}
 
     def kind_of(self, cls: int) -> tuple[Space, str]:
-        """Where a class's embeddings lie, and its name. The encoder is "" while the class gets no appearance."""
+        """Return a class's embedding space and its name. The space's encoder is "" while the class has none."""
         if cls not in self._spaces:
-            name = self._name(cls)
+            name = self._encoder_name(cls)
             usable = name not in self._loading and name not in self._failed
             self._spaces[cls] = Space(name if usable else "", self._classes.family(cls)), self._classes.name(cls)
         return self._spaces[cls]
 
     def prepare(self, classes: Iterable[int], wait: bool = True) -> bool:
-        """Load the models of these classes, now or in a thread. Says whether a class has changed its space."""
+        """Load the encoders of these classes, now or in a thread. Returns whether a class's space has changed."""
         changed = False
         for name in [name for name, job in self._loading.items() if job.done()]:
-            changed = self._finish(name, self._loading.pop(name), fatal=False)
+            changed = self._finish_loading(name, self._loading.pop(name), fatal=False)
         names = {self.kind_of(cls)[0].encoder for cls in classes}  # without those that are loading or have failed
         for name in names - {"", DETECTOR, *self.loaded}:
             job: Future[RegionEncoder] = Future()
             if wait:
                 self._load_into(job, name)
-                if self._finish(name, job, fatal=True) and name not in self.loaded:
+                if self._finish_loading(name, job, fatal=True) and name not in self.loaded:
                     self.prepare(classes)
             else:
-                self._loading[name], self._spaces = job, {}
+                self._loading[name] = job
+                self._spaces = {}
                 threading.Thread(target=self._load_into, args=(job, name), name="reidplus-model", daemon=True).start()
             changed = True
         return changed
 
     def encoder(self, name: str) -> RegionEncoder:
+        """Return the encoder of this name, loading it now if necessary."""
         if name not in self.loaded:
             self.loaded[name] = self._load(name)
         return self.loaded[name]
 
     def stand_ins(self) -> list[str]:
-        """A phrase for each model that runs in place of one whose weights can't be had."""
+        """Return a phrase for each fallback that is in use because a model's weights can't be downloaded."""
         phrases = [_COLOUR_STANDS_IN] if any(encoder.loaded.stands_in for encoder in self.loaded.values()) else []
         return [*phrases, _PEOPLE_MODEL_STANDS_IN] if self._lacks_animal_model else phrases
 
     def recipe(self, name: str) -> tuple[str, str]:
-        """A model's label, and the JSON from which a gallery can find it again."""
-        choice, path = self._choices[name], Path(self._choices[name].model).expanduser()
+        """Return an encoder's label, and the JSON from which a gallery can load it again."""
+        choice = self._choices[name]
+        path = Path(choice.model).expanduser()
         found = choice.model_copy(update={"model": str(path.absolute())}) if path.exists() else choice
         return path.name, found.model_dump_json(exclude_none=True)
 
-    def _name(self, cls: int) -> str:
+    def _encoder_name(self, cls: int) -> str:
+        """Return the name of the encoder that a class should use, or "" if it gets no appearance."""
         if not self._settings.with_reid or (self._wanted is not None and cls not in self._wanted):
             return ""
         choice = self._by_class.get(cls, self._settings.models[OTHER_CLASSES])
         return str(self._by_family.get(self._classes.family(cls), choice) if choice == _AUTO else choice)
 
     def _load(self, name: str) -> RegionEncoder:
-        settings, choice = self._settings, self._choices[name]
+        settings = self._settings
+        choice = self._choices[name]
         if settings.gallery and choice.model in (AUTO, DINOV2):
             try:  # a fallback's vectors would be of no use once the real model is there
                 loading.require(choice, loading.choose_device(settings.device), settings.fp16)
@@ -127,8 +149,14 @@ class Models:
         except Exception as error:
             job.set_exception(error)
 
-    def _finish(self, name: str, job: Future[RegionEncoder], fatal: bool) -> bool:
-        error, self._spaces = job.exception(), {}
+    def _finish_loading(self, name: str, job: Future[RegionEncoder], fatal: bool) -> bool:
+        """Take in a finished load, and return True.
+
+        A failure is raised if `fatal`, and is otherwise a warning. If DINOv2's weights are missing, animals fall back
+        to the model for people either way.
+        """
+        error = job.exception()
+        self._spaces = {}
         if name == DINOV2 and isinstance(error, download.MissingWeightsError):
             log.warn_once(f"{error} Until then animals get the model for people, which confuses more of them.", DINOV2)
             self._by_family["animal"] = _AUTO
@@ -140,36 +168,25 @@ class Models:
             self._failed.add(name)
         return True
 
-
-@dataclass
-class Request:
-    """A frame's boxes, of which the `wanted` ones are to be `embedded`."""
-
-    image: Pixels | None
-    regions: Floats  # xywh or xywhr
-    index: Ints  # their rows in the detector's output
-    wanted: dict[int, Space]
-    features: Floats | None = None  # the detector's own, by row of its output
-    embedded: dict[int, Embedded] = field(default_factory=dict)
-
-
-class Encoders(Models):
-    has_failed = False  # on some frame, which motion alone then decided
-
     def sample_cosine(self, space: Space) -> float:
+        """Return a first estimate of the cosine between two different objects in a space."""
         if space.encoder == DETECTOR:
             return detector_features.STRANGER_COSINE
         return self.encoder(space.encoder).loaded.stranger_cosine
 
     def signature(self, space: Space) -> Floats:
-        """The vectors that a gallery knows the encoder by."""
+        """Return the embeddings `[pattern, dimension]` of fixed patterns, by which a gallery recognises the encoder."""
         return self.encoder(space.encoder).loaded.signature
 
     def crop_cost(self, space: Space) -> float:
+        """Return what one crop takes from the crop budget, where a crop of the default model takes 1."""
         return self.encoder(space.encoder).loaded.cost if space.encoder not in ("", DETECTOR) else 1.0
 
     def smallest_chunk(self) -> int:
-        """How many crops any forward pass costs: a fixed batch on a CPU is paid for whether it is full or not."""
+        """Return the fewest crops that a forward pass costs.
+
+        On a CPU, a fixed batch costs the same whether it is full or not.
+        """
         runtimes = [encoder.model for encoder in self.loaded.values()]
         return min((runtime.fixed_batch or 1 if runtime.on_cpu else 1 for runtime in runtimes), default=1)
 
@@ -196,6 +213,7 @@ class Encoders(Models):
         return self.encoder(name).embed_regions(frames)
 
     def _features(self, jobs: list[tuple[Request, list[int]]]) -> Sequence[Encoded | None]:
+        """Take the wanted boxes' vectors from the detector's own features."""
         if any(request.features is None for request, _ in jobs):
             raise ValueError("'model: detector' needs model.track(), or a vector per box in update(feats=...)")
         encoded = []
@@ -207,6 +225,7 @@ class Encoders(Models):
         return encoded
 
     def _measure(self, request: Request, column: int, vector: Floats, crop: Pixels) -> None:
+        """Put a box's embedding into its request, with its crop's sharpness, greyness and thumbnail."""
         if not vector.any():
             log.warn_once("the ReID model gave a vector that is zero or not finite. Such crops are ignored.")
             return

@@ -1,4 +1,4 @@
-"""Crops to a model's input."""
+"""Resizing and normalising crops into a model's input."""
 
 from __future__ import annotations
 
@@ -26,7 +26,10 @@ _INTERPOLATIONS = {
 
 @dataclass(frozen=True)
 class Preprocessing:
-    """The defaults are OSNet's. `mean` and `std` apply to pixels from 0 to 1, in the model's channel order."""
+    """The input that a model expects; the defaults are OSNet's.
+
+    `mean` and `std` apply to pixels from 0 to 1, in the model's channel order.
+    """
 
     input_size: tuple[int, int] = (256, 128)  # height, width
     resize: Literal["stretch", "letterbox"] = "stretch"
@@ -41,12 +44,12 @@ class Preprocessing:
         return f"{size} {self.resize}, {self.interpolation}, {self.channel_order}, mean {mean}, std {std}"
 
     def updated(self, values: Mapping[str, Any]) -> Preprocessing:
-        """With those of `values` that are preprocessing keys and not None, validated."""
+        """Return a copy with those of `values` that are preprocessing keys and not None, after validating them."""
         keys = asdict(self).keys()
         return replace(self, **read_choice("metadata", {k: v for k, v in values.items() if k in keys}).overrides)
 
     def with_metadata(self, metadata: Mapping[str, Any]) -> Preprocessing:
-        """With the keys that a model file has, each as JSON or as a bare word."""
+        """Return a copy with the preprocessing keys in a model file's metadata, each as JSON or as a bare word."""
         given = {key: metadata[key] for key in asdict(self) if key in metadata}
         return self.updated({k: yaml.safe_load(v) if isinstance(v, str) else v for k, v in given.items()})
 

@@ -30,7 +30,10 @@ def people() -> list[Pixels]:
 
 
 def patterns() -> list[Pixels]:
-    """Four smooth colour patterns. Galleries store their vectors to know an encoder by, so they must never change."""
+    """Return four smooth colour patterns.
+
+    A gallery recognises its encoder by their embeddings, so they must never change.
+    """
     down, across = np.mgrid[0:1:256j, 0:1:128j]
     waves = [
         [np.sin((3 + 4 * n + 2 * c) * down + (n - c) * 3 * across + n + 2 * c) for c in range(3)] for n in range(4)

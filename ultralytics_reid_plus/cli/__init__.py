@@ -66,7 +66,7 @@ def _line(text: str) -> str:
 
 @contextmanager
 def _messages_on_stderr() -> Iterator[None]:
-    """Ultralytics logs to standard output, which is for results here, and logs a stream's URL with its password."""
+    """Send Ultralytics' log to standard error, without the passwords in URLs. Standard output is for results."""
 
     def divert(record: logging.LogRecord) -> bool:
         label = "warning: " if record.levelno >= logging.WARNING else ""

@@ -9,7 +9,7 @@ from typing import Any, TextIO
 
 
 class Unfailing:
-    """A stream that discards what it is given once it can't be written to, so that the work can be ended in order."""
+    """A text stream that discards its output once writing fails, so that a command can still end in order."""
 
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
@@ -26,7 +26,7 @@ class Unfailing:
         return len(text)
 
     def flush(self) -> None:
-        """Each `write` has."""
+        """Do nothing, since each `write` flushes."""
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._stream, name)
@@ -34,29 +34,29 @@ class Unfailing:
 
 @contextmanager
 def sigterm_as_ctrl_c() -> Iterator[None]:
-    """SIGHUP too."""
-    endings = _endings()
+    """Raise `KeyboardInterrupt` on the first SIGTERM or SIGHUP within the block."""
+    stop_signals = _stop_signals()
 
     def interrupt_once(*_: object) -> None:
-        """`timeout` signals a process and then its group, and the second signal must not stop the writing."""
-        for one in endings:
+        """Ignore further signals: `timeout` sends a second to the process group, which must not stop the writing."""
+        for one in stop_signals:
             signal.signal(one, signal.SIG_IGN)
         raise KeyboardInterrupt
 
-    with _handled(endings, interrupt_once):
+    with _handled(stop_signals, interrupt_once):
         yield
 
 
 @contextmanager
 def stop_requests() -> Iterator[Callable[[], bool]]:
-    """Ctrl-C, SIGTERM and SIGHUP interrupt nothing. The function says whether one has come."""
+    """Catch Ctrl-C, SIGTERM and SIGHUP within the block, and yield a function that tells whether one has come."""
     received: list[bool] = []
-    with _handled([signal.SIGINT, *_endings()], lambda *_: received.append(True)):
+    with _handled([signal.SIGINT, *_stop_signals()], lambda *_: received.append(True)):
         yield lambda: bool(received)
 
 
-def _endings() -> list[signal.Signals]:
-    """Windows has no SIGHUP, and under `nohup` it stays ignored."""
+def _stop_signals() -> list[signal.Signals]:
+    """Return SIGTERM and SIGHUP. SIGHUP is left out on Windows, which has none, and if `nohup` has it ignored."""
     if sys.platform == "win32" or signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
         return [signal.SIGTERM]
     return [signal.SIGTERM, signal.SIGHUP]
@@ -64,6 +64,7 @@ def _endings() -> list[signal.Signals]:
 
 @contextmanager
 def _handled(signals: Sequence[signal.Signals], handler: Callable[..., None]) -> Iterator[None]:
+    """Handle `signals` within the block, and let writing to standard error survive a closed terminal."""
     before = {one: signal.signal(one, handler) for one in signals}
     stderr: Any = Unfailing(sys.stderr)
     try:

@@ -1,4 +1,4 @@
-"""From what the user gave to a checked encoder in one file."""
+"""The steps of `reidplus learn`, from the user's inputs to a checked encoder in one ONNX file."""
 
 from __future__ import annotations
 
@@ -37,7 +37,9 @@ OSNET = "OSNet x0.25 (kaiyangzhou/osnet, trained on MSMT17), whose weights are f
 
 
 class Effort(NamedTuple):
-    base: str
+    """The options of a training run."""
+
+    base: str  # the model to begin from
     minutes: float
     seed: int
     threads: int
@@ -51,7 +53,10 @@ def learn(
     effort: Effort,
     tracking: Mapping[str, Any],
 ) -> Verdict:
-    """Write `output`, unless the verdict has a refusal. `tracking` has more arguments of `track_recordings`."""
+    """Fine-tune an encoder, and write it to `output` unless the verdict has a refusal.
+
+    `tracking` holds further arguments for `track_recordings`.
+    """
     settings = read_settings({**tracker, "gallery": None, "always_name": False, "with_reid": True})
     for path in (*inputs, output):
         paths.check(path, "A path")
@@ -62,12 +67,12 @@ def learn(
     base = built(effort.base)  # a wrong name is an error before the footage is tracked
 
     with tempfile.TemporaryDirectory() as scratch:
-        picks, cls = _picks(inputs, settings, classes, tracking, Path(scratch), random)
+        picks, cls = _choose_crops(inputs, settings, classes, tracking, Path(scratch), random)
     check = Check(picks, random)
     shape = shape_of(picks.sizes)
-    crops, read, originals = _cut(picks, shape, check)
+    crops, read, originals = _read_crops(picks, shape, check)
     lessons = Lessons(picks.owners, read & ~picks.held_back, picks.apart, random)
-    before = check.mistakes(_by_default(originals, settings, cls))
+    before = check.mistakes(_default_embeddings(originals, settings, cls))
 
     torch.manual_seed(effort.seed)
     torch.set_num_threads(effort.threads)  # only now, since a detector resets it
@@ -79,7 +84,7 @@ def learn(
     verdict = check.verdict(before, best.mistakes)
     if verdict.refusal is None:
         facts = {"base": described(effort.base), "class": cls, "seed": effort.seed, "steps": best.steps}
-        # Sample people count as twice as far apart as a scene's strangers.
+        # The tracker expects the sample people to be twice as far apart, in cosine distance, as a scene's strangers.
         facts[SAMPLE_COSINE] = 2 * check.strangers_cosine(best.vectors) - 1
         graph = onnx.load_from_string(export.checked_graph(best.network.cpu(), student.preprocessing)[0])
         metadata = student.preprocessing.as_metadata() | {key: str(value) for key, value in facts.items()}
@@ -89,10 +94,11 @@ def learn(
 
 
 def described(base: str) -> str:
+    """Return the base model's name as it is shown to the user, with the licence if it is the default."""
     return OSNET if base == AUTO else Path(base).name if Path(base).exists() else base
 
 
-def _picks(
+def _choose_crops(
     inputs: Sequence[Path],
     settings: Settings,
     classes: Sequence[str],
@@ -100,7 +106,10 @@ def _picks(
     scratch: Path,
     random: Generator,
 ) -> tuple[Picks, str]:
-    """With the class that they are of."""
+    """Return the crops to learn from, and their class.
+
+    They come from labels or from an earlier run if there is one. Otherwise the footage is tracked into `scratch`.
+    """
     cls = classes[0] if classes else "person"
     if len(inputs) == 1 and tracked.is_run(inputs[0]):
         return tracked.of_run(inputs[0], classes, random)
@@ -126,8 +135,11 @@ def _picks(
     return tracked.of_run(scratch / "run", (), random)
 
 
-def _cut(picks: Picks, shape: Shape, check: Check) -> tuple[Pixels, Bools, list[Pixels]]:
-    """All crops at the input's size, which of them could be read, and the check's as a tracker would get them."""
+def _read_crops(picks: Picks, shape: Shape, check: Check) -> tuple[Pixels, Bools, list[Pixels]]:
+    """Return all crops `[crop, height, width, 3]`, a mask of those that could be read, and the check's crops.
+
+    The check's are not resized to the input, so that the default encoder gets them as it does in a tracker.
+    """
     crops = np.zeros((len(picks.owners), shape.height, shape.width, 3), np.uint8)
     read = np.zeros(len(crops), bool)
     originals = {place: crops[place] for place in check.places.tolist()}
@@ -139,8 +151,8 @@ def _cut(picks: Picks, shape: Shape, check: Check) -> tuple[Pixels, Bools, list[
     return crops, read, list(originals.values())
 
 
-def _by_default(crops: Sequence[Pixels], settings: Settings, cls: str) -> Floats:
-    """The vectors of the encoder that the tracker gives this class now."""
+def _default_embeddings(crops: Sequence[Pixels], settings: Settings, cls: str) -> Floats:
+    """Return the embeddings `[crop, dimension]` from the encoder that the tracker's settings give this class."""
     named = [key for key in settings.models if isinstance(key, str)]
     encoders = Encoders(settings.model_copy(update={"reid_classes": None}))
     encoders.use(Classes(dict(enumerate([*named, cls], -len(named))), settings.kinds))

@@ -1,4 +1,4 @@
-"""Lessons from a user's own labels: a folder of crops for each individual, or MOTChallenge sequences."""
+"""Training crops from a user's own labels: a folder of crops for each individual, or MOTChallenge sequences."""
 
 from __future__ import annotations
 
@@ -17,8 +17,8 @@ from ..formats.video import natural_order
 from . import picks
 from .picks import HELD_BACK, MOST_CROPS, MOST_OWNERS, Picks, Take
 
-MANY = 20  # individuals, from which whole ones are held back, so that the check is of strangers
-_PHOTO_SECONDS = 10.0  # that count as lying between two photos
+MANY = 20  # from this many individuals on, whole ones are held back, so that the check is on strangers
+_PHOTO_SECONDS = 10.0  # the time that is assumed to lie between two photos
 
 
 def is_sequences(folder: Path) -> bool:
@@ -26,12 +26,14 @@ def is_sequences(folder: Path) -> bool:
 
 
 def individuals_in(folder: Path) -> list[list[Path]]:
+    """Return the image files of each subfolder that has any."""
     children = sorted(folder.iterdir()) if folder.is_dir() else []
     files = (image_files(child) for child in children if not child.name.startswith("."))
     return [sorted(own, key=natural_order) for own in files if own]
 
 
 def of_folders(individuals: Sequence[Sequence[Path]], random: Generator) -> Picks:
+    """Choose the crops to learn from among the image files of each individual."""
     chosen = [individuals[place] for place in random.permutation(len(individuals))[:MOST_OWNERS]]
     most = MOST_CROPS // len(chosen)
     sizes = {path: size for own in chosen for path in own[:: -(-len(own) // most)] if (size := _size(path))}
@@ -61,7 +63,10 @@ def _size(path: Path) -> tuple[int, ...] | None:
 
 
 def of_sequences(folders: Sequence[Path], random: Generator) -> Picks:
-    """The ids of one sequence are different objects. Nothing is assumed of those of two."""
+    """Choose the crops to learn from among the labelled boxes of MOTChallenge sequences.
+
+    The ids within a sequence are different objects. Nothing is assumed about ids of different sequences.
+    """
     sequences = [sequence for folder in folders for sequence in find_sequences(folder, None)]
     truths = [sequence.truth[sequence.truth[:, 6] != 0] for sequence in sequences]  # 0 marks a box to be ignored
     everyone = [(number, id) for number, truth in enumerate(truths) for id in np.unique(truth[:, 1]).tolist()]
@@ -75,16 +80,19 @@ def of_sequences(folders: Sequence[Path], random: Generator) -> Picks:
         tables.append(_table(truth, owners, sequence.rate))
     owners_of_boxes = np.concatenate(tables)[:, picks.OWNER].astype(np.int64)
     boxes = np.bincount(owners_of_boxes[owners_of_boxes >= 0])
-    homes = np.array([number for number, _ in chosen])
-    chance = picks.chances(boxes, boxes / np.array([sequence.rate for sequence in sequences])[homes])
+    sequence_of = np.array([number for number, _ in chosen])
+    chance = picks.chances(boxes, boxes / np.array([sequence.rate for sequence in sequences])[sequence_of])
     takes = [
         Take(str(sequence.folder), picks.thinned(table, chance, random), partial(_frames, sequence))
         for sequence, table in zip(sequences, tables, strict=True)
     ]
-    return picks.of_takes(takes, (homes[:, None] == homes) & ~np.eye(len(homes), dtype=bool), labelled=True)
+    return picks.of_takes(
+        takes, (sequence_of[:, None] == sequence_of) & ~np.eye(len(sequence_of), dtype=bool), labelled=True
+    )
 
 
 def _table(truth: Floats, owners: Sequence[int], rate: float) -> Floats:
+    """Turn MOT rows into a table `[box, 7]` of frame, second, owner and xyxy, sorted by frame."""
     frames = truth[:, 0]
     table = np.column_stack([frames, frames / rate, owners, truth[:, 2:4], truth[:, 2:4] + truth[:, 4:6]])
     return table[np.argsort(frames, kind="stable")]

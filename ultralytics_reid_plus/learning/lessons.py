@@ -1,4 +1,7 @@
-"""Draws batches of crops, with which of them are one object and which are not."""
+"""Draws training batches of crops, with the pairs that are known to be one object or two.
+
+Each crop has an owner: a piece of a track that is surely of one object, or a labelled individual.
+"""
 
 from __future__ import annotations
 
@@ -14,25 +17,32 @@ from ..core.identity.clustering import agglomerate, nearest_pairs
 from .check import TOO_FEW
 
 BATCH = 48  # crops
-VIEWS = 3  # of each object in a batch, where there are enough objects
-JOINING_VIEWS = 4  # of each piece, by which it is compared
-STRANGERS_PASSED, OWN_PASSED = 0.005, 0.9  # shares of the pairs of each kind that a sure join is no more alike than
+VIEWS = 3  # crops of each object in a batch, if there are enough objects
+JOINING_VIEWS = 4  # crops of each owner that are compared when owners are joined
+# Two owners are joined only if their cosine passes a threshold, which is the higher of the two that these give.
+STRANGERS_PASSED = 0.005  # the share of the pairs of different objects that would pass
+OWN_PASSED = 0.9  # the share of the owners whose first crops would pass against their own last
 
 
 class TrainingBatch(NamedTuple):
-    places: Ints  # of its crops
+    places: Ints  # [crop]: its index among all crops
     same: Bools  # [crop, crop]
     different: Bools
 
 
 class _Object(NamedTuple):
     owners: list[int]
-    total: Floats  # of their mean vectors
+    total: Floats  # [dimension]: the sum of its owners' mean embeddings
 
 
 class Lessons:
+    """A sampler of training batches.
+
+    `owners` and `usable` are `[crop]`. `apart` is `[owner, owner]`, and is true where two owners are known to be
+    different objects.
+    """
+
     def __init__(self, owners: Ints, usable: Bools, apart: Bools, random: Generator) -> None:
-        """`owners` and `usable` have an entry for each crop."""
         self._random = random
         present = np.unique(owners[usable])
         self._crops = [np.flatnonzero(usable & (owners == owner)) for owner in present]
@@ -42,7 +52,7 @@ class Lessons:
         self._regroup([[owner] for owner in range(len(present))])
 
     def draw(self) -> TrainingBatch:
-        """Objects come with others that they are known to differ from."""
+        """Draw a batch, in which each object comes with others that it is known to differ from."""
         random = self._random
         chosen: dict[int, None] = {}
         for _ in range(BATCH // VIEWS):
@@ -57,7 +67,10 @@ class Lessons:
         return TrainingBatch(places, same, self._differ[np.ix_(objects, objects)])
 
     def join(self, embed: Callable[[Ints], Floats]) -> None:
-        """Take pieces for one object from now on, if they are as alike as one piece's start is to its end."""
+        """Treat owners as one object from now on if they are about as alike as an owner's first and last crops.
+
+        `embed` returns the embeddings `[crop, dimension]` of the crops with the given indices.
+        """
         samples = [own[np.linspace(0, len(own) - 1, JOINING_VIEWS).astype(int)] for own in self._crops]
         views = embed(np.concatenate(samples)).reshape(len(samples), 2, JOINING_VIEWS // 2, -1)
         starts, ends = map(unit_rows, views.sum(axis=2).swapaxes(0, 1))
@@ -78,6 +91,7 @@ class Lessons:
         self._regroup([one.owners for one in objects])
 
     def _regroup(self, groups: list[list[int]]) -> None:
+        """Make each group of owners one object, and work out which objects differ and how often each is drawn."""
         self._objects = [np.concatenate([self._crops[owner] for owner in group]) for group in groups]
         rivals = np.array([self._apart[group].any(axis=0) for group in groups])
         self._differ = np.array([rivals[:, group].any(axis=1) for group in groups])

@@ -14,35 +14,41 @@ from ..core.geometry import areas, shared_areas
 
 MOST_CROPS = 8000
 MOST_OWNERS = 1000
-CROPS_A_SECOND = 25  # of one object, beyond which they are all alike
-MOST_COVERED = 0.5  # share of a box that another may cover
-HELD_BACK = 0.2  # share of each camera's crops, the last, that is kept for the check
+CROPS_A_SECOND = 25  # the most to take of one object, since more would be all alike
+MOST_COVERED = 0.5  # a box is left out if another covers more than this share of it
+HELD_BACK = 0.2  # the last share of each camera's crops, which is kept for the check
 FRAME, SECOND, OWNER = range(3)  # the columns of a table of boxes
 XYXY = slice(3, 7)
 
 
 class Picks(NamedTuple):
-    """An entry for each crop. An owner is a piece of a track, or a labelled individual."""
+    """The crops that are chosen to learn from.
 
-    owners: Ints
-    seconds: Floats  # two of one owner are taken for different views if they are a second or more apart
-    sizes: Floats  # width and height
-    held_back: Bools
+    Each has an owner: a piece of a track that is surely of one object, or a labelled individual.
+    """
+
+    owners: Ints  # [crop]
+    seconds: Floats  # [crop]: its time; two of one owner count as different views from a second apart
+    sizes: Floats  # [crop, 2]: width and height
+    held_back: Bools  # [crop]: it is kept for the check
     apart: Bools  # [owner, owner]: they are known to be different objects
-    labelled: bool  # or else two owners may be one object
-    read: Callable[[], Iterator[tuple[int, Pixels]]]  # each crop that can be read, after its place
+    labelled: bool  # the owners are labelled individuals; otherwise two may be one object
+    read: Callable[[], Iterator[tuple[int, Pixels]]]  # yields the index and pixels of each readable crop
 
 
 class Take(NamedTuple):
     """The chosen boxes of one video."""
 
     camera: str
-    boxes: Floats  # by frame
+    boxes: Floats  # [box, 7]: frame, second, owner and xyxy, sorted by frame
     frames: Callable[[], Iterable[tuple[int, Pixels]]]
 
 
 def chances(boxes: Ints, seconds: Floats) -> Floats:
-    """For owners that have so many boxes in so many seconds: the share to take. A long one gets more, but not all."""
+    """Return the share of each owner's boxes to take, given its count of `boxes` and its `seconds`, both `[owner]`.
+
+    An owner's number of crops grows with the square root of its boxes.
+    """
     shares = np.sqrt(boxes) / max(np.sqrt(boxes).sum(), 1)
     wanted = np.minimum(MOST_CROPS * shares, CROPS_A_SECOND * seconds + 2)
     chance: Floats = wanted / np.maximum(boxes, 1)
@@ -50,11 +56,14 @@ def chances(boxes: Ints, seconds: Floats) -> Floats:
 
 
 def thinned(boxes: Floats, chance: Floats, random: Generator) -> Floats:
-    """Some of a table's boxes, of those that have an owner and are in plain view. It is sorted by frame."""
+    """Sample a table's boxes, each with its owner's `chance`, leaving out those that are covered or have no owner.
+
+    The table is `[box, 7]`, and must be sorted by frame.
+    """
     owners = boxes[:, OWNER].astype(np.int64)
-    sound = (owners >= 0) & (boxes[:, XYXY][:, 2:] - boxes[:, XYXY][:, :2] >= 2).all(axis=1)
+    usable = (owners >= 0) & (boxes[:, XYXY][:, 2:] - boxes[:, XYXY][:, :2] >= 2).all(axis=1)
     kept = []
-    for place in np.flatnonzero(sound & (random.random(len(boxes)) < chance[owners])):
+    for place in np.flatnonzero(usable & (random.random(len(boxes)) < chance[owners])):
         first, stop = np.searchsorted(boxes[:, FRAME], boxes[place, FRAME] + np.array([0, 1]))
         own = boxes[place : place + 1, XYXY]
         others = np.delete(boxes[first:stop, XYXY], place - first, axis=0)
@@ -64,6 +73,7 @@ def thinned(boxes: Floats, chance: Floats, random: Generator) -> Floats:
 
 
 def of_takes(takes: Sequence[Take], apart: Bools, labelled: bool) -> Picks:
+    """Join the chosen boxes of several videos, and hold back the last of each camera's."""
     boxes = np.concatenate([take.boxes for take in takes])
     cameras = np.repeat([take.camera for take in takes], [len(take.boxes) for take in takes])
     held_back = np.zeros(len(boxes), bool)

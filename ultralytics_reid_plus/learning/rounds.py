@@ -17,19 +17,24 @@ from .check import Check
 from .lessons import Lessons
 from .student import Student
 
-ROUND = 60  # steps between checks. Nothing depends on the clock but the last step, so a seed repeats each round
-JOINING_ROUNDS = 2  # between two looks for sure joins
+ROUND = 60  # steps between checks; the clock only decides when to stop, so one seed always gives the same rounds
+JOINING_ROUNDS = 2  # rounds between two attempts to join pieces of tracks that are one object
 
 
 class Best(NamedTuple):
+    """The encoder that has made the fewest mistakes in the check so far."""
+
     network: nn.Module
-    mistakes: Floats
-    vectors: Floats  # of the check's crops
+    mistakes: Floats  # [sample]: its error rates
+    vectors: Floats  # [crop, dimension]: its embeddings of the check's crops
     steps: int
 
 
 def train(student: Student, crops: Pixels, lessons: Lessons, check: Check, seconds: float, joining: bool) -> Best:
-    """Ctrl-C ends it early."""
+    """Train for `seconds` or until Ctrl-C, and return the best encoder.
+
+    `crops` is `[crop, height, width, 3]`. With `joining`, pieces of tracks that look alike come to count as one object.
+    """
     start = time.monotonic()
     best: Best | None = None
     steps = 0

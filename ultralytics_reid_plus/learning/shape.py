@@ -1,4 +1,4 @@
-"""The encoder's input, as the boxes suggest it."""
+"""Chooses the encoder's input size from the sizes of the boxes."""
 
 from __future__ import annotations
 
@@ -10,10 +10,10 @@ import numpy as np
 from ..common.arrays import Floats
 
 SIDES = (48, 96)  # the least and the most pixels of an input's mean side. More would leave a CPU too few steps
-GRID = 16  # of which each side is a multiple, as a network's strides want
-MOST_OBLONG = 2.0
+GRID = 16  # each side is a multiple of this, as a network's strides need
+MOST_OBLONG = 2.0  # the largest ratio of the input's sides
 OBLONG = 1.25  # the ratio of sides from which a box is wide or tall
-TURNING = 0.1  # share of the boxes that are wide, and that are tall, where objects turn
+TURNING = 0.1  # the objects turn if over this share of the boxes is wide, and over this share is tall
 
 
 class Shape(NamedTuple):
@@ -23,7 +23,7 @@ class Shape(NamedTuple):
 
 
 def shape_of(sizes: Floats) -> Shape:
-    """From the width and height of each box."""
+    """Return the input shape that suits boxes whose widths and heights are `sizes`, of shape `[box, 2]`."""
     tallness = np.log(sizes[:, 1] / sizes[:, 0])
     wide, tall = ((sign * tallness > math.log(OBLONG)).mean() for sign in (-1, 1))
     turns = bool(min(wide, tall) > TURNING)

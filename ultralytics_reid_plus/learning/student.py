@@ -20,13 +20,15 @@ from ..common.settings import COLOUR, DETECTOR
 from .shape import Shape
 
 LEARNING_RATE = 1e-3
-TRANSFORMERS_RATE = 2e-5  # a network without batch normalisation falls apart at the other
+TRANSFORMERS_RATE = 2e-5  # for a network without batch normalisation, which diverges at `LEARNING_RATE`
 TEMPERATURE = 0.1
-AVERAGED_STEPS = 20  # over which the weights are averaged, which does the work of a falling rate with no end in view
-LOT = 6  # crops that are changed alike
+AVERAGED_STEPS = 20  # the weights' moving average, which replaces a decaying rate, spans this many steps
+AUGMENTED_TOGETHER = 6  # crops that get the same random augmentation
 
 
 class Student:
+    """A base network that is being fine-tuned, with a moving average of its weights."""
+
     def __init__(self, base: EncoderNetwork, shape: Shape, device: torch.device) -> None:
         body, usual = base
         self.preprocessing = replace(usual, input_size=shape[:2], resize="stretch", interpolation="bilinear")
@@ -40,7 +42,7 @@ class Student:
         normalised = any(isinstance(module, nn.BatchNorm2d) for module in body.modules())
         self._network = nn.Sequential(body, nn.BatchNorm1d(width, eps=1e-3, affine=False)).requires_grad_()
         self._network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self._averaged = AveragedModel(self._network, avg_fn=_faded, use_buffers=True).eval()
+        self._averaged = AveragedModel(self._network, avg_fn=_moving_average, use_buffers=True).eval()
         for module in self._network.modules():  # all else stays as it is at inference, with no classifier or dropout
             module.training = isinstance(module, (nn.BatchNorm1d, nn.BatchNorm2d))
 
@@ -50,19 +52,19 @@ class Student:
         )
         self._scaler = torch.amp.GradScaler(enabled=device.type == "cuda")
         self._loss = SupConLoss(TEMPERATURE)
-        self._changes = _changes(shape.turns)
+        self._augment = _augmentations(shape.turns)
         self._normalise = v2.Normalize(self.preprocessing.mean, self.preprocessing.std)
 
     @property
     def result(self) -> nn.Module:
-        """The network as it would be written now."""
+        """The network with the averaged weights, which is the one that is checked and written."""
         return self._averaged.module
 
     def learn(self, crops: Pixels, same: Bools, different: Bools) -> None:
-        """One step, on BGR crops `[crop, height, width, 3]` and what is known of their pairs."""
+        """Take one step on BGR crops `[crop, height, width, 3]`. `same` and `different` are `[crop, crop]`."""
         images = self._images(crops)
-        for lot in torch.randperm(len(images)).split(LOT):
-            images[lot] = self._changes(images[lot])
+        for group in torch.randperm(len(images)).split(AUGMENTED_TOGETHER):
+            images[group] = self._augment(images[group])
         pairs = [side.to(self._device) for mask in (same, different) for side in torch.from_numpy(mask).nonzero().T]
         with torch.autocast(self._device.type, enabled=self._scaler.is_enabled()):
             vectors = self._network(self._input(images))
@@ -74,9 +76,9 @@ class Student:
 
     @torch.no_grad()
     def embed(self, crops: Pixels) -> Floats:
-        """Unit vectors, by the `result`."""
-        lots = (self._input(self._images(crops[start : start + 64])) for start in range(0, len(crops), 64))
-        return unit_rows(np.concatenate([self.result(lot).cpu().numpy() for lot in lots]))
+        """Return the averaged network's unit vectors `[crop, dimension]` for BGR crops `[crop, height, width, 3]`."""
+        batches = (self._input(self._images(crops[start : start + 64])) for start in range(0, len(crops), 64))
+        return unit_rows(np.concatenate([self.result(batch).cpu().numpy() for batch in batches]))
 
     def _images(self, crops: Pixels) -> Tensor:
         images = torch.from_numpy(crops).to(self._device).permute(0, 3, 1, 2)
@@ -88,6 +90,7 @@ class Student:
 
 
 def built(base: str) -> EncoderNetwork:
+    """Build the network to begin from, or raise an error if `base` is not one that can be trained."""
     if base in (COLOUR, DETECTOR):
         raise ModelError(f"'{base}' has no network that could learn. Give a checkpoint or timm:<name> as --base.")
     with naming_failures(base):
@@ -97,12 +100,16 @@ def built(base: str) -> EncoderNetwork:
         return source.build()
 
 
-def _faded(average: Tensor, latest: Tensor, steps: Tensor | int) -> Tensor:
+def _moving_average(average: Tensor, latest: Tensor, steps: Tensor | int) -> Tensor:
     return average + (latest - average) / min(int(steps) / 4 + 1, AVERAGED_STEPS)
 
 
-def _changes(turns: bool) -> v2.Compose:
-    """A mirror would give an animal that is seen from above another's markings."""
+def _augmentations(turns: bool) -> v2.Compose:
+    """Return the random augmentations.
+
+    Objects that turn are rotated and never mirrored, since a mirror would give an animal that is seen from above
+    another's markings.
+    """
     quarter_turns = v2.RandomChoice([v2.RandomRotation((angle, angle)) for angle in (0, 90, 180, 270)])
     return v2.Compose(
         [

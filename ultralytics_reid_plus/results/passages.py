@@ -1,4 +1,7 @@
-"""The crossings of lines, and the stays in zones, that a camera's boxes make."""
+"""Finds the line crossings and the stays in zones in a camera's tracked boxes.
+
+A place is a line or a zone. A box is at its anchor, which is its centre or its feet.
+"""
 
 from __future__ import annotations
 
@@ -9,21 +12,21 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ..common.arrays import Bools
-from ..common.arrays import Floats
-from ..common.arrays import Ints
+from ..common.arrays import Bools, Floats, Ints
 from ..common.places import Place
 
-MARGIN = 0.25  # of a box's shorter side: how far its anchor must get beyond an edge, so that jitter counts for nothing
-FEET = 0.98  # of a box's height. The lower edge itself may lie on the picture's border, where zones end
-ABSENCE_STEPS = 2.5  # an object is out of sight when its next box takes so many times as long as its last
-ABSENCE_SECONDS = 0.3  # and at least so long
-VELOCITY_SECONDS = 0.5  # over which an object's velocity is averaged
-HEADING_SECONDS = 30.0  # for which that velocity is followed, to see whether it leads to a line
-NEAR_SIZES = 1.5  # of a box's longer side: within this, an object comes back where it was lost
+MARGIN = 0.25  # share of a box's shorter side that its anchor must get beyond an edge, so that jitter is ignored
+FEET = 0.98  # share of a box's height; its very bottom may lie on the picture's border, where zones end
+ABSENCE_STEPS = 2.5  # an object was out of sight if the wait for a box was this many times the previous wait
+ABSENCE_SECONDS = 0.3  # and if that wait was also longer than this
+VELOCITY_SECONDS = 0.5  # the time over which an object's velocity is averaged
+HEADING_SECONDS = 30.0  # how far ahead that velocity is extrapolated, to see whether it leads to a line
+NEAR_SIZES = 1.5  # an object that is back within this many of its longer sides is where it was lost
 
 
 class Passage(NamedTuple):
+    """One object's crossing of a line, or its stay in a zone. A crossing starts and ends at the same time."""
+
     id: int
     camera: str
     place: str
@@ -34,21 +37,21 @@ class Passage(NamedTuple):
 
 
 class _Sample(NamedTuple):
-    """One box at one place."""
+    """The position of one box relative to one line or zone."""
 
     time: float
     point: complex  # its anchor, as x + iy
-    depth: float  # its distance from the edge: over 0 inside a zone, and on a line's one side
-    margin: float
+    depth: float  # its signed distance from the edge: positive inside a zone, or where a line's normal points
+    margin: float  # `MARGIN` in pixels
     size: float  # the box's longer side
 
 
 @dataclass
 class _Trail:
-    """One object at one place."""
+    """What is remembered of one object's path relative to one line or zone."""
 
     last: _Sample
-    side: int  # of a line: where it last was clearly, or else where it first was
+    side: int  # 1 or -1: the side of a line on which it was last beyond the margin, or else first seen
     was_clear: bool = False  # it has been beyond the margin of the line
     step: float = math.inf  # seconds between its last two boxes
     velocity: complex = 0  # pixels a second
@@ -64,7 +67,10 @@ class _Trail:
 
 
 class PassageCounter:
-    """Follows objects at one camera's places, in pixels. One that is out of sight for over `gap` s begins anew."""
+    """Finds the passages at one camera's lines and zones, which are in pixels.
+
+    An object that is out of sight for over `gap` seconds begins anew.
+    """
 
     def __init__(self, camera: str, places: Sequence[Place], gap: float) -> None:
         self._camera = camera
@@ -73,14 +79,16 @@ class PassageCounter:
         self._places = places
 
     def observe(self, times: Floats, ids: Ints, ltwh: Floats, on_feet: Bools) -> list[Passage]:
-        """Take in boxes `[N, 4]`, in the order of their times. Returns the passages that they complete.
+        """Take in boxes in the order of their times, and return the passages that they complete.
 
-        `on_feet` says which of them are in a zone by their feet, unless the zone has an anchor.
+        `ltwh` is `[box, 4]`, and the other arrays are `[box]`. `on_feet` says which boxes are anchored at their feet
+        and not their centre, unless a place sets its own anchor.
         """
         if not len(ids):
             return []
         sides = ltwh[:, 2:]
-        margins, sizes = (MARGIN * sides.min(axis=1)).tolist(), sides.max(axis=1).tolist()
+        margins = (MARGIN * sides.min(axis=1)).tolist()
+        sizes = sides.max(axis=1).tolist()
         passages = []
         for place in self._places:
             by_feet = on_feet if place.anchor is None else place.anchor == "feet"
@@ -93,7 +101,7 @@ class PassageCounter:
         return passages + self.expire(float(times[-1]))
 
     def expire(self, now: float) -> list[Passage]:
-        """End what has been out of sight for too long."""
+        """Forget the objects that have been out of sight for too long, and return the passages that this ends."""
         passages = []
         for place in self._places:
             for id in [id for id, trail in self._trails[place.name].items() if now - trail.last.time > self._gap]:
@@ -101,7 +109,10 @@ class PassageCounter:
         return passages
 
     def merge(self, gone: int, into: int) -> list[Passage]:
-        """One id turned out to be another. Its stays end, and a crossing that it has begun goes on."""
+        """Take in that the id `gone` turned out to be `into`, and return the passages that this ends.
+
+        The stays of `gone` end, and a crossing that it has begun goes on under `into`.
+        """
         passages = []
         for place in self._places:
             trails = self._trails[place.name]
@@ -113,7 +124,7 @@ class PassageCounter:
         return passages
 
     def stays(self) -> list[tuple[str, int, float]]:
-        """The zone, the id and the start of each that goes on."""
+        """Return the zone, the id and the start time of each stay that has not ended."""
         zones = ((place.name, self._trails[place.name]) for place in self._places if place.kind == "zone")
         return [(name, id, one.since) for name, trails in zones for id, one in trails.items() if one.since is not None]
 
@@ -121,6 +132,7 @@ class PassageCounter:
         return {id for trails in self._trails.values() for id in trails}
 
     def close(self) -> list[Passage]:
+        """Forget all objects, and return the passages that this ends."""
         return [one for place in self._places for id in list(self._trails[place.name]) for one in self._end(place, id)]
 
     def _follow(self, place: Place, id: int, now: _Sample) -> list[Passage]:
@@ -135,6 +147,7 @@ class PassageCounter:
         return passages
 
     def _cross(self, place: Place, id: int, trail: _Trail, now: _Sample) -> list[Passage]:
+        """Follow an object at a line, and return its crossing once it is beyond the margin on the other side."""
         if _side(trail.last) != _side(now):
             trail.since = now.time if _distance(place, trail.last.point, now.point) < 1e-6 else None
         if abs(now.depth) <= now.margin:
@@ -145,7 +158,7 @@ class PassageCounter:
         return crossings
 
     def _crossing(self, place: Place, id: int, trail: _Trail, side: int) -> list[Passage]:
-        """That to `side`, if the object has come from the other through the line."""
+        """Return the crossing to `side`, if the object has come from the other side through the line."""
         if side == trail.side or trail.since is None:
             return []
         x, y = side * _normal(place)
@@ -159,7 +172,10 @@ class PassageCounter:
         return self._leave(place, id, trail) if now.depth < -now.margin else []
 
     def _end(self, place: Place, id: int) -> list[Passage]:
-        """An object that is last seen just beyond a line has crossed it, unless it was never clear of the line."""
+        """Forget an object at one place, and return the passage that this ends, if any.
+
+        An object that is last seen just beyond a line has crossed it, unless it was never clear of the line.
+        """
         trail = self._trails[place.name].pop(id)
         if place.kind == "zone":
             return self._leave(place, id, trail)
@@ -172,7 +188,7 @@ class PassageCounter:
 
 
 def _went_round(place: Place, trail: _Trail, now: _Sample) -> bool:
-    """Whether an object has got to a line's other side unseen, and by another way than through the line.
+    """Tell whether an object has got to a line's other side unseen, and by another way than through the line.
 
     One that passes behind a pillar was heading for the line, and one that leaves the picture was not.
     """
@@ -190,7 +206,7 @@ def _side(sample: _Sample) -> int:
 
 
 def _distance(line: Place, start: complex, end: complex) -> float:
-    """From a line to the straight path between two points."""
+    """Return the distance from a line to the straight path between two points."""
     import shapely
 
     path = shapely.LineString([(start.real, start.imag), (end.real, end.imag)])
@@ -204,6 +220,7 @@ def _normal(line: Place) -> Floats:
 
 
 def _depths(place: Place, points: Floats) -> Floats:
+    """Return the signed distance `[point]` of each of `points`, `[point, 2]`, from a line or a zone's edge."""
     import shapely
 
     if place.kind == "line":

@@ -1,4 +1,7 @@
-"""Checkpoints, timm names and Roboflow's catalog to networks. The only user of `reid`, which is slow to import."""
+"""Building networks from checkpoints, timm names and Roboflow's catalog.
+
+This is the only module that uses the `reid` package, which is slow to import.
+"""
 
 from __future__ import annotations
 
@@ -39,7 +42,7 @@ def catalog() -> list[str]:
 
 
 def read_card(source: str) -> Card:
-    """`source` is a name in the catalog, or a folder or `hf://` repository written by `reid`'s `save_pretrained`."""
+    """Return the card of a name in the catalog, or of a folder or `hf://` repository that `reid` has saved."""
     from reid.architectures import default_preprocessing_for_architecture
     from reid.catalog import resolve_model_card
 
@@ -82,7 +85,7 @@ def read_weights(path: Path) -> dict[str, torch.Tensor]:
 
 
 def load_network(path: Path, card: Card | None = None) -> EncoderNetwork:
-    """The network that a checkpoint's weights belong to. Without a card, the weights say which that is."""
+    """Build a checkpoint's network with its weights. Without a card, the architecture is recognised from them."""
     weights = read_weights(path)
     architecture = card.architecture if card else _recognise(weights, path)
     from reid import architectures
@@ -90,7 +93,7 @@ def load_network(path: Path, card: Card | None = None) -> EncoderNetwork:
     module: Any = architectures.build_architecture(architecture)
     if remap := architectures.checkpoint_remap_for_architecture(architecture):
         weights = remap(weights)
-    _fill(module, weights, f"{path} fits {architecture}")
+    _load_weights(module, weights, f"{path} fits {architecture}")
     if architecture == _FASTREID:
         module.pool = _WidePooling(float(module.pool.p.detach()))
     usual = _preprocessing_from(architectures.default_preprocessing_for_architecture(architecture))
@@ -138,12 +141,15 @@ def _preprocessing_from(theirs: Any) -> Preprocessing:
     return Preprocessing().updated(values | {"resize": values["resize_mode"], "channel_order": order})
 
 
-def _fill(module: torch.nn.Module, weights: Mapping[str, torch.Tensor], subject: str) -> None:
+def _load_weights(module: torch.nn.Module, weights: Mapping[str, torch.Tensor], subject: str) -> None:
+    """Load all weights but the classifier's, or raise an error that begins with `subject` if any doesn't fit."""
+
     def shapes(tensors: Mapping[str, torch.Tensor]) -> dict[str, torch.Size]:
         names = (name for name in tensors if not name.startswith("classifier") and "num_batches_tracked" not in name)
         return {name: tensors[name].shape for name in names}
 
-    wanted, given = shapes(module.state_dict()), shapes(weights)
+    wanted = shapes(module.state_dict())
+    given = shapes(weights)
     if wrong := sorted(name for name in wanted | given if wanted.get(name) != given.get(name)):
         raise ModelError(
             f"{subject} only in part: {len(wrong)} tensors are missing, extra or of another shape, such as "
@@ -153,7 +159,7 @@ def _fill(module: torch.nn.Module, weights: Mapping[str, torch.Tensor], subject:
 
 
 class _WidePooling(torch.nn.Module):
-    """Generalised-mean pooling in single precision: its cubes overflow half precision from 41 up."""
+    """Generalised-mean pooling in single precision, since the cube of 41 or more overflows half precision."""
 
     def __init__(self, power: float) -> None:
         super().__init__()

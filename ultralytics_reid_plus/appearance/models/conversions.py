@@ -11,7 +11,7 @@ _RECIPE = b"2"  # raise it when the conversion changes
 
 
 def cached(source: bytes, convert: Callable[[], bytes]) -> bytes:
-    """The graph that `convert` makes from `source`, made only once."""
+    """Return the ONNX graph that is cached for the key `source`. If there is none, `convert` makes it."""
     path = paths.cache_folder() / f"{hashlib.sha256(_RECIPE + source).hexdigest()[:32]}.graph"
     graph = cache_files.read(path)
     if graph is None:

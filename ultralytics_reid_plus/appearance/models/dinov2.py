@@ -12,7 +12,7 @@ from ..runtimes.base import ModelError
 from .checkpoints import EncoderNetwork, read_weights
 
 SIDE = 126  # nine patches
-SMALL = 384  # values in a vector
+SMALL = 384  # the length of the small model's embeddings
 _SIZES = {SMALL: "small", 768: "base", 1024: "large"}
 REPOSITORIES = [f"facebook/dinov2-{size}" for size in _SIZES.values()]
 WEIGHTS = "model.safetensors"
@@ -29,7 +29,7 @@ _TIMM_NAMES = {
 
 
 def width(path: Path) -> int | None:
-    """Of the vectors, or None if the file is not DINOv2 as the transformers library saves it."""
+    """Return the length of a DINOv2 checkpoint's embeddings, or None if `transformers` did not save it as one."""
     token = read_weights(path).get("embeddings.mask_token")
     return None if token is None else token.shape[-1]
 

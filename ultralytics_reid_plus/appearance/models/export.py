@@ -1,4 +1,4 @@
-"""A network to an ONNX graph that is known to give the same vectors."""
+"""Exporting a network to ONNX, with a check that the graph gives the same embeddings."""
 
 from __future__ import annotations
 
@@ -27,14 +27,12 @@ _CPU = torch.device("cpu")
 def checked_graph(
     module: torch.nn.Module, preprocessing: Preprocessing, batch: int | None = None, half: bool = False
 ) -> tuple[bytes, float]:
-    """The graph, and its lowest cosine to the network on the sample people."""
+    """Return a network's ONNX graph, and the lowest cosine between their embeddings of the sample people."""
     graph = onnx_graph.convert(
         copy.deepcopy(module).half() if half else module, preprocessing, batch
     ).SerializeToString()
-    source, converted = (
-        Model(TorchRuntime(module, _CPU, False), preprocessing),
-        Model(OnnxRuntime(graph, _CPU), preprocessing),
-    )
+    source = Model(TorchRuntime(module, _CPU, False), preprocessing)
+    converted = Model(OnnxRuntime(graph, _CPU), preprocessing)
     cosine = float((source.sample_vectors * converted.sample_vectors).sum(axis=1).min())
     if cosine < LEAST_COSINE[half]:
         advice = "Export it without half precision." if half else "Use the checkpoint itself."
@@ -43,21 +41,22 @@ def checked_graph(
 
 
 def cpu_graph(module: torch.nn.Module, preprocessing: Preprocessing, quantise: bool) -> bytes:
-    """The graph that a tracker runs on a CPU, with what a crop costs in its metadata."""
+    """Return the ONNX graph that a tracker runs on a CPU, with its operations per crop in its metadata."""
     graph = onnx.load_from_string(checked_graph(module, preprocessing)[0])
     with FlopCounterMode(display=False) as counter, torch.no_grad():
         module(torch.zeros(1, 3, *preprocessing.input_size))
     metadata = preprocessing.as_metadata() | {"flops": str(counter.get_total_flops())}
     if quantise:
-        # Rounding differs between processors, so a gallery knows the model by its exact vectors.
+        # Rounding differs between processors, so a gallery recognises the model by its unquantised embeddings.
         exact = Model(TorchRuntime(module, _CPU, False), preprocessing)
-        graph, metadata["signature"] = onnx_graph.quantised(graph), json.dumps(exact.signature.tolist())
+        graph = onnx_graph.quantised(graph)
+        metadata["signature"] = json.dumps(exact.signature.tolist())
     onnx.helper.set_model_props(graph, metadata)
     return bytes(graph.SerializeToString())
 
 
 def export(choice: ModelChoice, output: Path, batch: int | None, half: bool) -> tuple[Preprocessing, float]:
-    """Write a checkpoint as ONNX, if its output checks out. Returns the input that it wants, and the lowest cosine."""
+    """Write a checkpoint as ONNX, and return its preprocessing and its lowest cosine to the checkpoint."""
     check_output(output)
     with naming_failures(choice.model):
         source = sources.resolve(choice.model)
@@ -71,7 +70,7 @@ def export(choice: ModelChoice, output: Path, batch: int | None, half: bool) -> 
 
 
 def check_output(output: Path) -> None:
-    """Before the work is done."""
+    """Raise an error if an ONNX file could not be checked and written to `output`, before any work is spent on it."""
     if output.suffix.lower() != ".onnx":
         raise ValueError(f"The output {output} must end in .onnx.")
     if output.exists():

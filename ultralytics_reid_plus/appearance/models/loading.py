@@ -26,16 +26,16 @@ from ..runtimes.torch_runtime import TorchRuntime
 from . import conversions, sources, yolo
 from .download import MissingWeightsError
 
-FREE_FLOPS = 2e8  # of a crop, up to which a model gets the whole crop budget
+FREE_FLOPS = 2e8  # a model that needs up to this many operations for a crop gets the whole crop budget
 COST_POWER = 0.5  # a larger network uses a processor better, so its time grows more slowly than its operations
-RETRY_SECONDS = 300  # after which weights that were out of reach are asked for again
+RETRY_SECONDS = 300  # how long to wait before trying a failed download again
 _NOT_FOR_PYTORCH = ("intel", "tpu", "vulkan")  # devices on which only an exported detector runs
 _locks: defaultdict[ModelChoice, threading.Lock] = defaultdict(threading.Lock)
 _missing: dict[str, tuple[float, str]] = {}  # by model: when its download failed, and why
 
 
 def choose_device(device: str | int | torch.device | list[int | str] | None) -> torch.device:
-    """Where the encoder runs, for any `device` that Ultralytics takes. Of several GPUs, it predicts on the first."""
+    """Return the encoder's device for any `device` that Ultralytics takes. Of several GPUs, that is the first."""
     from ultralytics.utils.torch_utils import parse_device
 
     name = parse_device("" if device is None else device).partition(",")[0]  # -1 becomes an idle GPU, if there is one
@@ -67,7 +67,7 @@ def load(choice: ModelChoice, device: torch.device, fp16: bool) -> Model:
 
 
 def require(choice: ModelChoice, device: torch.device, fp16: bool) -> Model:
-    """The same with no fallback."""
+    """Return the model, loaded once per process, or raise an error if its weights can't be had."""
     path = Path(choice.model).expanduser()
     version = (path.absolute(), path.stat().st_mtime_ns) if os.access(path, os.F_OK) else None
     with _locks[choice]:
@@ -84,7 +84,10 @@ def require(choice: ModelChoice, device: torch.device, fp16: bool) -> Model:
 
 @lru_cache(maxsize=16)
 def _load(choice: ModelChoice, device: torch.device, half: bool, version: object) -> Model:
-    """`version` only keys the cache, since a file may be replaced, and a fork has none of a runtime's threads."""
+    """Load a model.
+
+    `version` only keys the cache, since a file may be replaced, and a forked process has none of a runtime's threads.
+    """
     if choice.model == COLOUR:
         return colour.load()
     if choice.model == DETECTOR:
@@ -119,7 +122,10 @@ def _from_network(source: sources.Buildable, choice: ModelChoice, device: torch.
 
 
 def _cost(flops: int) -> float:
-    """Counted and not timed, so that a file always gives the same ids."""
+    """Return what a crop takes from the crop budget.
+
+    It is counted and not timed, so that a file always gives the same ids.
+    """
     return float(max(flops / FREE_FLOPS, 1) ** COST_POWER)
 
 
@@ -146,7 +152,7 @@ def _from_onnx(path: Path, choice: ModelChoice, device: torch.device) -> Model:
     graph = onnx_graph.read(path)
     onnx_graph.zero_small_weights(graph)
     found, reason = onnx_graph.preprocessing_of(graph, path.name)
-    preprocessing = _overridden(found, reason, choice, onnx_graph.input_shape(graph)[2:])
+    preprocessing = _with_overrides(found, reason, choice, onnx_graph.input_shape(graph)[2:])
     runtime = OnnxRuntime(graph.SerializeToString(), device)
     model = Model(runtime, preprocessing)
     model.stranger_cosine = float(runtime.metadata.get(onnx_graph.SAMPLE_COSINE, model.stranger_cosine))
@@ -174,7 +180,7 @@ def _from_openvino(path: Path, choice: ModelChoice, device: torch.device) -> Mod
     else:
         reason = "that is what Ultralytics' exports take"
         _warn_of_unknown_input(path, choice.overrides)
-    model = Model(runtime, _overridden(runtime.preprocessing(), reason, choice, runtime.fixed_size))
+    model = Model(runtime, _with_overrides(runtime.preprocessing(), reason, choice, runtime.fixed_size))
     model.cost = _cost(runtime.flops(model.preprocessing.input_size))
     return model
 
@@ -185,7 +191,7 @@ def _from_export(path: Path, choice: ModelChoice, device: torch.device, half: bo
     ours = "ultralytics" in str(runtime.metadata.get("author", "")).lower()
     if not ours:
         _warn_of_unknown_input(path, [*runtime.metadata, *choice.overrides])
-    return Model(runtime, _overridden(runtime.preprocessing(), reason, choice, [None, None]))
+    return Model(runtime, _with_overrides(runtime.preprocessing(), reason, choice, [None, None]))
 
 
 def _warn_of_unknown_input(path: Path, given_keys: Iterable[str]) -> None:
@@ -196,7 +202,11 @@ def _warn_of_unknown_input(path: Path, given_keys: Iterable[str]) -> None:
         )
 
 
-def _overridden(found: Preprocessing, reason: str, choice: ModelChoice, fixed: list[int | None]) -> Preprocessing:
+def _with_overrides(found: Preprocessing, reason: str, choice: ModelChoice, fixed: list[int | None]) -> Preprocessing:
+    """Apply the user's settings to the preprocessing that was `found`, and log the outcome with its `reason`.
+
+    `fixed` is the model's input height and width, each None if it is free.
+    """
     wanted = found.updated(choice.overrides)
     if any(side not in (None, given) for side, given in zip(fixed, wanted.input_size, strict=True)):
         raise ModelError(

@@ -53,14 +53,14 @@ class _Pooled(torch.nn.Module):
 
 
 def _recompile_on_cpu(backend: Any, path: Path) -> None:
-    """With our precision and number of threads."""
+    """Compile an OpenVINO model that runs on the CPU again, with this package's precision and number of threads."""
     if backend.ov_compiled_model.get_property("EXECUTION_DEVICES") == ["CPU"]:
         file = path if path.is_file() else next(path.glob("*.xml"))
         backend.backend.ov_compiled_model = compile_for_cpu(file)
 
 
 class BackendRuntime:
-    """Any export that `AutoBackend` runs. It turns the channels last itself for the formats that want that."""
+    """Runs any export that Ultralytics' `AutoBackend` can, which also reorders the channels where a format needs it."""
 
     def __init__(self, path: Path, device: torch.device, fp16: bool) -> None:
         from ultralytics.nn.autobackend import AutoBackend
@@ -92,8 +92,12 @@ class BackendRuntime:
         return np.array(first.float().cpu().numpy())
 
     def _read_shape(self) -> tuple[int | None, int | None, tuple[int, ...] | None]:
-        """The batch size if it is fixed, the largest one, and the height and width. The backend knows them best."""
-        backend, size = self._backend, self.metadata.get("imgsz")
+        """Return the batch size if it is fixed, the largest batch size, and the input's height and width.
+
+        The backend is asked first, and the metadata only after it.
+        """
+        backend = self._backend
+        size = self.metadata.get("imgsz")
         if hasattr(backend, "ov_compiled_model"):
             shape = backend.ov_compiled_model.input().get_partial_shape()
             batch, _, height, width = (side.get_length() if side.is_static else None for side in shape)

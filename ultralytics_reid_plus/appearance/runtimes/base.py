@@ -1,4 +1,4 @@
-"""What every way of running a model offers."""
+"""The interface that all runtimes share, and `Model`, which is a runtime with its preprocessing."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from ...common.arrays import Floats, Pixels
 from .. import samples
 from ..preprocessing import Preprocessing
 
-WIDEST = 16000  # also the most that pgvector stores
+WIDEST = 16000  # the most values in an embedding, which is also the most that pgvector stores
 
 
 class ModelError(ValueError):
@@ -35,13 +35,13 @@ def naming_failures(name: str) -> Iterator[None]:
 
 
 class Runtime(Protocol):
-    where: str  # for people: the library and the device
+    where: str  # the library and the device, for messages
     fixed_batch: int | None
     half: bool
     on_cpu: bool
 
     def __call__(self, batch: Floats) -> Floats:
-        """A preprocessed batch to one raw output per crop. Safe to call from several threads."""
+        """Return a raw output for each crop of `[crop, 3, height, width]`. Several threads may call it at once."""
 
 
 def run_padded(runtime: Runtime, batch: Floats) -> Floats:
@@ -56,11 +56,11 @@ def padded_size(count: int) -> int:
 
 
 def unit_rows(outputs: Floats) -> Floats:
-    """Each crop's output as a float32 unit vector, or zeros where it is zero or not finite."""
+    """Return each crop's output as a float32 unit vector `[crop, dimension]`, or zeros if it is zero or not finite."""
     rows = np.asarray(outputs, np.float64).reshape(len(outputs), math.prod(outputs.shape[1:]))
     lengths = np.linalg.norm(rows, axis=1, keepdims=True)
-    sound = np.isfinite(lengths) & (lengths > 1e-12)
-    unit: Floats = np.divide(rows, lengths, out=np.zeros_like(rows), where=sound).astype(np.float32)
+    valid = np.isfinite(lengths) & (lengths > 1e-12)
+    unit: Floats = np.divide(rows, lengths, out=np.zeros_like(rows), where=valid).astype(np.float32)
     return unit
 
 
@@ -68,13 +68,14 @@ class Model:
     """A runtime with its preprocessing, tried on a few people so that a broken one fails now and not in mid-stream."""
 
     def __init__(self, runtime: Runtime, preprocessing: Preprocessing) -> None:
-        self.runtime, self.preprocessing = runtime, preprocessing
+        self.runtime = runtime
+        self.preprocessing = preprocessing
         vectors = self.embed(samples.people())
         if not vectors.any(axis=1).all():
             raise ValueError("its output is zero or not finite. Check its weights, and its mean and std.")
         self.sample_vectors = vectors
         self.stands_in = ""  # if this is a fallback: why the model that was asked for is missing
-        self.cost = 1.0  # of a crop, in crops of the default model
+        self.cost = 1.0  # what a crop takes from the crop budget, where one of the default model takes 1
         self.width = vectors.shape[1]
         if self.width > WIDEST:
             raise ValueError(f"it gives {self.width} values a crop, which is no embedding. Is it a detector's export?")
@@ -82,11 +83,15 @@ class Model:
 
     @cached_property
     def signature(self) -> Floats:
-        """What a gallery knows this model by."""
+        """The embeddings `[pattern, dimension]` of fixed patterns, by which a gallery recognises this model."""
         return self.embed(samples.patterns())
 
     def embed(self, crops: Sequence[Pixels]) -> Floats:
-        """For checks. Six crops go as five and one, which shows up a graph that is wrong at another batch size."""
-        batch, size = self.preprocessing.apply(crops), self.runtime.fixed_batch or 5
+        """Return the embeddings `[crop, dimension]` of a few crops, for checking the model.
+
+        The six sample people go as batches of five and one, which reveals a graph that is right at one batch size only.
+        """
+        batch = self.preprocessing.apply(crops)
+        size = self.runtime.fixed_batch or 5
         chunks = [run_padded(self.runtime, batch[start : start + size]) for start in range(0, len(batch), size)]
         return unit_rows(np.concatenate(chunks))

@@ -10,12 +10,13 @@ import onnx
 
 from . import onnx_graph, threads
 
-_CONVOLUTIONS = {"Conv": 1, "ConvInteger": 1, "QLinearConv": 3}  # and which input is the kernel
+# For each operator, the index of the input that is its kernel
+_CONVOLUTIONS = {"Conv": 1, "ConvInteger": 1, "QLinearConv": 3}
 _PRODUCTS = {"Gemm", "MatMul", "MatMulInteger", "QLinearMatMul"}
 
 
 def count(graph: onnx.ModelProto, input_size: tuple[int, int]) -> int:
-    """Of one crop."""
+    """Return the floating-point operations that a graph needs for one crop."""
     batch = onnx_graph.input_shape(graph)[0] or 1
     layers = [node for node in graph.graph.node if node.op_type in {*_CONVOLUTIONS, *_PRODUCTS}]
     names = {name for node in layers for name in (_operand(node), node.output[0])}
@@ -34,12 +35,15 @@ def count(graph: onnx.ModelProto, input_size: tuple[int, int]) -> int:
 
 
 def _operand(node: onnx.NodeProto) -> str:
-    """A convolution's kernel, or a product's left side."""
+    """Return the name of a convolution's kernel, or of a matrix product's left side."""
     return str(node.input[_CONVOLUTIONS.get(node.op_type, 0)])
 
 
 def _shapes(graph: onnx.ModelProto, names: list[str], input_shape: tuple[int, ...]) -> dict[str, list[int]]:
-    """From one run, since shape inference gives up at the computed reshapes that transformers are full of."""
+    """Return the shapes of the named tensors, by running the graph once.
+
+    Shape inference gives up at the computed reshapes that transformers are full of.
+    """
     import onnxruntime
 
     probe = copy.deepcopy(graph)

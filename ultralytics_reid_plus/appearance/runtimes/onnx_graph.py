@@ -20,7 +20,7 @@ from ..preprocessing import PLAIN, Preprocessing
 from .base import ModelError
 
 SMALLEST_WEIGHT = 1e-12
-SAMPLE_COSINE = "sample_cosine"  # in the metadata of an encoder of which sample people say nothing
+SAMPLE_COSINE = "sample_cosine"  # the metadata key for the cosine of two different objects, if those are not people
 _NAMES: dict[str, Any] = {"input_names": ["images"], "output_names": ["embeddings"]}
 _MOVES_DATA = {"Cast", "Identity", "Transpose"}
 _SHIFTS = {"Sub", "Add", "BatchNormalization"}
@@ -53,7 +53,10 @@ def convert(network: torch.nn.Module, preprocessing: Preprocessing, batch: int |
 
 
 def _traced(network: torch.nn.Module, example: torch.Tensor, any_batch: bool) -> onnx.ModelProto:
-    """This exporter is deprecated. It goes first while it lasts, since it takes a tenth of the other's time."""
+    """Export a network with PyTorch's tracing exporter.
+
+    That is deprecated, but takes a tenth of the time of the newer one, so it is tried first.
+    """
     file: Any = io.BytesIO()
     axes = {"images": {0: "batch"}, "embeddings": {0: "batch"}} if any_batch else None
     torch.onnx.export(network, (example,), file, **_NAMES, dynamic_axes=axes, opset_version=17, dynamo=False)
@@ -68,7 +71,10 @@ def _exported(network: torch.nn.Module, example: torch.Tensor, any_batch: bool) 
 
 
 def quantised(graph: onnx.ModelProto) -> onnx.ModelProto:
-    """With its matrix products in 8 bits. The weights get 7, since a processor without VNNI overflows on more."""
+    """Return a graph with its matrix products in 8 bits.
+
+    The weights get 7, since a processor without VNNI overflows on more.
+    """
     from onnxruntime.quantization import quantize_dynamic
 
     with tempfile.TemporaryDirectory() as folder:
@@ -107,7 +113,7 @@ def _constants(graph: onnx.ModelProto) -> dict[str, onnx.TensorProto]:
 
 
 def zero_small_weights(graph: onnx.ModelProto) -> None:
-    """Weights that training left near zero put a CPU on its denormal path, which is several times slower."""
+    """Set tiny weights to zero, since they put a CPU on its path for denormal numbers, which is much slower."""
     weighted = {name for node in graph.graph.node if node.op_type in ("Conv", "Gemm", "MatMul") for name in node.input}
     for node in graph.graph.node:
         if node.op_type == "BatchNormalization":
@@ -129,15 +135,18 @@ def input_shape(graph: onnx.ModelProto) -> list[int | None]:
 
 
 def preprocessing_of(graph: onnx.ModelProto, name: str) -> tuple[Preprocessing, str]:
-    """The input that a graph wants, and how that is known."""
+    """Return the preprocessing that a graph needs, and a phrase that says how that is known."""
     metadata = {entry.key: entry.value for entry in graph.metadata_props}
     if "ultralytics" in metadata.get("author", "").lower() or (name.startswith("yolo") and "-reid" in name):
-        found, reason = PLAIN, "it is an Ultralytics model"
+        found = PLAIN
+        reason = "it is an Ultralytics model"
     elif (shift := _own_shift(graph)) is not None:
         std = 1 / 255 if shift > 10 else 1.0  # a mean such as 123.675 is in pixels from 0 to 255
-        found, reason = Preprocessing(mean=(0, 0, 0), std=(std, std, std)), "it normalises its own input"
+        found = Preprocessing(mean=(0, 0, 0), std=(std, std, std))
+        reason = "it normalises its own input"
     else:
-        found, reason = Preprocessing(), "it doesn't normalise its own input, so ImageNet's values are assumed"
+        found = Preprocessing()
+        reason = "it doesn't normalise its own input, so ImageNet's values are assumed"
     if "mean" in metadata or "std" in metadata:
         reason = "its metadata says so"
     found = found.with_metadata({"input_size": metadata.get("imgsz")} | metadata)
@@ -148,7 +157,8 @@ def preprocessing_of(graph: onnx.ModelProto, name: str) -> tuple[Preprocessing, 
 def _own_shift(graph: onnx.ModelProto) -> float | None:
     """The largest value that the graph shifts its input by before any other layer, or None if it shifts nothing."""
     constants = _constants(graph)
-    reached, in_pixels = {inputs(graph)[0].name}, True
+    reached = {inputs(graph)[0].name}  # the input, and the tensors that only move or scale it
+    in_pixels = True  # the graph has not itself scaled the input up to 255
     for node in graph.graph.node:
         if reached.isdisjoint(node.input):
             continue

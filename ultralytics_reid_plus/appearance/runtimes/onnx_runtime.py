@@ -53,7 +53,8 @@ class OnnxRuntime:
         on_gpu = self._session.get_providers()[0] == "CUDAExecutionProvider"
         if device.type == "cuda" and not on_gpu:
             log.warn_once(f"ONNX Runtime can't use {device}, so the ReID model runs on the CPU. {USE_GPU}")
-        self._input, self._output = self._session.get_inputs()[0], self._session.get_outputs()[0].name
+        self._input = self._session.get_inputs()[0]
+        self._output = self._session.get_outputs()[0].name
         batch = self._input.shape[0]
         self.fixed_batch = batch if isinstance(batch, int) and batch > 0 else None
         self.half: bool = self._input.type == "tensor(float16)"
@@ -64,7 +65,7 @@ class OnnxRuntime:
     def __call__(self, batch: Floats) -> Floats:
         batch = np.asarray(batch, np.float16 if self.half else np.float32)
         count = len(batch)
-        if not self.on_cpu and not self.fixed_batch:  # it plans for each batch size, so there are only a few
+        if not self.on_cpu and not self.fixed_batch:  # CUDA plans anew for each batch size, so keep those few
             batch = np.concatenate([batch, *[batch[-1:]] * (padded_size(count) - count)])
         size = CPU_SLICE if self.on_cpu and not self.fixed_batch else len(batch)
         if "signature" in self.metadata:  # a quantised graph scales a batch as a whole, so each crop goes alone

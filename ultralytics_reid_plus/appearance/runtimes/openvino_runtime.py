@@ -22,7 +22,10 @@ _INTELS_INPUT = replace(PLAIN, channel_order="bgr", std=(1 / 255, 1 / 255, 1 / 2
 
 
 def compile_for_cpu(model: Any) -> Any:
-    """OpenVINO drops to bfloat16 on processors that have it, so vectors would differ from one machine to the next."""
+    """Compile a model in single precision.
+
+    OpenVINO would use bfloat16 on processors that have it, so embeddings would differ from one machine to the next.
+    """
     import openvino
 
     options = {
@@ -71,7 +74,7 @@ class OpenVinoRuntime:
         return replace(usual, input_size=(height or usual.input_size[0], width or usual.input_size[1]))
 
     def flops(self, input_size: tuple[int, int]) -> int:
-        """Of one crop, in convolutions and matrix products."""
+        """Return the operations that one crop needs in convolutions and matrix products."""
         batch = self.fixed_batch or 1
         sized = self._model.clone()
         if sized.is_dynamic():

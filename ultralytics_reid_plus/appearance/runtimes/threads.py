@@ -12,7 +12,7 @@ _share = MOST
 
 
 def limit(share: int) -> None:
-    """For a process that shares the cores with others. It holds for the models that are loaded afterwards."""
+    """Limit the threads of the models that are loaded from now on, for a process that shares its cores."""
     global _share
     _share = share
 

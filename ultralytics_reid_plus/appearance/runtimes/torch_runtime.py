@@ -18,7 +18,7 @@ from .base import padded_size
 
 Step = Callable[[], torch.Tensor]
 USUAL_SIZES = (1, 2, 4, 8, 16, 32)
-# Our own threads, but for the one that loads a model, and those in which Ultralytics reads its streams.
+# The threads that never call CUDA: Ultralytics' stream readers, and all of ours but the one that loads a model.
 _THREADS_WITHOUT_CUDA = re.compile(r"reidplus-(?!model).*|Thread-\d+ \(update\)")
 
 
@@ -26,12 +26,14 @@ class TorchRuntime:
     fixed_batch: int | None = None
 
     def __init__(self, network: torch.nn.Module, device: torch.device, half: bool) -> None:
-        self._device, self._dtype = device, torch.float16 if half else torch.float32
+        self._device = device
+        self._dtype = torch.float16 if half else torch.float32
         self._network = network.to(device, self._dtype)
         self._steps: dict[tuple[int, ...], tuple[torch.Tensor, Step]] = {}
         self._lock = threading.Lock()  # the steps share their input buffers
-        self.half, self.on_cpu = half, device.type == "cpu"
-        self.fixed_sizes = device.type == "cuda"
+        self.half = half
+        self.on_cpu = device.type == "cpu"
+        self.fixed_sizes = device.type == "cuda"  # batches are padded to a few sizes, each of which has a CUDA graph
         self.where = f"PyTorch on {'the CPU' if self.on_cpu else device}"
 
     @torch.inference_mode()
@@ -41,7 +43,7 @@ class TorchRuntime:
 
     @torch.inference_mode()
     def run_patches(self, patches: Sequence[device_crops.Patch], wanted: Preprocessing, chunk: int) -> Floats:
-        """The outputs for all their windows, with one upload and one copy back."""
+        """Return the raw output for each window of the patches, with one upload and one copy back."""
         with self._lock:
             batch = device_crops.sample(patches, wanted, self._device)
             return torch.cat([self._forward(part) for part in batch.split(chunk)]).cpu().numpy()
@@ -53,7 +55,8 @@ class TorchRuntime:
         if not self.fixed_sizes or must_wait:
             output: torch.Tensor = self._network(batch.to(self._device, self._dtype))
             return output.float()
-        ahead = USUAL_SIZES if self._device.type == "cuda" and shape not in self._steps else ()  # all in one pause
+        # Capturing a graph pauses the stream, so the usual sizes are all captured in the same pause.
+        ahead = USUAL_SIZES if self._device.type == "cuda" and shape not in self._steps else ()
         for needed in {shape, *((size, *shape[1:]) for size in ahead)} - self._steps.keys():
             buffer = torch.zeros(needed, device=self._device, dtype=self._dtype)
             self._steps[needed] = buffer, _recorded(partial(self._network, buffer), self._device)
@@ -73,13 +76,14 @@ def _has_device_to_itself() -> bool:
 
 
 def _recorded(step: Step, device: torch.device) -> Step:
-    """`step` as the replay of a CUDA graph, which launches a small network's hundreds of kernels at once."""
+    """Return a function that replays `step` as a CUDA graph, which launches its hundreds of kernels at once."""
     if device.type != "cuda" or not graphs_wanted():
         return step
     try:
         # A capture that fails leaves its own stream as the current one. The outer context puts the caller's back.
         with torch.cuda.device(device), torch.cuda.stream(torch.cuda.current_stream(device)):
-            side, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+            side = torch.cuda.Stream()
+            graph = torch.cuda.CUDAGraph()
             side.wait_stream(torch.cuda.current_stream())
             with torch.cuda.stream(side):
                 for _ in range(3):  # cuDNN chooses its kernels on the first runs, which can't be recorded

@@ -1,1 +1,1 @@
-"""The commands that try, measure and convert."""
+"""The commands that demonstrate, score, tune and profile the tracker, and export its models."""
