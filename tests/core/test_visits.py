@@ -1,3 +1,4 @@
+import random
 import re
 from types import SimpleNamespace
 
@@ -5,13 +6,14 @@ import pytest
 from galleries import enroll, listed
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from runs import table, track
 from scenes import RATE, config, empty, scripted_model, step, together, walk, write_video
 
 from ultralytics_reid_plus import Gallery, Tracker
 from ultralytics_reid_plus.core.identity.decisions import IdChanges
 from ultralytics_reid_plus.core.result import Track
 from ultralytics_reid_plus.core.tracklet import Name
-from ultralytics_reid_plus.core.visits import Visits
+from ultralytics_reid_plus.core.visits import Announcer, LiveVisits, Moment
 
 
 def events_of(script, **keys):
@@ -68,7 +70,7 @@ frames = st.tuples(
 @settings(max_examples=300)
 @given(st.lists(frames, max_size=25))
 def test_every_arrival_has_one_departure_whatever_the_merges_swaps_and_outages(script):
-    visits, events, now = Visits(10), [], 0.0
+    visits, announcer, events, now = LiveVisits(10), Announcer(), [], 0.0
     for seconds, shown, merged in script:
         now += seconds
         tracks = [
@@ -76,8 +78,9 @@ def test_every_arrival_has_one_departure_whatever_the_merges_swaps_and_outages(s
             for id, (key, whole, named) in shown.items()
         ]
         changes = IdChanges({gone: into for gone, into in merged.items() if gone != into})
-        events += visits.update(SimpleNamespace(now=now, shown=tracks, changes=changes), now, "door")
-    events += visits.close()
+        result = SimpleNamespace(shown=tracks, changes=changes)
+        events += announcer.events(visits.update(result, Moment(now, now, None), "door"))
+    events += announcer.events(visits.close())
     for id in {event.id for event in events}:
         kinds = "".join(event.kind[0] for event in events if event.id == id)
         assert re.fullmatch("(an?l)+", kinds), kinds
@@ -105,3 +108,49 @@ def test_a_file_closes_its_visits_and_is_stored_in_footage_time_once():
         seen = gallery.sightings()[0]
     assert (seen.last_frame, seen.last_second) == (50, pytest.approx(4.9))
     assert seen.last_seen - seen.first_seen == pytest.approx(3.9, abs=0.21)
+
+
+def comings_and_goings(seed):
+    """Two figures walk away from each other, between absences under and over 10 s. The first is away for 8 s."""
+    choose = random.Random(seed).choice
+    lanes = []
+    for who, x in enumerate((160, 320)):
+        lane = empty(choose([0.5, 1, 2])) + walk(who, x, x + (100 if who else -100), 2)
+        for absence in (choose([3, 12]) if who else 8, choose([2, 8, 12])):
+            lane += empty(absence) + walk(who, x, x + (100 if who else -100), choose([2, 3]))
+        lanes.append(lane)
+    return together(*lanes)
+
+
+def tracked_live(script, blind_frames):
+    """A return has no image for its first frames, so that it gets a new id, which is then merged into its old one."""
+    tracker = Tracker({"model": "colour", "frame_rate": RATE, "hold": 0, "gallery": "home.db"})
+    events, merged, known, blind_until = [], {}, set(), 0
+    for number, figures in enumerate(script):
+        present = {figure.who for figure in figures}
+        if (present & known) - {figure.who for figure in script[number - 1]}:
+            blind_until = number + blind_frames
+        known |= present
+        rows = [figure.row[:4] for figure in figures]
+        if number < blind_until:
+            result = tracker.step(rows, [0.9] * len(rows), timestamp=1e9 + number / RATE)
+        else:
+            result = step(tracker, figures, 1e9 + number / RATE)
+        events += result.events
+        merged |= result.merged
+    return events + tracker.close(), merged
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_events_the_gallery_and_recordings_have_the_same_visits(seed):
+    script = comings_and_goings(seed)
+    events, merged = tracked_live(script, blind_frames=6)
+    assert merged
+    left = sorted((e.id, e.time - e.seconds - 1e9, e.time - 1e9) for e in events if e.kind == "left")
+    with Gallery("home.db") as gallery:
+        stored = sorted((one.id, one.first_seen - 1e9, one.last_seen - 1e9) for one in gallery.sightings())
+    track(door=script)
+    rows = sorted((int(row["id"]), float(row["first_second"]), float(row["last_second"])) for row in table())
+    assert left[0][2] - left[0][1] > 11  # the absence of 8 s is within it
+    assert stored == [pytest.approx(visit, abs=0.01) for visit in left]
+    assert rows == [pytest.approx(visit, abs=0.31) for visit in left]

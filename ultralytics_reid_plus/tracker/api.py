@@ -84,14 +84,15 @@ class Tracker:
     def close(self, stream: str | None = None) -> list[Event]:
         """End one `stream` of `step_many`, or else the run, and return the events of the open visits.
 
-        That stores what the gallery is owed, and the run's end prints the profile. Used again, either starts afresh.
+        The gallery gets the sightings that it still lacks, and the end of a run prints its profile. A stream or a
+        tracker that is used again starts afresh.
         """
         if stream is None:
             return [event for name in list(self._streams) for event in self.close(name)] + self._pipeline.close()
         return self._streams.pop(stream).close() if stream in self._streams else []
 
     def beginnings(self, stream: str) -> dict[int, tuple[float, float, float]]:
-        """Private. By each id on a stream's last frame: how many seconds ago its track began, and at which x and y."""
+        """Private. For each id on a stream's last frame: how many seconds ago its track began, and at which x and y."""
         last = self._streams[stream].last
         assert last is not None
         return {track.id: (last.now - track.origin.time, track.origin.x, track.origin.y) for track in last.shown}
@@ -107,11 +108,11 @@ class Tracker:
 
 class _Frame(NamedTuple):
     given: Given
-    xyxy: Floats
+    xyxy: Floats  # (detections, 4)
 
 
 def _read_stream(name: str, arguments: Sequence[Any]) -> _Frame:
-    """All that can be refused is refused here, before any stream has moved on."""
+    """Bad arguments raise here, before any stream has tracked its frame."""
     if not isinstance(name, str) or not 0 < len(name) <= limits.NAME:
         raise ValueError(f"A stream is called {name!r:.60}, but must have a name of 1 to {limits.NAME} characters.")
     if not isinstance(arguments, (tuple, list)) or not 2 <= len(arguments) <= 5:
@@ -147,7 +148,7 @@ def _array(values: Any) -> Any:
 
 
 def _answer(frame: _Frame, result: Result, events: list[Event]) -> TrackResult:
-    """With an entry for each detection."""
+    """The result of a frame, with an entry for each detection in the order given."""
     ids, places = spread_rows(result.rows, frame.xyxy)
     tracks = [result.shown[place] if place >= 0 else None for place in places.tolist()]
     return TrackResult(*fields_of(tracks, result.changes.merged, events), ids, frame.xyxy)

@@ -1,4 +1,4 @@
-"""One stream's way from boxes and pixels to rows: the core, wired to encoders, a gallery and a profile."""
+"""Tracks one stream, by connecting the core to the encoders, a gallery, the visits and the profiler."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ from ..core.motion.perceptron import Networks, shipped
 from ..core.parameters import Parameters
 from ..core.result import Result
 from ..core.stream import Stream, StreamFrame
-from ..core.visits import Event, Visits
+from ..core.visits import Announcer, Event, LiveVisits, Moment
 from ..detection.detector import coco_names
 from ..formats.images import checked
 from ..formats.recording import Position
@@ -42,25 +42,25 @@ from .warm_up import rehearse
 
 @dataclass(frozen=True, eq=False)
 class FrameContext:
-    """What a predictor knows of a frame beyond its boxes."""
+    """What Ultralytics' predictor knows of a frame beyond its boxes."""
 
-    names: Mapping[int, str]
+    names: Mapping[int, str]  # of the detector's classes
     rate: Rate
-    run: Run | None
+    run: Run | None  # that is being profiled
     camera: str
     position: Position | None = None  # in a recording
     step: float | None = None  # seconds since the last frame, by the recording's own timestamps
-    features: Floats | None = None
+    features: Floats | None = None  # (boxes, width): the detector's own vectors
 
 
 class Given(NamedTuple):
-    """One stream's frame."""
+    """One stream's frame, as the tracker is given it."""
 
-    table: Floats  # rows of [xywh or xywhr, score, class]
+    table: Floats  # (boxes, 6 or 7): xywh or xywhr, score, class
     image: Pixels | None
     timestamp: Timestamp = None
     context: FrameContext | None = None
-    features: Floats | None = None  # the detector's own, by row
+    features: Floats | None = None  # (boxes, width): the detector's own vectors
 
 
 Output = tuple[Result, list[Event]]
@@ -85,15 +85,16 @@ class Pipeline:
         self.session = Session(settings, self.encoders) if settings.gallery else None
         self._clock = Clock(settings.frame_rate)
         self._camera = camera or CameraMotion(settings.gmc_method)
-        self.recorded: Mapping[str, Encoder] = {}  # by a gallery that this pipeline has no session with
+        self.recorded: Mapping[str, Encoder] = {}  # by class: the encoders of a gallery that is written later
         self._classes: Classes | None = None
         self._run: Run | None = None
-        self.driven = False  # by a predictor, which should give every frame a context
+        self.driven = False  # whether a predictor calls it, which should give each frame a context
         self.outputs: dict[FrameContext, tuple[Result, Report]] = {}  # for the predictor to take
-        self._ahead: tuple[FrameContext | None, Output] | None = None  # a frame that its batch has tracked already
-        self._visits = Visits(settings.visit_gap)
-        self._owed: list[Event] = []
-        self._time = 0.0
+        self._ahead: tuple[FrameContext | None, Output] | None = None  # a frame that was tracked before its `step`
+        self._visits = LiveVisits(settings.visit_gap)
+        self._announcer = Announcer()
+        self._owed: list[Event] = []  # from a reset, to be returned with the next frame
+        self._time = 0.0  # of the latest frame, in seconds since the epoch
         self.camera = settings.first_camera
         self.last: Result | None = None  # of the latest frame
         self.reset()
@@ -140,7 +141,7 @@ class Pipeline:
         return result, events
 
     def keep(self, context: FrameContext | None, output: Output) -> None:
-        """For `step` to return, when it is given that context."""
+        """Keep the output of a frame that was tracked with its batch, for `step` to return when given its context."""
         self._ahead = context, output
 
     def read(self, given: Given, meter: Meter) -> tuple[StreamFrame, Pixels | None]:
@@ -160,26 +161,27 @@ class Pipeline:
         if self.encoders.prepare(set(found["cls"].tolist()), wait=not self._clock.live):
             self.stream.follow_spaces()
         with meter.profile("quality_filter"):
-            return StreamFrame(
-                found, tick, movement, judge_boxes(found, image.shape, self.settings, self._params)
-            ), image
+            quality = judge_boxes(found, image.shape, self.settings, self._params)
+        return StreamFrame(found, tick, movement, quality), image
 
     def conclude(self, result: Result, meter: Meter) -> Output:
+        """Pass a tracked frame on to the visits and the gallery, and add its events."""
         self.last = result
+        moment = Moment(result.now, self._time, self.session.stamp() if self.session else None)
+        visits = self._visits.update(result, moment, self.camera, self._clock.guessed)
         if self.session is not None:
             with meter.profile("matcher"):
-                self.session.report(result, self._clock.guessed)
-        events = self._owed + self._visits.update(result, self._time, self.camera, self._clock.guessed)
-        self._owed = []
-        return result, events
+                self.session.report(result, visits)
+        return result, self._take_owed() + self._announcer.events(visits)
 
     def end_visits(self) -> list[Event]:
-        """The events that the end of a source brings."""
-        events, self._owed = self._owed + self._visits.close(), []
-        return events
+        """End the open visits, as the end of a source does, and return their events."""
+        if self.session is not None:
+            self.session.end_visits()
+        return self._take_owed() + self._announcer.events(self._visits.close())
 
     def end_file(self) -> list[Event]:
-        """The same, for a video file that was read to its end. Its visits replace those that a gallery had."""
+        """End the visits of a video file that was read to its end. They replace those that a gallery had of it."""
         if self.session is not None:
             self.session.end_file()
         return self.end_visits()
@@ -188,7 +190,8 @@ class Pipeline:
         if self._ahead is not None:
             if self.stream.frames == 1:
                 return  # Ultralytics resets a new tracker after its first batch's extras, and before its first update
-            self._owed += self._ahead[1][1]
+            _, (_, events) = self._ahead
+            self._owed += events
         self._ahead = None
         self.last = None
         self._owed = self.end_visits()
@@ -212,6 +215,11 @@ class Pipeline:
             return None
         return Run(Path(self.settings.results_dir).expanduser() if self.settings.dev else None, self.settings.device)
 
+    def _take_owed(self) -> list[Event]:
+        owed = self._owed
+        self._owed = []
+        return owed
+
     def _tick(self, timestamp: Timestamp, context: FrameContext | None) -> Tick:
         if context is not None:
             self.camera = context.camera
@@ -224,7 +232,7 @@ class Pipeline:
         return tick
 
     def _run_of(self, context: FrameContext | None) -> Run | None:
-        """Without a predictor, the tracker keeps a run of its own."""
+        """The run that is profiled: the predictor's, or without a predictor the tracker's own."""
         if context is None and self.driven:
             log.warn_once(
                 "this Ultralytics doesn't pass on compute_frame_extras, so class names, the source's rate and "

@@ -22,7 +22,7 @@ class Report:
     """`result.reid`. All but `merged` and `events` have an entry for each box."""
 
     names: list[str | None]  # the gallery's name
-    similarity: Floats  # to that name, or NaN
+    similarity: Floats  # (boxes,): the cosine to that name, or NaN
     embeddings: list[Floats | None]  # the track's smoothed unit vector
     merged: dict[int, int]  # {id shown so far: id that it turned out to be}, decided on this frame
     status: list[Status]
@@ -33,12 +33,12 @@ class Report:
 class TrackResult(Report):
     """What `Tracker.step` returns, with an entry for each detection."""
 
-    ids: Ints  # 0 where none is shown
-    boxes: Floats  # xyxy: the track's, or the detection's own where the id is 0
+    ids: Ints  # (detections,): 0 where none is shown
+    boxes: Floats  # (detections, 4): xyxy of the track, or the detection's own where the id is 0
 
 
 def fields_of(tracks: Sequence[Track | None], merged: dict[int, int], events: list[Event]) -> _Fields:
-    """Those of a `Report`. A detection that is not shown has no track."""
+    """The fields of a `Report`, in their order. A detection that is not shown has None for its track."""
     names: list[str | None] = [None] * len(tracks)
     similarity = [math.nan] * len(tracks)
     embeddings: list[Floats | None] = [None] * len(tracks)
@@ -58,9 +58,9 @@ def fields_of(tracks: Sequence[Track | None], merged: dict[int, int], events: li
 
 
 def select(report: Report, rows: list[int]) -> Report:
-    """The entries of `rows`, where -1 gives a blank one."""
-    names, embeddings = [*report.names, None], [*report.embeddings, None]
+    """A report of just the boxes in `rows`, where -1 gives a blank entry."""
+    names = [report.names[row] if row >= 0 else None for row in rows]
+    embeddings = [report.embeddings[row] if row >= 0 else None for row in rows]
     similarity = np.append(report.similarity, np.float32("nan"))[rows]
-    status: list[Status] = [report.status[n] if n >= 0 else "undecided" for n in rows]
-    names, embeddings = [names[n] for n in rows], [embeddings[n] for n in rows]
+    status: list[Status] = [report.status[row] if row >= 0 else "undecided" for row in rows]
     return replace(report, names=names, similarity=similarity, embeddings=embeddings, status=status)

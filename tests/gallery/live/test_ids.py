@@ -37,7 +37,7 @@ def test_ids_last_across_restarts_and_cameras(address):
     again = together(walk(2, 60, 100, 2), walk(1, 200, 240, 2), walk(0, 350, 400, 2))
     assert run(again, gallery=address, camera="till") == {0: [1], 1: [2], 2: [3]}
     visits = sql(address, "SELECT id, camera FROM reidplus_sightings ORDER BY id, first_seen")
-    assert visits == [(1, "door"), (1, "door"), (1, "till"), (2, "door"), (2, "till"), (3, "till")]
+    assert visits == [(1, "door"), (1, "till"), (2, "door"), (2, "till"), (3, "till")]
 
 
 def test_more_people_than_the_crop_budget_are_known_before_they_are_shown(address):
@@ -132,7 +132,7 @@ def test_track_has_stored_everything_when_it_returns(address):
     model, file = scripted_model([frame for day in days.values() for frame in day]), config(gallery=address)
     for name, day in days.items():
         assert ids_of(model.track(write_video(day, name), tracker=file), day) == {0: [1], 1: [2]}
-    assert [listing.sightings for listing in listed(address).values()] == [4, 2]
+    assert [listing.sightings for listing in listed(address).values()] == [2, 2]
     assert sql(address, "SELECT DISTINCT camera FROM reidplus_sightings ORDER BY 1") == [("monday",), ("tuesday",)]
 
 

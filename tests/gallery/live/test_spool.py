@@ -1,5 +1,6 @@
 """What waits on disk for a gallery."""
 
+import json
 import os
 from contextlib import closing
 from pathlib import Path
@@ -38,7 +39,7 @@ def test_merges_alone_are_delivered(opening):
     leave_waiting([Merge(2, 1)])
     opening()
     assert 2 not in listed("home.db")
-    assert listed("home.db")[1].sightings == 3
+    assert listed("home.db")[1].sightings == 2
     assert not [*Path("state/waiting").glob("*/*")]
 
 
@@ -59,3 +60,47 @@ def test_a_files_new_visits_wait_too(monkeypatch):
     leave_waiting(sent)
     Gallery("home.db").close()
     assert sql("home.db", "SELECT number FROM reidplus_sightings ORDER BY 1") == [(4,), (5,), (6,)]
+
+
+def leave_from_an_earlier_release(**fields):
+    """A visit of id 1 in the form of release 0.3.0. Returns its file."""
+    vector = {"array": {"bytes": "mpkZP83MTD8="}, "type": "<f4", "shape": [2]}
+    signature = vector | {"shape": [1, 2]}
+    report = {
+        "id": 1,
+        "cls": "cat",
+        "encoder": {"key": "k", "label": "old", "signature": signature, "model": None, "family": "animal"},
+        "camera": "door",
+        "first_seen": 1e9,
+        "last_seen": 1e9 + 4,
+        "token": "t",
+        "first_id": 1,
+        "span": [[["door.avi", "f", 1e9, "r"], 1, 0.0], [["door.avi", "f", 1e9, "r"], 31, 3.0]],
+        "views": [[vector, 2.0, True, 0.0, 3.0, "door", 0]],
+        "pictures": [{"bytes": "/9j/"}],
+        "thumbnail": {"bytes": "/9j/"},
+        "moved": False,
+        "learned": [[1.0, 1.0, signature], [1, 0.1, 0, 0.0, 0.0]],
+        "trace": None,
+    }
+    store = Store("home.db")
+    store.database.close()
+    file = Path(f"state/waiting/{store.serial}/earlier/1.visit")
+    file.parent.mkdir(parents=True)
+    file.write_text(json.dumps(report | fields))
+    return file
+
+
+def test_what_the_last_release_left_waiting_is_delivered():
+    file = leave_from_an_earlier_release()
+    Gallery("home.db").close()
+    stored = "SELECT id, seconds, weight, picture FROM reidplus_sightings JOIN reidplus_pictures USING (number)"
+    assert sql("home.db", stored) == [(1, 3.0, 2.0, b"\xff\xd8\xff")]
+    assert not file.exists()
+
+
+def test_what_cannot_be_read_stays_with_a_warning(said):
+    file = leave_from_an_earlier_release(views={"vectors": [], "weights": [], "clean": True})  # as 0.2.0 wrote them
+    Gallery("home.db").close()
+    assert ["go on waiting" in message for message in said] == [True]
+    assert file.exists()

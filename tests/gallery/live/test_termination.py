@@ -18,7 +18,7 @@ import asyncio, multiprocessing, os, signal, socket, sys, threading
 sys.path.insert(0, {str(HELPERS)!r})
 import cv2
 from scenes import RETURN, play, tracker
-from ultralytics_reid_plus.gallery import sync
+from ultralytics_reid_plus.gallery.live import sync
 signal.signal(signal.SIGHUP, signal.SIG_DFL)  # the tests may run under nohup
 sync.PERIOD = 60  # so that nothing is stored unasked
 ours = tracker(gallery="home.db")
@@ -51,14 +51,14 @@ def test_a_process_that_waits_inside_opencv_stores_and_ends(before):
         process.terminate()
         process.terminate()  # `timeout` sends it to the process and then to its group
         assert process.wait(15) == -signal.SIGTERM
-    assert [one.sightings for one in listed("home.db").values()] == [2, 1]
+    assert [one.sightings for one in listed("home.db").values()] == [1, 1]
 
 
 def test_a_closed_terminal_stores_too():
     with program(STALLED) as process:
         process.send_signal(signal.SIGHUP)
         assert process.wait(15) == -signal.SIGHUP
-    assert [one.sightings for one in listed("home.db").values()] == [2, 1]
+    assert [one.sightings for one in listed("home.db").values()] == [1, 1]
 
 
 def test_the_last_close_gives_the_signal_back_and_an_event_loop_keeps_its_own():

@@ -21,36 +21,41 @@ from ..store.periods import Period, Periods
 from ..store.records import DETAILED, Encoder, Entry, Merge, StoreChanges, VisitReport, brief_appearance, folded
 from .index import Index
 
-KEPT_NEWS = 10_000
-WIDENING = 4  # of a search, each time that too few of its hits are of the right period
-OPENING_THREADS = 4  # Python's, since Ultralytics leaves OpenMP one. A later repack takes no core from the detector.
+KEPT_NEWS = 10_000  # merges and deletions that are kept for the streams to read
+WIDENING = 4  # a search asks for this many times more hits when too few were filmed in the right period
+OPENING_THREADS = 4  # that build an index at the start. They are Python's, since Ultralytics limits OpenMP to one
 
 
-class _Slot(NamedTuple):
+class _Unnamed(NamedTuple):
+    """An identity with no name. Its vector is in an index."""
+
     space: Space
-    first_seen: float
+    first_seen: float  # this and the next: when it was tracked, by the machine's clock
     last_seen: float
     filmed: Period
     camera: str
 
 
 class Cache:
-    """Here a space's encoder is its `key`."""
+    """A `Space` is an encoder and a family of classes. Here its encoder is given as what `key` returns."""
 
     def __init__(
         self, snapshot: StoreChanges, seen: Mapping[Space, Cameras], most: int, kinds: Mapping[str, str]
     ) -> None:
         self._kinds = kinds
-        self._lock, self._most = threading.Lock(), most
-        self.encoders, self._keys = snapshot.encoders, dict[str, Encoder]()
+        self._lock = threading.Lock()
+        self._most = most  # unnamed identities
+        self.encoders = snapshot.encoders  # by class
+        self._keys: dict[str, Encoder] = {}  # by an encoder's key: the first one met with the same weights
         self.names: dict[Space, Names] = {}  # replaced, never changed
         self._named: dict[int, Entry] = {}
-        self._unnamed: OrderedDict[int, _Slot] = OrderedDict()  # the longest unseen first
-        self._periods: dict[Space, Periods] = defaultdict(Periods)  # of the unnamed
-        self._outdated: list[int] = []  # for `expire` to report
-        self._views: OrderedDict[int, Tracklet] = OrderedDict()
+        self._unnamed: OrderedDict[int, _Unnamed] = OrderedDict()  # the longest unseen first
+        self._periods: dict[Space, Periods] = defaultdict(Periods)  # in which the unnamed were filmed
+        self._outdated: list[int] = []  # ids that `outdate` dropped, for `expire` to return
+        self._appearances: OrderedDict[int, Tracklet] = OrderedDict()  # the whole appearance of the latest unnamed
         self._news: OrderedDict[int, Merge] = OrderedDict()
-        self.news_count = self.arrivals = 0
+        self.news_count = 0  # merges and deletions so far
+        self.arrivals = 0  # unnamed identities that were added since the start
         keys = {encoder.key: self.key(encoder) for encoder in self.encoders.values()}
         self._cameras = {Space(keys[key], family): own for (key, family), own in seen.items()}
         self._indexes: dict[Space, Index] = {}
@@ -59,7 +64,7 @@ class Cache:
         self.add(snapshot)
 
     def add(self, snapshot: StoreChanges) -> None:
-        """Take in the unnamed identities that it lacks. What it has of the others is newer."""
+        """Take in a snapshot's unnamed identities, but for those that the cache has, whose state here is newer."""
         groups: dict[Space, dict[int, Floats]] = defaultdict(dict)
         with self._lock, ThreadPoolExecutor(OPENING_THREADS) as pool:
             self.encoders = self.encoders | snapshot.encoders
@@ -79,13 +84,13 @@ class Cache:
                     self._indexes[space] = Index(list(own), vectors, pool)
 
     def count(self, space: Space, period: Period) -> int:
-        """The names, and the unnamed identities that were filmed in a period."""
+        """How many identities have a name, or have none and were filmed in a period."""
         with self._lock:
             named = len(self.names[space].known) if space in self.names else 0
             return named + self._periods[space].overlapping(period)
 
     def nearest(self, space: Space, query: Floats, count: int, period: Period) -> list[Tracklet]:
-        """Among the unnamed identities that were filmed in a period."""
+        """The unnamed identities most like a unit vector, among those that were filmed in a period."""
         with self._lock:
             index = self._indexes.get(space)
             wanted = min(count, self._periods[space].overlapping(period))
@@ -97,12 +102,12 @@ class Cache:
             return [appearance for id in ids[:count] if (appearance := self._appearance(id, space))]
 
     def cameras(self, space: Space) -> Cameras:
-        """Its values are replaced, never changed."""
+        """Each camera's statistics and sample of identities. Those are replaced, never changed, so need no lock."""
         return self._cameras.get(space) or self._cameras.setdefault(space, cameras.none())
 
     def first_seen(self, id: int) -> float:
-        slot = self._unnamed.get(id)
-        return slot.first_seen if slot else 0.0
+        unnamed = self._unnamed.get(id)
+        return unnamed.first_seen if unnamed else 0.0
 
     def news(self, seen: int) -> tuple[int, list[Merge], dict[Space, Names]]:
         """How many merges and deletions there are now, those after the first `seen`, and the present names."""
@@ -122,9 +127,9 @@ class Cache:
                     self.cameras(space).meet(latest._replace(id=report.id))
                 return
             appearance = folded(self._appearance(report.id, space), report.views)
-            slot = self._unnamed.get(report.id)
-            first = slot.first_seen if slot else report.first_seen
-            filmed = report.period.joined(slot.filmed if slot else None)
+            unnamed = self._unnamed.get(report.id)
+            first = unnamed.first_seen if unnamed else report.first_seen
+            filmed = report.period.joined(unnamed.filmed if unnamed else None)
             self._put(Entry(report.id, report.cls, None, first, report.last_seen, filmed, appearance), space)
 
     def apply(self, changes: StoreChanges) -> None:
@@ -138,14 +143,15 @@ class Cache:
                 self._drop(merge.id)
                 self._leave_cohorts(merge.id)
                 if merge.id not in self._news:  # this process's own merges come back from the store
-                    self._news[merge.id], self.news_count = merge, self.news_count + 1
+                    self._news[merge.id] = merge
+                    self.news_count += 1
             while len(self._news) > KEPT_NEWS:
                 self._news.popitem(last=False)
             if renamed:
                 self._list_names()
 
     def expire(self) -> list[int]:
-        """Drop the unnamed identities beyond the most that are matched. Returns those, and the outdated."""
+        """Drop the longest unseen identities while there are too many. Returns their ids, and those of `outdate`."""
         with self._lock:
             dropped = [id for id in self._outdated if id not in self._unnamed and id not in self._named]
             self._outdated = []
@@ -157,14 +163,14 @@ class Cache:
     def keep_only(self, periods: Sequence[Period], tracked_since: float) -> list[int]:
         """Drop the unnamed identities that were neither filmed in one of some periods, nor tracked since a time."""
         with self._lock:
-            slots = list(self._unnamed.items())
+            listed = list(self._unnamed.items())
         unwanted = [
-            (id, slot)
-            for id, slot in slots
-            if slot.last_seen < tracked_since and not any(map(slot.filmed.overlaps, periods))
+            (id, unnamed)
+            for id, unnamed in listed
+            if unnamed.last_seen < tracked_since and not any(map(unnamed.filmed.overlaps, periods))
         ]
         with self._lock:
-            dropped = [id for id, slot in unwanted if self._unnamed.get(id) is slot]
+            dropped = [id for id, unnamed in unwanted if self._unnamed.get(id) is unnamed]
             for id in dropped:
                 self._drop(id)
         return dropped
@@ -172,12 +178,12 @@ class Cache:
     def outdate(self, id: int, seen: float) -> None:
         """Stop matching an unnamed identity at once, unless someone has seen it since `seen`."""
         with self._lock:
-            if (slot := self._unnamed.get(id)) and slot.last_seen <= seen:
+            if (unnamed := self._unnamed.get(id)) and unnamed.last_seen <= seen:
                 self._drop(id)
                 self._outdated.append(id)
 
     def tidy(self) -> None:
-        """Repack the indexes that need it. It takes seconds, most of them without the lock."""
+        """Rebuild the indexes that have changed much. It takes seconds, most of them without the lock."""
         for space, index in list(self._indexes.items()):
             if index.untidy:
                 with self._lock:
@@ -201,8 +207,8 @@ class Cache:
         if vector is None:
             return None
         return (
-            self._views[id]._replace(id=id)
-            if id in self._views
+            self._appearances[id]._replace(id=id)
+            if id in self._appearances
             else brief_appearance(vector, self._unnamed[id].camera, id)
         )
 
@@ -217,15 +223,15 @@ class Cache:
             return
         camera = entry.appearance.camera if entry.appearance else ""
         filmed = entry.filmed or Period(0.0, 0.0)
-        self._unnamed[entry.id] = _Slot(space, entry.first_seen or 0.0, entry.last_seen or 0.0, filmed, camera)
+        self._unnamed[entry.id] = _Unnamed(space, entry.first_seen or 0.0, entry.last_seen or 0.0, filmed, camera)
         self._periods[space].add(filmed)
         if entry.appearance is not None:
-            self._views[entry.id] = entry.appearance
-            if len(self._views) > DETAILED:
-                self._views.popitem(last=False)
+            self._appearances[entry.id] = entry.appearance
+            if len(self._appearances) > DETAILED:
+                self._appearances.popitem(last=False)
 
     def _put(self, entry: Entry, space: Space) -> None:
-        if (slot := self._unnamed.get(entry.id)) is not None and (slot.space != space or entry.name):
+        if (unnamed := self._unnamed.get(entry.id)) is not None and (unnamed.space != space or entry.name):
             self._drop(entry.id)
         self.arrivals += entry.name is None and entry.id not in self._unnamed
         self._note(entry, space)
@@ -238,9 +244,9 @@ class Cache:
 
     def _unlist(self, id: int) -> None:
         self._named.pop(id, None)
-        self._views.pop(id, None)
-        if slot := self._unnamed.pop(id, None):
-            self._periods[slot.space].remove(slot.filmed)
+        self._appearances.pop(id, None)
+        if unnamed := self._unnamed.pop(id, None):
+            self._periods[unnamed.space].remove(unnamed.filmed)
 
     def _drop(self, id: int) -> None:
         self._unlist(id)
@@ -256,6 +262,7 @@ class Cache:
 
 
 def _taught_alike(old: Entry | None, new: Entry) -> bool:
+    """Whether two states of an identity have the same name, with the same photos and corrections."""
     before = old and old.known
     after = new.known
     if before is None or after is None:

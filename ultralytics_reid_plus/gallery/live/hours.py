@@ -36,7 +36,7 @@ class Hours:
                 self._load(hour)
 
     def follow(self, dates: Callable[[], Iterable[float]]) -> list[int]:
-        """Load the streams' present hours and the next, and drop the others. Returns the ids that were dropped."""
+        """Keep loaded just the hours of now and of `dates`, and the hour after each. Returns the dropped ids."""
         with self._lock:
             wanted = {int(date // HOUR) + ahead for date in (time.time(), *dates()) for ahead in (0, 1)}
             for hour in sorted(wanted):
@@ -44,7 +44,7 @@ class Hours:
             if self._loaded == wanted:
                 return []
             self._loaded = wanted
-            # What `memory` drops is gone for good, and footage of that time may yet come.
+            # A `memory` gallery deletes what the cache drops, so it keeps what was tracked lately, whenever filmed.
             since = time.time() - self._settings.matched_seconds if self._store.address == MEMORY else math.inf
             return self.cache.keep_only([self._matched_in(hour) for hour in wanted], since)
 
@@ -55,4 +55,5 @@ class Hours:
             self._loaded.add(hour)
 
     def _matched_in(self, hour: int) -> Period:
+        """The identities that were filmed in this period can be matched with some frame of the hour."""
         return Period(hour * HOUR, (hour + 1) * HOUR).widened(self._settings.matched_seconds)

@@ -1,4 +1,9 @@
-"""Search by cosine among many identities. It is derived from the store, and never saved.
+"""Search by cosine among many identities. The index is built from the store, and never saved.
+
+An identity's vector changes about once a second while it is on screen. FAISS's `IndexIDMap2` is too slow at that, since
+a removal shifts all later rows. Among 100,000 vectors of 512 values, one took 118 ms with the 4-bit scan. With a flat
+index it took 9 to 17 ms, and a search 10 to 14 ms against the scan's 0.8 (FAISS 1.16, CPU time on one thread). So the
+packed vectors never change: a removal only marks one as invalid, and new vectors go to a small matrix beside them.
 
 FAISS is imported only for a large gallery, since on macOS its OpenMP library can clash with PyTorch's.
 """
@@ -16,17 +21,18 @@ from ...core.identity.registry import FlatIndex
 
 MOST_RECENT = 4000  # vectors that are searched exactly, before they are packed with the rest
 SHORTLIST = 96  # hits of the packed search that are then compared exactly
-_CHUNK = 2048
+_CHUNK = 2048  # vectors that are encoded at a time
 
 
 class Packed:
-    """A frozen set of vectors, scanned at 4 bits for each two values. Unlike a graph, that is built in a second."""
+    """A fixed set of vectors, product-quantised to 4 bits for each two values. That builds far faster than a graph."""
 
     def __init__(self, ids: list[int], vectors: Floats, pool: Executor | None) -> None:
         import faiss
 
-        self.ids, self.vectors = np.array(ids), vectors
-        self.rows = {id: row for row, id in enumerate(ids)}  # of the vectors that are still valid
+        self.ids = np.array(ids)
+        self.vectors = vectors  # (ids, width)
+        self.rows = {id: row for row, id in enumerate(ids)}  # by id, for the vectors that are still valid
         self._width = vectors.shape[1] + vectors.shape[1] % 2
         # Distance orders unit vectors as the cosine does, and is not thrown off by what they all share.
         self._codes: Any = faiss.IndexPQ(self._width, self._width // 2, 4, faiss.METRIC_L2)
@@ -48,17 +54,20 @@ class Packed:
         ]
 
     def _widened(self, vectors: Floats) -> Floats:
+        """With a column of zeros if their width is odd, since values are quantised in pairs."""
         widened = np.zeros((len(vectors), self._width), np.float32)
         widened[:, : vectors.shape[1]] = vectors
         return widened
 
 
 class Index:
+    """Unit vectors by id. `vectors` has the shape (ids, width), and a query (width,)."""
+
     def __init__(self, ids: list[int], vectors: Floats, pool: Executor | None = None) -> None:
         self.width = vectors.shape[1]
         self._recent = FlatIndex(self.width)
         self._packed = Packed(ids, np.asarray(vectors, np.float16), pool) if len(ids) > MOST_RECENT else None
-        self._touched: set[int] | None = None  # since `contents` was taken
+        self._touched: set[int] | None = None  # the ids that were put or removed since `contents` was called
         if self._packed is None:
             for id, vector in zip(ids, vectors, strict=True):
                 self._recent.put(id, vector)
@@ -68,6 +77,7 @@ class Index:
 
     @property
     def untidy(self) -> bool:
+        """Whether so much has changed that a new index of the same vectors would be faster."""
         return len(self._recent) > MOST_RECENT or bool(
             self._packed and len(self._packed.rows) < len(self._packed.ids) / 2
         )
@@ -95,13 +105,15 @@ class Index:
     def contents(self) -> tuple[list[int], list[Floats]]:
         """A quick copy from which a tidy index can be built while this one goes on. Then call `hand_over`."""
         self._touched = set()
-        ids, vectors = list(self._recent.keys), list(self._recent.matrix.astype(np.float16))
+        ids = list(self._recent.keys)
+        vectors = list(self._recent.matrix.astype(np.float16))
         if packed := self._packed:
             ids += packed.rows
             vectors += map(packed.vectors.__getitem__, packed.rows.values())
         return ids, vectors
 
     def hand_over(self, tidy: Index) -> None:
+        """Repeat in an index that was built from `contents` the changes that were made here since."""
         for id in self._touched or ():
             if (vector := self.vector(id)) is None:
                 tidy.remove(id)

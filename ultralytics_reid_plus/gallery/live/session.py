@@ -1,4 +1,4 @@
-"""One stream's use of a gallery: its ids, the identities that others know, names, and reporting what it sees."""
+"""One stream's use of a gallery: it takes ids, looks up identities and names, and reports its visits."""
 
 from __future__ import annotations
 
@@ -8,48 +8,60 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterable, Mapping
 
 from ...appearance.pool import Encoders
-from ...common import limits, log
+from ...common import log
 from ...common.arrays import Floats
 from ...common.classes import Classes, Space
 from ...common.settings import Settings
 from ...core.identity.camera import Camera, Cohort
 from ...core.identity.matcher import Names
 from ...core.identity.scores import Metric
-from ...core.result import Result, Track
+from ...core.result import Result
 from ...core.tracklet import Tracklet
-from ...core.visits import Moment, Visit
+from ...core.visits import VisitChanges
 from ...formats.recording import Position
 from .. import recorded_encoders
 from ..store.periods import Period
 from ..store.records import Encoder, Merge, Statistics, StoreChanges, VisitReport, check_encoder
 from ..store.reruns import FileRun
-from .reporting import REPORT_SECONDS, Reporter
+from .reporting import REPORT_SECONDS, FrameStamp, Reporter, Reporters
 from .sync import Sync, connect
 
-LEARNING_SECONDS = 30.0  # after which a visit that goes on reports what its camera has learned
+LEARNING_SECONDS = 30.0  # between two reports of a camera's statistics, unless a track ends sooner
 
 
 class Session:
+    """The core's `SharedIdentities`. A `Space` is an encoder and a family of classes, whose vectors can be compared."""
+
     def __init__(self, settings: Settings, encoders: Encoders) -> None:
-        self._settings, self._models = settings, encoders
+        self._settings = settings
+        self._models = encoders
+        self._encoders: dict[Space, Encoder] = {}  # as the gallery describes them
+        self.is_open = False
+        self._connected = False
+        self._always_named: set[str] = set()  # classes
+        self._highest_id = 0  # given so far; a pickled copy must not get it again from a new `memory` gallery
+
+        # The present frame.
         self.camera_name = settings.first_camera
-        self.position: Position | None = None  # of this frame, in a recording
+        self.position: Position | None = None  # in a video file
         self._date: float | None = None  # when it was filmed, if its footage says so
+        self._now = 0.0  # on the stream's clock
         self._file: FileRun | None = None
-        self._encoders: dict[Space, Encoder] = {}
-        self._reporters: dict[int, Reporter] = {}  # by track
-        self._sent: OrderedDict[int, tuple[float, float]] = OrderedDict()  # by id: the stream's time and the real time
-        self._metric: Callable[[Space], Metric]  # the stream's own
-        self._learned: dict[Space, float] = {}  # when that was last reported
-        self._always: set[str] = set()
-        self._now, self._news, self._connected, self.is_open = 0.0, 0, False, False
-        self._arrivals = 0
+        self._metric: Callable[[Space], Metric]  # has the statistics that the camera has learned
+
+        # What this stream has reported.
+        self._reporters = Reporters()
+        self._last_seen: OrderedDict[int, tuple[float, float]] = OrderedDict()  # by id: stream's clock, real time
+        self._statistics_sent: dict[Space, float] = {}  # when, on the stream's clock
+        self._own_merges: set[int] = set()  # the ids that it merged away, until the cache's news has them
+
+        # What it has learned of other streams and processes.
+        self._news_count = 0  # the cache's, when it was last read
+        self._arrivals = 0  # the same
         self._met = -math.inf  # when `met_elsewhere` was last true
-        self._highest = 0  # id given, which a copy in another process must not get again from `memory`
+        self._gone_elsewhere: set[int] = set()  # the ids in this frame's news
         self._names: dict[Space, Names] = {}  # as they are for this frame
-        self._reviewed: object = None
-        self._told: set[int] = set()  # the ids that others merged, on this frame
-        self._own: set[int] = set()  # ids that this stream merged, and has reported already
+        self._reviewed: object = None  # `_names`, when `names_changed` was last called
         self._connect()
 
     def __getstate__(self) -> dict[str, object]:
@@ -57,7 +69,7 @@ class Session:
         return vars(self) | {"sync": None, "_names": {}, "_reviewed": None, "_connected": False, "is_open": False}
 
     def open(self, names: Mapping[int, str]) -> Classes:
-        """Reserve ids, unless the gallery has another encoder's vectors for one of the detector's classes."""
+        """Reserve ids. Raises ValueError if the gallery's vectors of one of these classes are another encoder's."""
         if not self._connected:
             self._connect()
         try:
@@ -66,8 +78,8 @@ class Session:
             for space, cls in map(self._models.kind_of, names):
                 if cls in known and space.encoder:
                     check_encoder(cls, known[cls], self._encoder(space))
-            self._always = classes.chosen(self._settings.always_name, "always_name")
-            self.sync.start(self._highest)
+            self._always_named = classes.chosen(self._settings.always_name, "always_name")
+            self.sync.start(self._highest_id)
         except ValueError:
             self.close()
             raise
@@ -89,12 +101,19 @@ class Session:
         self.sync.cover(self.date())
 
     def date(self) -> float:
-        """Of this frame. Footage with no date counts as filmed when it is tracked."""
+        """When this frame was filmed. Footage with no date counts as filmed when it is tracked."""
         date = self._date
         return time.time() if date is None else date
 
+    def stamp(self) -> FrameStamp:
+        """What a sighting keeps of this frame."""
+        return FrameStamp(self.camera_name, self.position, self._date, time.time())
+
+    def end_visits(self) -> None:
+        self._reporters.end_visits()
+
     def end_file(self) -> None:
-        """The file was read to its end, so this run's visits replace those of others."""
+        """The file was read to its end, so its new visits replace those that earlier runs over it stored."""
         if self._connected and self._file is not None and not self._file.ended:
             self.report_all()
             self.sync.send(self._file.end())
@@ -107,21 +126,24 @@ class Session:
     def restart(self) -> None:
         if self._connected:
             self._leave_file()
-        self._reporters = {}
-        self._sent.clear()
-        self._learned.clear()
+        self._reporters = Reporters()
+        self._last_seen.clear()
+        self._statistics_sent.clear()
 
     def close(self) -> None:
         self.restart()
         if self._connected:
-            self._connected = self.is_open = False
+            self._connected = False
+            self.is_open = False
             self.sync.leave(self)
 
     def next_id(self) -> int:
         return self.stored_id() or self.sync.temporary_id()
 
     def stored_id(self) -> int | None:
-        self._highest = max(self._highest, (id := self.sync.next_id()) or 0)
+        """An id that the gallery has reserved, or None if there is none at hand."""
+        id = self.sync.next_id()
+        self._highest_id = max(self._highest_id, id or 0)
         return id
 
     def count(self, space: Space) -> int:
@@ -130,7 +152,8 @@ class Session:
     def nearest(self, space: Space, query: Floats, count: int, before: int) -> list[Tracklet]:
         """The unnamed identities most like a query.
 
-        Two cameras that meet someone at once would each give way to the other. So only those from `before` an id count.
+        Only those count that were first seen before the id `before`. Otherwise two cameras that meet someone at the
+        same time would each take the other's id.
         """
         cache = self.sync.cache
         found = cache.nearest(self._shared(space), query, count, self._matched())
@@ -142,17 +165,17 @@ class Session:
         ]
 
     def camera(self, space: Space) -> Camera:
-        """What this stream's camera has learned before."""
+        """The statistics that the gallery has of this stream's camera."""
         return self.sync.cache.cameras(self._shared(space)).camera(self.camera_name)
 
     def cohorts(self, space: Space) -> tuple[str, Mapping[str, Cohort]]:
-        """The name of this stream's camera, and the cohort of each."""
+        """The name of this stream's camera, and for each camera a sample of the identities that it has seen."""
         return self.camera_name, self.sync.cache.cameras(self._shared(space)).cohorts
 
     def met_elsewhere(self) -> bool:
-        """Whether another stream has added an identity since it last said so.
+        """Whether another stream has added an identity since this was last true.
 
-        It says so once in a while at most, or each stream's queries would grow with the number of streams.
+        It is true once a second at most, or each stream's queries would grow with the number of streams.
         """
         if self._arrivals == self.sync.cache.arrivals or abs(self._now - self._met) < REPORT_SECONDS:
             return False
@@ -162,70 +185,59 @@ class Session:
 
     def news(self) -> list[Merge]:
         """The merges and deletions that others made since the last call."""
-        self._news, merges, self._names = self.sync.cache.news(self._news)
-        self._told = {merge.id for merge in merges}
-        news = [merge for merge in merges if merge.id not in self._own]
-        self._own -= self._told
+        self._news_count, merges, self._names = self.sync.cache.news(self._news_count)
+        self._gone_elsewhere = {merge.id for merge in merges}
+        news = [merge for merge in merges if merge.id not in self._own_merges]
+        self._own_merges -= self._gone_elsewhere
         return news
 
     def names(self, space: Space) -> Names | None:
         return self._names.get(self._shared(space)) if self._names and space.encoder else None
 
     def names_changed(self) -> bool:
-        """Since the last call."""
+        """Whether the gallery's names, or what they were taught, changed since the last call."""
         changed = self._names is not self._reviewed
         self._reviewed = self._names
         return changed
 
     def always_named(self, cls: str) -> bool:
-        return cls in self._always
+        return cls in self._always_named
 
-    def report(self, result: Result, guessed: float) -> None:
-        """Tell the gallery of the tracks that are due, that changed identity, or that ended.
-
-        `guessed` is the second of the latest frame that came at a guessed rate.
-        """
-        now = self._now = result.now
+    def report(self, result: Result, visits: VisitChanges) -> None:
+        """Send the gallery a frame's merges, and the visits whose report is due or whose track has ended."""
+        self._now = result.now
         self._metric = result.metric
-        clock = time.time()
-        merged = result.changes.merged
-        for gone, into in merged.items():
-            if gone not in self._told and self.sync.cache.first_seen(gone):
-                self._own.add(gone)
+        for gone, into in result.changes.merged.items():
+            if gone not in self._gone_elsewhere and self.sync.cache.first_seen(gone):
+                self._own_merges.add(gone)
                 self._merge(Merge(gone, into))
-        moment = Moment(now, clock, self.position)
-        ended = self._reporters
-        self._reporters = {}
-        for track in result.tracks:
-            if not 0 < track.id <= limits.STORED_IDS or not track.space.encoder:
-                continue
-            reporter = self._reporter_of(track, ended.get(track.key), moment, merged)
-            if reporter is None:
-                continue
-            if reporter is ended.get(track.key):
-                del ended[track.key]
-            self._reporters[track.key] = reporter
-            reporter.track = track
-            if track.box >= 0:
-                reporter.see(moment)
-                reporter.timed = reporter.visit.is_timed(guessed)
-            if reporter.due(now, clock):
-                self._send(reporter, track.box < 0)
-        self._send_all(ended.values())
-        # Footage with no date may play faster than real time, so what this stream saw ages by its own clock too.
-        while self._sent and now - next(iter(self._sent.values()))[0] > self._settings.matched_seconds + REPORT_SECONDS:
-            id, (_, seen) = self._sent.popitem(last=False)
-            self.sync.cache.outdate(id, seen)
+        without_track = self._reporters.update(visits, result.tracks)
+        real_time = time.time()
+        for reporter in self._reporters.on_tracks:
+            if reporter.is_due(self._now, real_time):
+                self._send(reporter, ending=not reporter.in_view)
+        self._send_all(without_track)
+        self._outdate()
 
     def report_all(self) -> None:
-        self._send_all(list(self._reporters.values()))
+        self._send_all(self._reporters.on_tracks)
 
     def _send_all(self, reporters: Iterable[Reporter]) -> None:
         for reporter in reporters:
-            if reporter.due(self._now, time.time(), ending=True):
-                self._send(reporter, True)
+            if reporter.is_due(self._now, time.time(), ending=True):
+                self._send(reporter, ending=True)
+
+    def _outdate(self) -> None:
+        """Footage with no date may play faster than real time, so what this stream saw ages by its own clock too."""
+        while self._last_seen:
+            id, (second, real_time) = next(iter(self._last_seen.items()))
+            if self._now - second <= self._settings.matched_seconds + REPORT_SECONDS:
+                return
+            del self._last_seen[id]
+            self.sync.cache.outdate(id, real_time)
 
     def _matched(self) -> Period:
+        """An unnamed identity is matched with this frame only if it was filmed in this period."""
         date = self.date()
         return Period(date, date).widened(self._settings.matched_seconds)
 
@@ -243,7 +255,7 @@ class Session:
             self.sync.send(merge)
 
     def _store(self, report: VisitReport) -> None:
-        """A track may outlast its file, whose visits were all reported when it was left."""
+        """Frames that an earlier run stored wait for the file's end. A file that was left has been reported in full."""
         if report.span is None:
             self.sync.send(report)
         elif self._file is not None and self._file.recording == report.span[0].recording:
@@ -254,57 +266,27 @@ class Session:
 
     def _connect(self) -> None:
         self.sync: Sync = connect(str(self._settings.gallery), self._settings, self)
-        self._news, self._arrivals, self._connected = self.sync.cache.news_count, self.sync.cache.arrivals, True
+        self._news_count = self.sync.cache.news_count
+        self._arrivals = self.sync.cache.arrivals
+        self._connected = True
 
-    def _reporter_of(
-        self, track: Track, before: Reporter | None, moment: Moment[Position | None], merged: dict[int, int]
-    ) -> Reporter | None:
-        """The one from `before` if its visit goes on. A visit begins with a box."""
-        sent = -math.inf
-        if before is not None and before.visit.id != track.id:
-            self._follow(before, track, merged)
-        if before is not None and before.visit.id == track.id:
-            if track.box < 0 or self._goes_on(before.visit):
-                return before
-            sent = before.visit.last.second
-        if track.box < 0:
-            return None
-        return Reporter(Visit(track.id, self.camera_name, moment, moment), track, track.id, self._date, sent=sent)
-
-    def _goes_on(self, visit: Visit[Position | None]) -> bool:
-        """A track may outlast a visit, as that of a parked car does, and with `persist` its file."""
-        if visit.is_over(self._now, self._settings.visit_gap):
-            return False
-        recordings = [position and position.recording for position in (visit.first.position, self.position)]
-        return visit.camera == self.camera_name and recordings[0] == recordings[1]
-
-    def _follow(self, reporter: Reporter, track: Track, merged: dict[int, int]) -> None:
-        """Take a visit along to its track's new id, if that was the same object all along."""
-        visit = reporter.visit
-        if merged.get(visit.id) == track.id:
-            visit.id = track.id
-        elif track.whole and any(visit.id in names.known for names in self._names.values()):  # the name was a mistake
-            visit.id = track.id
-            reporter.moved = True
-            reporter.sent = -math.inf
-
-    def _send(self, reporter: Reporter, last: bool) -> None:
+    def _send(self, reporter: Reporter, ending: bool) -> None:
         space = reporter.track.space
-        report = reporter.report(self._encoder(space), self._now, last)
-        if last or self._now - self._learned.get(space, -math.inf) > LEARNING_SECONDS:
+        report = reporter.report(self._encoder(space), self._now, ending)
+        if ending or self._now - self._statistics_sent.get(space, -math.inf) > LEARNING_SECONDS:
             camera = self._metric(space).camera
             report.learned = Statistics(camera.scatter, camera.spreads)
-            self._learned[space] = self._now
-        before = self.sync.cache.arrivals
+            self._statistics_sent[space] = self._now
+        arrivals_before = self.sync.cache.arrivals
         self.sync.cache.see(report)
-        self._arrivals += self.sync.cache.arrivals - before
+        self._arrivals += self.sync.cache.arrivals - arrivals_before  # its own are no news to this stream
         self._store(report)
         if report.filmed is not None:
             return
-        self._sent[report.id] = reporter.visit.last.second, report.last_seen
-        self._sent.move_to_end(report.id)
-        if len(self._sent) > self._settings.gallery_size:
-            self._sent.popitem(last=False)
+        self._last_seen[report.id] = reporter.last.second, report.last_seen
+        self._last_seen.move_to_end(report.id)
+        if len(self._last_seen) > self._settings.gallery_size:
+            self._last_seen.popitem(last=False)
 
     def _encoder(self, space: Space) -> Encoder:
         if space not in self._encoders:
@@ -312,4 +294,5 @@ class Session:
         return self._encoders[space]
 
     def _shared(self, space: Space) -> Space:
+        """The cache knows an encoder by a key for its weights, where a stream knows it by its name."""
         return Space(self.sync.cache.key(self._encoder(space)), space.family)

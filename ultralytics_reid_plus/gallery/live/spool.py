@@ -1,27 +1,32 @@
-"""Keeps what waits out a store's outage on disk, so that the next start delivers it if this process ends first."""
+"""Keeps records on disk while a gallery is down, so that the next start stores them if this process ends first."""
 
 from __future__ import annotations
 
+import base64
+import json
 import shutil
 import time
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from filelock import BaseFileLock, FileLock, Timeout
+from pydantic import TypeAdapter
 
 from ...common import limits, log, paths
-from ...core.tracklet import Tracklet
 from ...formats import json_files
-from ...formats.recording import Position, Recording
 from ..store.identities import Record, Store
-from ..store.records import Encoder, Merge, Statistics, UnavailableError, VisitReport
+from ..store.records import Merge, UnavailableError, VisitReport
 from ..store.reruns import Replacement
+
+# The type in a file, by its suffix, in the order of delivery. Only release 0.3.0 and earlier wrote `.visit`.
+_KINDS = {".visit": VisitReport, ".report": VisitReport, ".merge": Merge, ".file": Replacement}
 
 
 def _home(store: Store) -> Path:
-    """Not beside the gallery, whose disk may be what fails. It goes by the gallery's serial, and not its address."""
+    """Not beside the gallery, whose disk may be what fails. It is named by the gallery's serial, not its address."""
     return paths.state_folder() / "waiting" / str(store.serial)
 
 
@@ -46,7 +51,7 @@ class Spool:
                     folder.mkdir(0o700, parents=True, exist_ok=True)
                 self._lock = _lock(self.folder).acquire().lock
             for name in records.keys() - self._names:
-                json_files.write(records[name], self.folder / name)
+                json_files.write(records[name], self.folder / name, type(records[name]))
                 self._names.add(name)
             for name in self._names - records.keys():
                 (self.folder / name).unlink(missing_ok=True)
@@ -62,7 +67,7 @@ class Spool:
         return True
 
     def deliver(self, store: Store) -> None:
-        """Store what it holds, and end it. It stays if the store is unavailable."""
+        """Store the folder's records, and delete it. It stays if the store is unavailable."""
         try:
             _deliver(self.folder, store)
         except UnavailableError:
@@ -84,7 +89,7 @@ class Spool:
 
 def deliver(store: Store) -> None:
     """Store what processes that have ended left waiting."""
-    for folder in sorted({file.parent for suffix in _READERS for file in _home(store).glob(f"*/*{suffix}")}):
+    for folder in sorted({file.parent for suffix in _KINDS for file in _home(store).glob(f"*/*{suffix}")}):
         try:
             with _lock(folder):
                 count = _deliver(folder, store)
@@ -98,9 +103,9 @@ def deliver(store: Store) -> None:
 
 
 def _deliver(folder: Path, store: Store) -> int:
-    files = [file for suffix in _READERS for file in sorted(folder.glob(f"*{suffix}"))]
+    files = [file for suffix in _KINDS for file in sorted(folder.glob(f"*{suffix}"))]
     with store.writing() as revision:
-        records = [_READERS[file.suffix](json_files.read(file)) for file in files]
+        records = [_read(file) for file in files]
         ids = [id for record in records for id in _ids(record) if id <= limits.STORED_IDS]
         store.take_ids(0, max(ids, default=0))  # the gallery may be an older backup
         store.record(records, revision)
@@ -111,7 +116,7 @@ def _deliver(folder: Path, store: Store) -> int:
 
 def _name(record: Record) -> str:
     if isinstance(record, VisitReport):
-        return f"{record.last_seen:.6f}-{record.token}-{record.id}.visit"
+        return f"{record.last_seen:.6f}-{record.token}-{record.id}.report"
     return f"{record.id}-{record.into}.merge" if isinstance(record, Merge) else f"{record.recording.run}.file"
 
 
@@ -121,26 +126,19 @@ def _ids(record: Record) -> list[int]:
     return [record.id, record.into or 0] if isinstance(record, Merge) else [record.id]
 
 
-def _replacement(parts: Any) -> Replacement:
-    recording, reports, merges = parts
-    return Replacement(Recording(*recording), list(map(_report, reports)), list(map(Merge._make, merges)))
+def _read(file: Path) -> Record:
+    record: Record = _read_old_report(file) if file.suffix == ".visit" else json_files.read(file, _KINDS[file.suffix])
+    return record
 
 
-def _report(keys: Any) -> VisitReport:
-    views = keys["views"]
-    learned = None
-    if isinstance(views, dict):  # as release 0.2.0 kept them
-        pairs = zip(views["vectors"], views["weights"], strict=True)
-        views = [Tracklet(vector, weight, views["clean"], camera=keys["camera"]) for vector, weight in pairs]
-    else:
-        views = [Tracklet(*appearance) for appearance in views]
-        learned = keys["learned"] and Statistics.from_json(keys["learned"])
-    span = keys["span"] and tuple(Position(Recording(*recording), *place) for recording, *place in keys["span"])
-    if "seconds" not in keys:  # as releases up to 0.3.0 kept them
-        keys["seconds"] = span[1].second - span[0].second if span else keys["last_seen"] - keys["first_seen"]
-    return VisitReport(
-        **keys | {"encoder": Encoder(**keys["encoder"]), "views": views, "span": span, "learned": learned}
-    )
+def _read_old_report(file: Path) -> VisitReport:
+    """Release 0.3.0 wrote bytes and arrays in another form, and no length."""
 
+    def decode(keys: dict[str, Any]) -> Any:
+        if "array" in keys:
+            return np.frombuffer(keys["array"], keys["type"]).reshape(keys["shape"])
+        return base64.b64decode(keys["bytes"]) if "bytes" in keys else keys
 
-_READERS: dict[str, Callable[[Any], Record]] = {".visit": _report, ".merge": Merge._make, ".file": _replacement}
+    report = TypeAdapter(VisitReport).validate_python(json.loads(file.read_bytes(), object_hook=decode))
+    report.seconds = report.period.last - report.period.first
+    return report

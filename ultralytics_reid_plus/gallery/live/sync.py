@@ -26,10 +26,10 @@ from .hours import Hours
 RESERVE = 2000  # ids taken at a time; more are taken when half are left
 QUEUE = 5000  # records that wait for the store in memory; beyond that, they wait on disk alone
 BATCH = 500  # reports per transaction, so that other processes get their turn
-PERIOD = 0.4  # seconds between writes, and between looks at what others wrote
-FLUSH_SECONDS = 15.0
-TERMINATE_SECONDS = 5.0  # Docker kills after 10
-RETENTION_PERIOD = 600.0
+PERIOD = 0.4  # seconds between writes, and between reads of what others wrote
+FLUSH_SECONDS = 15.0  # that a flush waits for a store that is down
+TERMINATE_SECONDS = 5.0  # the same after SIGTERM; Docker kills after 10
+RETENTION_PERIOD = 600.0  # seconds between deletions of what is older than `retention_days`
 
 _syncs: dict[object, Sync] = {}
 _syncs_lock = threading.Lock()
@@ -40,12 +40,14 @@ if hasattr(os, "register_at_fork"):  # a child must not begin with the lock held
 
 
 class User(Protocol):
+    """A stream that uses the gallery."""
+
     def date(self) -> float: ...
     def report_all(self) -> None: ...
 
 
 def connect(address: str, settings: Settings, user: User) -> Sync:
-    """The gallery's sync. It lives while any of its users does, and until their writes are stored."""
+    """This process's connection to a gallery. It lives while it has users, and until their writes are stored."""
     address = locate(address)
 
     def key() -> object:
@@ -71,7 +73,7 @@ def connect(address: str, settings: Settings, user: User) -> Sync:
 
 
 def _own_syncs() -> list[Sync]:
-    """Without those that a fork inherited."""
+    """The connections that this process opened, without those that it inherited in a fork."""
     return [sync for sync in list(_syncs.values()) if sync.process == os.getpid()]
 
 
@@ -86,24 +88,31 @@ def _store_all() -> None:
 
 class Sync:
     def __init__(self, store: Store, settings: Settings) -> None:
-        self._store, self._settings, self.process = store, settings, os.getpid()
+        self._store = store
+        self._settings = settings
+        self.process = os.getpid()
         spool.deliver(store)
-        self._spool, self._replaced, self._last_id = spool.Spool(store), False, 0
+        self._spool = spool.Spool(store)
+        self._replaced = False  # the gallery's file was deleted or replaced, and has not been opened again
+        self._last_id = 0  # the highest that was reserved
         self._overflow: deque[spool.Spool] = deque()  # earlier spools, whose records are no longer in memory
-        self._disk_fails = False
+        self._disk_fails = False  # the spool can't be written
         self._hours = Hours(store, settings)
         self.cache = self._hours.cache
-        self._revision = self._hours.first_revision
+        self._revision = self._hours.first_revision  # of the store, up to which the cache knows its changes
         self.users: WeakSet[User] = WeakSet()
         self._state = threading.Condition()  # guards all below
-        self._blocks: deque[range] = deque()
-        self._reports: dict[str, VisitReport] = {}
-        self._edits: list[Merge | Replacement] = []
+        self._blocks: deque[range] = deque()  # of reserved ids
+        self._reports: dict[str, VisitReport] = {}  # that wait for the store, by token
+        self._edits: list[Merge | Replacement] = []  # that wait too, in order
         self._temporary = itertools.count()
-        self._asked = self._done = 0  # flushes
-        self._in_flight: list[Record] = []
-        self._started = self._spent = self._failing = False
-        self._retained = -RETENTION_PERIOD
+        self._asked = 0  # flushes that were asked for
+        self._done = 0  # flushes that were finished
+        self._in_flight: list[Record] = []  # being written
+        self._started = False  # the first ids are reserved
+        self._spent = False  # the gallery has no ids left
+        self._failing = False  # the store is down
+        self._retained = -RETENTION_PERIOD  # when old sightings were last deleted
         self._thread = threading.Thread(target=self._work, name="reidplus-gallery", daemon=True)
         self._thread.start()
         # Unlike atexit, this also runs when a multiprocessing worker ends, and not in a fork of this process.
@@ -146,7 +155,7 @@ class Sync:
             self._fail(error)
 
     def begin_file(self, recording: Recording) -> FileRun:
-        """If the store can't be read, any of the file's frames may have visits there."""
+        """Find out how much of a video file has visits in the store. If that can't be read, all of it may."""
         if self._waiting() and not self._failing:
             self.flush()
         if self._replaced or self._store.database.replaced():
@@ -159,7 +168,7 @@ class Sync:
             return FileRun(recording, math.inf)
 
     def send(self, record: Record) -> None:
-        """Have it stored. The cache is not told."""
+        """Queue a record for the store. The caller updates the cache."""
         with self._state:
             is_new = not isinstance(record, VisitReport) or record.token not in self._reports
             if is_new and self._disk_fails and len(self._in_flight) + self._queued() >= QUEUE:
@@ -170,7 +179,8 @@ class Sync:
     def flush(self, seconds: float | None = None) -> None:
         """Wait until all that was reported is stored, or the store has failed for `seconds`."""
         with self._state:
-            self._asked = asked = self._asked + 1
+            self._asked += 1
+            asked = self._asked
             self._state.notify_all()
             if self._state.wait_for(lambda: self._done >= asked, PERIOD):
                 return
@@ -213,13 +223,18 @@ class Sync:
         else:
             self._reports[record.token] = record
 
+    def _clear_queue(self) -> None:
+        self._reports = {}
+        self._edits = []
+
     def _fail(self, error: GalleryError) -> None:
         if not self._failing:
             log.warn(f"tracking goes on, and the gallery catches up when it can. {error}")
         self._failing = True
 
     def _add_block(self, block: range) -> None:
-        self._spent, self._last_id = not block, max(self._last_id, block.stop - 1)
+        self._spent = not block
+        self._last_id = max(self._last_id, block.stop - 1)
         if self._blocks and self._blocks[-1].stop == block.start:
             block = range(self._blocks.pop().start, block.stop)
         self._blocks.extend(filter(None, [block]))
@@ -229,7 +244,8 @@ class Sync:
             with self._state:
                 if self._failing or (self._asked == self._done and len(self._reports) < BATCH):
                     self._state.wait(PERIOD)
-                asked, rounds = self._asked, 1 + len(self._reports) // BATCH
+                asked = self._asked
+                rounds = 1 + len(self._reports) // BATCH
             try:
                 for _ in range(rounds):
                     self._exchange()
@@ -242,28 +258,32 @@ class Sync:
             if self._failing:
                 log.info("the gallery has caught up.")
             with self._state:
-                self._done, self._failing = asked, False
+                self._done = asked
+                self._failing = False
                 self._state.notify_all()
 
     def _exchange(self) -> None:
         """Learn what others changed, and store what is waiting, in one transaction."""
         with self._state:
             reports = [self._reports.pop(key) for key in list(itertools.islice(self._reports, BATCH))]
-            self._in_flight = records = [*reports, *self._edits]
+            records: list[Record] = [*reports, *self._edits]
+            self._in_flight = records
             self._edits = []
-            short = self._started and not self._spent and sum(map(len, self._blocks)) < RESERVE / 2
-        store, block, failed = self._store, None, False
+            needs_ids = self._started and not self._spent and sum(map(len, self._blocks)) < RESERVE / 2
+        store = self._store
+        block = None
+        failed = False
         try:
-            if not self._follow_file(bool(records or short or self._overflow)):
+            if not self._follow_file(bool(records or needs_ids or self._overflow)):
                 return
             while self._overflow:
                 self._overflow[0].deliver(store)
                 self._overflow.popleft()
-            if records or short:
+            if records or needs_ids:
                 with store.writing() as revision:
                     changes = store.changes(self._revision, revision - 1)
                     store.record(records, revision)
-                    block = store.take_ids(RESERVE) if short else None
+                    block = store.take_ids(RESERVE) if needs_ids else None
                 changes.revision = revision
             else:
                 with store.database.transaction():
@@ -272,7 +292,8 @@ class Sync:
             with self._state:
                 failed = True
                 records = self._unstored()
-                self._in_flight, self._reports, self._edits = [], {}, []
+                self._in_flight = []
+                self._clear_queue()
                 for record in records:
                     self._queue(record)
             raise
@@ -282,7 +303,8 @@ class Sync:
                 self._disk_fails = bool(self._spool or failed) and not self._keep_on_disk()
                 if failed and not self._disk_fails and self._queued() >= QUEUE:
                     self._overflow.append(self._spool)
-                    self._spool, self._reports, self._edits = spool.Spool(store), {}, []
+                    self._spool = spool.Spool(store)
+                    self._clear_queue()
         self._revision = changes.revision
         self.cache.apply(changes)
         if block is not None:
@@ -307,7 +329,8 @@ class Sync:
         return self._spool.keep(self._unstored())
 
     def _clean_up(self) -> None:
-        store, days = self._store, self._settings.retention_days
+        store = self._store
+        days = self._settings.retention_days
         dropped = [] if self._replaced else self._hours.follow(lambda: [user.date() for user in list(self.users)])
         dropped += self.cache.expire()
         if dropped and store.address == MEMORY:  # nothing could ever read them again
@@ -327,7 +350,7 @@ class Sync:
         self.cache.tidy()
 
     def _retire(self) -> bool:
-        """End the sync if it has no users and nothing to store."""
+        """Close the connection if it has no users and nothing to store. Says whether it did."""
         with _syncs_lock:
             if self.users or self._waiting():
                 return False

@@ -1,4 +1,4 @@
-"""Stores what the galleries are owed when SIGTERM or SIGHUP ends the process, as Docker or a closed terminal does.
+"""Stores the last sightings when SIGTERM or SIGHUP ends the process, as Docker or a closed terminal does.
 
 Python runs a handler only once the main thread is back from C code, which for a stalled camera may be never. So a
 thread also waits on the signal module's wakeup file, which is written to as the signal arrives.
@@ -14,13 +14,15 @@ import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
-PAUSE_SECONDS = 1.0  # for which the program is held, unless it holds a lock that storing needs
+PAUSE_SECONDS = 1.0  # the main thread pauses only this long, since it may hold a lock that storing needs
 LAST_SECONDS = 8.0  # after which the process ends, stored or not; Docker kills after 10
 _NO_FILE = -1
 _SIGNALS = (signal.SIGTERM, signal.SIGHUP) if os.name == "posix" else ()  # Windows ends a process without one
 
 
 class _Guard:
+    """The signal handler. It calls `store`, and then lets the signal end the process."""
+
     def __init__(self, store: Callable[[], None]) -> None:
         self._store = store
         self.taken: set[int] = set()  # the signals that it was installed for
@@ -46,7 +48,7 @@ class _Guard:
         os.close(self._writer)  # which ends the watching thread
 
     def in_charge(self, number: int) -> bool:
-        """Not so under a later handler, even one that calls the one before it."""
+        """Whether this is the signal's handler. A later handler takes over, even if it calls this one."""
         return signal.getsignal(number) is self
 
     def __call__(self, number: int, _: object) -> None:
@@ -84,7 +86,7 @@ _forking = threading.local()
 
 
 def on_terminate(store: Callable[[], None]) -> None:
-    """Only where the signal would have killed the process at once: a program's own handler is left alone."""
+    """Have `store` called before a signal ends the process. A program's own handler is left alone."""
     global _guard
     free = [number for number in _SIGNALS if signal.getsignal(number) in (signal.SIG_DFL, _guard or signal.SIG_DFL)]
     if free and _can_handle():
@@ -93,7 +95,7 @@ def on_terminate(store: Callable[[], None]) -> None:
 
 
 def release() -> None:
-    """Give the signals back, but not outside the main thread, or under a later handler that may put ours back."""
+    """Remove the handler. It stays outside the main thread, and under a later handler, which may restore it."""
     global _guard
     if _guard is not None and _can_handle() and all(map(_guard.in_charge, _guard.taken)):
         _guard.remove()

@@ -1,4 +1,4 @@
-"""From objects to their visits at each camera."""
+"""The visits of the objects in recordings, and `visits.csv`."""
 
 from __future__ import annotations
 
@@ -8,22 +8,22 @@ from datetime import datetime, timedelta, timezone, tzinfo
 from pathlib import Path
 from typing import NamedTuple
 
-from ...core.visits import Moment, Visit
+from ...core.visits import Moment, Visit, VisitBuilder
 from ...formats.recording import Position
 from ...formats.tables import csv_writer
 from ..joining.groups import Group, Slot
 from ..tracking.reels import File, Reel
 
-PartKey = tuple[int, str, int]  # its id, its file's name and its first frame
+PartKey = tuple[int, str, int]  # a part's id, its file's name and its first frame
 
 
 @dataclass
 class VisitPart(Visit[Position]):
-    """As much of a visit as is in one file, which is what a gallery stores."""
+    """The part of a visit that lies in one video file. A gallery stores each part as a sighting."""
 
     file: File
-    slots: list[Slot] = field(default_factory=list)
-    goes_on: bool = False  # from its camera's file before
+    slots: list[Slot] = field(default_factory=list)  # the stretches of tracks that it is made of
+    goes_on: bool = False  # it continues a visit from its camera's previous file
 
     @property
     def key(self) -> PartKey:
@@ -42,28 +42,30 @@ class VisitRow(NamedTuple):
     start: datetime
     end: datetime
     seconds: float
-    file: str  # that has `first_frame`
-    first_second: float  # in that footage
-    last_file: str  # that has `last_frame`
+    file: str  # in which the visit begins
+    first_second: float  # from the start of that file
+    last_file: str  # in which it ends
     last_second: float
 
 
 def parts_of(group: Group, reels: Sequence[Reel], gap: float) -> list[VisitPart]:
-    parts = []
+    """An object's visits, cut at the ends of files, by camera and then by time."""
+    parts: list[VisitPart] = []
     for camera, slots in sorted(group.slots.items()):
-        before: VisitPart | None = None
+        builder = VisitBuilder[Visit[Position]](gap)
         for part in (part for slot in slots for part in _by_file(group.id, camera, slot, reels[slot.piece.reel])):
-            part.goes_on = before is not None and not before.is_over(part.first.second, gap)
-            if before is not None and part.goes_on and part.file == before.file:
-                before.take_in(part)
-                before.slots += part.slots
+            stretch = Visit(part.id, camera, part.first, part.last)
+            part.goes_on = builder.add(stretch) is not stretch
+            if part.goes_on and part.file == parts[-1].file:
+                parts[-1].take_in(part)
+                parts[-1].slots += part.slots
             else:
                 parts.append(part)
-                before = part
     return parts
 
 
 def _by_file(id: int, camera: str, slot: Slot, reel: Reel) -> Iterator[VisitPart]:
+    """Cut a stretch of a track at the ends of files. A reel is the files that were tracked as one video."""
     span = slot.span
     files = reel.files[reel.files.index(reel.file_at(span.first_frame)) :]
     for file in (file for file in files if file.frames_before < span.last_frame):
@@ -74,7 +76,8 @@ def _by_file(id: int, camera: str, slot: Slot, reel: Reel) -> Iterator[VisitPart
         if last.frame > file.frames:
             last = Position(file.recording, file.frames, file.seconds * (1 - 1 / file.frames))
         offset = slot.first - span.first + file.seconds_before
-        began, ended = (Moment(offset + one.second, file.recording.began + one.second, one) for one in (first, last))
+        began = Moment(offset + first.second, file.recording.began + first.second, first)
+        ended = Moment(offset + last.second, file.recording.began + last.second, last)
         yield VisitPart(id, camera, began, ended, file, [slot])
 
 
@@ -85,7 +88,10 @@ def visits_of(
     zone: tzinfo | None,
     numbers: Mapping[PartKey, int] | None,
 ) -> list[tuple[int | None, VisitRow]]:
-    """In order, each with its number: that of its first part among a gallery's `numbers`, or else its place."""
+    """All visits in the order of time, each with its number.
+
+    With a gallery's `numbers`, a visit has that of its first part, if that is stored. Otherwise they count from 1.
+    """
     rows = []
     for group in groups:
         visits: list[VisitPart] = []
@@ -120,7 +126,7 @@ def _row(visit: Visit[Position], group: Group, zone: tzinfo | None) -> VisitRow:
 
 
 def real_time(seconds: float, zone: tzinfo | None) -> datetime:
-    """With a fixed offset, so that a difference is right across a change of summer time."""
+    """The time in a zone, with a fixed offset, so that a difference is right across a change of summer time."""
     time = datetime.fromtimestamp(seconds, timezone.utc).astimezone(zone)
     return time.astimezone(timezone(time.utcoffset() or timedelta()))
 
