@@ -14,6 +14,7 @@ import numpy as np
 from footage import KINDS, OSNET, Clip, build, play
 
 from ultralytics_reid_plus import track_recordings
+from ultralytics_reid_plus.corrections.commands import parse
 from ultralytics_reid_plus.evaluation.pairing import overlapping
 from ultralytics_reid_plus.recordings.correct import Corrector
 
@@ -61,7 +62,7 @@ def measure(data, name):
         rows = runs["final"] = written()
         given = list(answers(clip, rows, folder))
         if given:
-            Corrector(folder).answer(given)
+            Corrector(folder).correct(parse("answer", given))
         runs["answered"] = written()
     true = rows.copy()
     true[:, 1] = np.where(owners(clip, rows) < 0, 10_000 + rows[:, 1], owners(clip, rows))

@@ -123,7 +123,7 @@ def scale(data, scratch, count=100_000):
             values = id, time.time(), vector.tobytes()
             database.execute(f"INSERT INTO reidplus_identities ({columns}) VALUES ({marks})", values)
             views = "INSERT INTO reidplus_views (id, learned, weights, clean, photos, thumbnail)"
-            values = id, vector.tobytes() * 6, np.ones(6, "<f4").tobytes(), bytes(3000)
+            values = id, vector.tobytes(), np.float32(6).tobytes(), bytes(3000)
             database.execute(f"{views} VALUES (?, ?, ?, 1, 0, ?)", values)
         database.execute("UPDATE reidplus_counters SET value = ? WHERE name = 'next_id'", (id + 1,))
     start = time.perf_counter()

@@ -13,7 +13,7 @@ AWKWARD = '=1+1, "<script>alert(1)</script>"'
 
 @pytest.fixture
 def tracked(address):
-    """Ada is enrolled as id 1, and came twice; a stranger is id 3."""
+    """Ada is enrolled as id 1, and came back within one visit; a stranger is id 3."""
     enroll(address, Ada=0)
     sql(address, "UPDATE reidplus_counters SET value = 3 WHERE name = 'next_id'")
     ours = tracker(gallery=address, camera="<b>door</b>")
@@ -42,7 +42,7 @@ def test_list_name_and_merge(tracked):
     assert "same identity" in refusal("gallery", "merge", tracked, 1, "Ada")
     reidplus("gallery", "name", tracked, "Ada", "Ada L")
     assert [(one.id, one.name, one.enrolled, one.sightings) for one in listed(tracked).values()] == [
-        (1, "Ada L", 3, 2),
+        (1, "Ada L", 3, 1),
         (3, None, 0, 1),
     ]
     assert play(RETURN, tracker(gallery=tracked)) == {0: [1], 1: [3]}
@@ -99,14 +99,14 @@ def test_users_text_stays_text_in_the_csv_and_the_page(tracked):
     reidplus("gallery", "name", tracked, 3, AWKWARD)
     reidplus("gallery", "export", tracked, "--output", "out.csv")
     rows = list(csv.DictReader(Path("out.csv").read_text(encoding="utf-8-sig").splitlines()))
-    assert sorted((row["id"], row["name"]) for row in rows) == [("1", "Ada"), ("1", "Ada"), ("3", f"'{AWKWARD}")]
+    assert sorted((row["id"], row["name"]) for row in rows) == [("1", "Ada"), ("3", f"'{AWKWARD}")]
     assert reidplus("gallery", "export", tracked) == Path("out.csv").read_text(encoding="utf-8-sig")
     reidplus("gallery", "report", tracked)
     page = Path("gallery.html").read_text(encoding="utf-8")
     assert "<script>" not in page and "<b>" not in page
-    assert (page.count("&lt;script&gt;"), page.count("<i style")) == (1, 3)
-    assert [page.count(f'alt="v{visit}"') for visit in (1, 2, 3)] == [2, 2, 2]  # one a second
-    assert " v3 NAME</code>" in page
+    assert (page.count("&lt;script&gt;"), page.count("<i style")) == (1, 2)
+    assert [page.count(f'alt="v{visit}"') for visit in (1, 2)] == [3, 2]  # one a second, and at most three
+    assert " v2 NAME</code>" in page
     assert "http://" not in page and "https://" not in page
 
 

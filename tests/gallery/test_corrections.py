@@ -91,7 +91,7 @@ def test_retention_leaves_no_bytes_of_a_named_identitys_sighting():
 
 def test_a_sighting_that_can_never_be_stored_is_left_out_and_said(address, said, monkeypatch):
     write = sightings.write
-    monkeypatch.setattr(sightings, "write", lambda database, id, visit: write(database, id, visit) if id > 1 else 1 / 0)
+    monkeypatch.setattr(sightings, "write", lambda database, id, *rest: write(database, id, *rest) if id > 1 else 1 / 0)
     ours = tracker(gallery=address)
     play(together(walk(0, 100, 100, 2), walk(1, 300, 300, 2)), ours)
     ours.close()

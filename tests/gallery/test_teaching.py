@@ -212,7 +212,12 @@ def test_format_1_migrates_whole_in_both_databases(address, monkeypatch):
         ]
         assert [tuple(one[:4]) for one in gallery.sightings()] == stored["sightings"]
         assert gallery.identify(clothes(0))[0][0] == "Ada"
-        assert sql(address, "SELECT * FROM reidplus_views ORDER BY id") == stored["views"]
+        for new, old in zip(sql(address, "SELECT * FROM reidplus_views ORDER BY id"), stored["views"], strict=True):
+            assert (new[0], new[3:]) == (old[0], old[3:])
+            if len(weights := np.frombuffer(old[2], "<f4")):  # its several views are pooled
+                mean = np.average(np.frombuffer(old[1], "<f2").reshape(len(weights), -1), 0, weights)
+                assert np.allclose(np.frombuffer(new[1], "<f2"), mean, atol=1e-3)
+                assert np.frombuffer(new[2], "<f4").tolist() == pytest.approx([weights.sum()])
         with pytest.raises(ValueError, match="no correction to take back"):
             gallery.undo()
         assert gallery.name(2, "Ada") == 1

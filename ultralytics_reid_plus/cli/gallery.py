@@ -20,7 +20,8 @@ LISTED = 50  # items that a note names
 
 Address = Annotated[str, typer.Argument(metavar="GALLERY", help="A SQLite file or a postgresql:// URL.")]
 Visit = Annotated[str, typer.Argument(help="An id, a name, or a visit such as v12.")]
-Who = Annotated[str, typer.Argument(help="An id or a name.")]
+Frame = Annotated[int | None, typer.Option(min=1, help="The first frame that changes its id.")]
+Video = Annotated[str | None, typer.Option(help="The video that the frame is of.")]
 Cls = Annotated[str, typer.Option("--class", help="The detector's name for what the photos show.")]
 Model = Annotated[str, typer.Option(help="The ReID model, or the tracker's YAML file. auto is the gallery's own.")]
 Detector = Annotated[str | None, typer.Option(help="A detector, such as yolo11n.pt, if the photos aren't crops.")]
@@ -76,8 +77,7 @@ def name_identity(address: Address, who: Visit, name: str) -> None:
 
     Example: reidplus gallery name home.db 7 Miso
     """
-    with _opened(address) as gallery:
-        typer.echo(f"{who} is now {name}, id {gallery.name(who, name)}")
+    _correct(address, "name", who, name)
 
 
 @app.command()
@@ -88,19 +88,16 @@ def reject(
 
     Example: reidplus gallery reject home.db v12 Miso
     """
-    with _opened(address) as gallery:
-        gallery.reject(who, name)
-        typer.echo(str(gallery.corrections()[-1]))
+    _correct(address, "reject", who, *filter(None, [name]))
 
 
 @app.command()
 def corrections(address: Address) -> None:
-    """List what 'name' and 'reject' have taught.
+    """List the corrections, each with the number that 'undo' takes.
 
     Example: reidplus gallery corrections home.db
     """
-    with _opened(address) as gallery:
-        typer.echo("\n".join(f"{one.number}. {one}" for one in gallery.corrections()) or "No corrections.")
+    _correct(address, "list")
 
 
 @app.command()
@@ -109,18 +106,43 @@ def undo(address: Address, number: Annotated[int | None, typer.Argument(help="[d
 
     Example: reidplus gallery undo home.db
     """
-    with _opened(address) as gallery:
-        typer.echo(f"Took back {gallery.undo(number)}")
+    _correct(address, "undo", *([] if number is None else [str(number)]))
 
 
 @app.command()
-def merge(address: Address, who: Who, into: Who) -> None:
+def merge(address: Address, who: Visit, into: Visit) -> None:
     """Make two identities one, under the second's id.
 
     Example: reidplus gallery merge home.db 12 Miso
     """
-    with _opened(address) as gallery:
-        typer.echo("id {} is now part of id {}".format(*gallery.merge(who, into)))
+    _correct(address, "merge", who, into)
+
+
+@app.command()
+def split(address: Address, who: Visit, frame: Frame = None, file: Video = None) -> None:
+    """Give an identity's visits a new id, from a frame or from a visit on.
+
+    Example: reidplus gallery split home.db v27
+    """
+    _correct(address, "split", who, frame=frame, file=file)
+
+
+@app.command()
+def swap(address: Address, who: Visit, other: Visit, frame: Frame = None, file: Video = None) -> None:
+    """Exchange two identities' visits, from a frame or from a visit on.
+
+    Example: reidplus gallery swap home.db 3 5 --frame 410
+    """
+    _correct(address, "swap", who, other, frame=frame, file=file)
+
+
+@app.command()
+def drop(address: Address, whom: Annotated[list[str], typer.Argument(help="Ids, names or visits.")]) -> None:
+    """Leave identities or visits out of all lists and matching. Unlike 'forget', it can be undone.
+
+    Example: reidplus gallery drop home.db 7 v12
+    """
+    _correct(address, "drop", *whom)
 
 
 @app.command()
@@ -233,6 +255,14 @@ def reencode(
         if items:
             more = f", and {len(items) - LISTED} more" if len(items) > LISTED else ""
             typer.echo(f"{note}: {', '.join(items[:LISTED])}{more}.")
+
+
+def _correct(address: str, verb: str, *words: str, frame: int | None = None, file: str | None = None) -> None:
+    from ..corrections.commands import parse
+
+    command = parse(verb, words, frame, file)
+    with _opened(address) as gallery:
+        typer.echo("\n".join(gallery.correct(command)))
 
 
 def _is_yaml(model: str) -> bool:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 from ..common.settings import read_settings
+from ..corrections.commands import Command, parse, visit_number
 from . import corrections, enrolment, export, pages
 from .live import spool
 from .store import backup, queries
@@ -96,11 +97,11 @@ class Gallery:
 
         It warns if that conflicts with what was taught before.
         """
-        return corrections.name(self._store, str(who), name)
+        return self._add("name", who, name).id
 
     def reject(self, who: Who, name: str | None = None) -> int:
         """Say that a visit or an identity was not of a name, by default its present one. Returns its id now."""
-        return corrections.reject(self._store, str(who), name).id
+        return self._add("reject", who, *filter(None, [name])).id
 
     def corrections(self) -> list[Correction]:
         return corrections.listed(self._store)
@@ -111,7 +112,38 @@ class Gallery:
 
     def merge(self, who: Who, into: Who) -> tuple[int, int]:
         """Make two identities one. Returns the id that ends, and the one that stays."""
-        return corrections.merge(self._store, str(who), str(into))
+        with self._store.database.transaction(write=True):
+            ids = corrections.id_of(self._store, str(who)), self._add("merge", who, into).id
+        return ids
+
+    def split(self, who: Who, frame: int | None = None, file: str | None = None) -> int:
+        """Give an identity's visits from a frame on, or from the visit `who` on, a new id. Returns that."""
+        return self._add("split", who, frame=frame, file=file).id
+
+    def swap(self, who: Who, other: Who, frame: int | None = None, file: str | None = None) -> None:
+        """Exchange two identities' visits from a frame on, or from the visit `who` on."""
+        self._add("swap", who, other, frame=frame, file=file)
+
+    def drop(self, *whom: Who) -> None:
+        """Leave identities or visits out of all lists and matching. Unlike `forget`, it can be undone."""
+        self._add("drop", *whom)
+
+    def correct(self, command: Command) -> list[str]:
+        """Carry out any correction, and say what it did."""
+        if command.verb == "list":
+            return [f"{one.number}. {one}" for one in self.corrections()] or ["No corrections."]
+        if command.verb == "undo":
+            return [f"Took back {self.undo(command.number)}"]
+        if command.verb == "merge":
+            who = command.whom[0]
+            ended, kept = self.merge(*command.whom)
+            return [f"{who if visit_number(who) else f'id {ended}'} is now part of id {kept}"]
+        done = corrections.add(self._store, command)
+        if command.verb == "name":
+            return [f"{command.whom[0]} is now {done[0].name}, id {done[0].id}"]
+        if command.verb == "reject":
+            return [str(done[0])]
+        return [f"{one}: done, for {', '.join(f'v{visit}' for visit in one.visits) or 'no visit'}" for one in done]
 
     def forget(self, *whom: Who) -> list[int]:
         """Delete identities for good. Returns their ids."""
@@ -131,6 +163,9 @@ class Gallery:
     def backup(self, output: File) -> None:
         """Copy the gallery into a new SQLite file, which is a gallery itself. Trackers may go on meanwhile."""
         backup.backup(self._store, Path(output).expanduser())
+
+    def _add(self, verb: str, *words: Who, frame: int | None = None, file: str | None = None) -> Correction:
+        return corrections.add(self._store, parse(verb, list(map(str, words)), frame, file))[0]
 
     @cached_property
     def _matcher(self) -> PhotoSearch:

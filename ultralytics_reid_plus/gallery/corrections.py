@@ -1,248 +1,256 @@
-"""Saying who a visit was or was not, and taking that back. What was said teaches the names."""
+"""Turns a user's commands into entries of a gallery's log of corrections, and removes entries again."""
 
 from __future__ import annotations
 
-import json
-import re
-from typing import NamedTuple
+from collections.abc import Sequence
+from pathlib import PureWindowsPath
+from typing import Any, NamedTuple
 
-from ..core.tracklet import Tracklet, pooled
+from ..core.tracklet import Tracklet
+from ..corrections.commands import Command, visit_number
+from ..corrections.entries import Kind, Statement
 from ..formats.recording import clock_text
 from . import conflicts
-from .enrolment import clean_name, find, named, new_row
-from .store import recordings, sightings
+from .derivation import derive
+from .enrolment import clean_name, find
+from .store import corrections, queries, sightings
+from .store.corrections import Logged
 from .store.identities import IdentityRow, Store
-from .store.records import Correction, GalleryError, folded, pack, unpack
+from .store.records import Correction, GalleryError, Sighting
 
 
 class _Subject(NamedTuple):
+    """Whom a command is about."""
+
+    label: str  # as the user gave it
     row: IdentityRow  # that its visits are filed under
     visits: list[int]
     appearance: Tracklet | None
     whole: bool  # it is the identity, and not some of its visits
 
 
-def name(store: Store, who: str, text: str) -> int:
-    """Give a name to an identity or a visit, or rename an identity. Returns the name's id."""
-    text = clean_name(text)
+def add(store: Store, command: Command, only: Sequence[int] = (), after: int = 0) -> list[Correction]:
+    """Log a command, in one transaction. `only` narrows its first id to some visits. Numbers go on from `after`."""
+    if command.verb == "answer":
+        raise GalleryError("A gallery asks no questions. Answer those of a run with 'reidplus correct'.")
     with store.writing() as revision:
-        subject = _subject(store, who)
-        holder = named(store, text)
-        row = subject.row
-        if subject.whole and row.name is not None:
-            if holder is not None and holder.id != row.id:
-                raise GalleryError(f"'{text}' is the name of id {holder.id}. If they are one, merge {row.id} into it.")
-            if text != row.name:
-                _record(store, _Subject(row, [], None, True), row.id, former=row.name)
-                row.name = text
-                store.write(row, revision)
-            return row.id
-        if holder is not None:
-            _check_comparable(store, row, holder)
-            _check_apart(store, who, subject.visits if holder.id != row.id else [], holder)
-        elif subject.appearance is None:
-            raise GalleryError(
-                f"'{who}' was stored without a vector, so it can't begin a name. Name another visit first."
-            )
-        if subject.appearance is not None:
-            conflicts.warn_of(store, who, subject.appearance, row.cls, text)
-        return _give(store, subject, holder or (row if subject.whole else new_row(store, row.cls)), text, revision)
-
-
-def merge(store: Store, who: str, into: str) -> tuple[int, int]:
-    with store.writing() as revision:
-        old, new = find(store, who), find(store, into)
-        if old.id == new.id:
-            raise GalleryError(f"'{who}' and '{into}' are the same identity already.")
-        _check_comparable(store, old, new)
-        _check_apart(store, who, visits_of(store, old.id), new)
-        lesson = _subject(store, str((old if new.name else new).id)) if bool(old.name) != bool(new.name) else None
-        store.merge(old.id, new.id, revision)
-        if lesson is not None and lesson.appearance is not None:
-            _record(store, lesson, new.id)
-    return old.id, new.id
-
-
-def reject(store: Store, who: str, text: str | None) -> Correction:
-    """Say that an identity or a visit was not of a name, by default the one that it has."""
-    with store.writing() as revision:
-        subject = _subject(store, who)
-        row = holder = subject.row
-        if subject.whole and row.name is not None:
-            raise GalleryError(f"'{who}' is all of {row.name}. Give one visit, such as v12; the report shows them.")
-        denied = find(store, text) if text else store.read(row.id if row.name else row.seen_as or 0)
-        if denied is None or denied.name is None:
-            raise GalleryError(f"'{text or who}' has no name. Give the name that '{who}' was not.")
-        _check_comparable(store, row, denied)
-        if denied.id == row.id:
-            _move(store, subject, holder := new_row(store, row.cls), revision)
-        else:
-            row.seen_as = None if row.seen_as == denied.id else row.seen_as
-            store.write(row, revision)
-            store.write(denied, revision)
-        return _record(store, subject, holder.id, denied.id)
+        writer = _Writer(store, command, revision, after)
+        subjects = [_subject(store, who, () if place else only) for place, who in enumerate(command.whom)]
+        if command.verb == "drop":
+            distinct = {(one.row.id, *one.visits): one for one in subjects}.values()
+            return [writer.drop(one) for one in sorted(distinct, key=lambda one: one.whole)]
+        done: Correction = getattr(writer, command.verb)(*subjects)
+        return [done]
 
 
 def undo(store: Store, number: int | None) -> Correction:
-    """Take back a correction, by default the latest that someone made."""
+    """Remove an entry, by default the latest that a user made."""
     with store.writing() as revision:
-        (latest,) = store.database.one("SELECT MAX(number) FROM reidplus_corrections WHERE inherited ISNULL")
-        done = next((one for one in _listed(store) if one.number == (latest if number is None else number)), None)
-        if done is None:
+        log = corrections.read(store.database)
+        if number is None:
+            log = [logged for logged in log if logged.entry.kind not in ("learned", "recognised")][-1:]
+        logged = next((logged for logged in log if number in (None, logged.entry.number)), None)
+        if logged is None:
             raise GalleryError(f"There is no correction {number or 'to take back'}. 'gallery corrections' lists them.")
-        denied, origin, christened, weight, views = store.database.one(
-            "SELECT denied, origin, christened, weight, views FROM reidplus_corrections WHERE number = ?", done.number
-        )
-        store.database.run("DELETE FROM reidplus_corrections WHERE number = ?", done.number)
-        holder = find(store, str(done.id))
-        if done.former:
-            _rename_back(store, holder, done.former)
-        elif christened:
-            _unchristen(store, holder, views if weight is None else 0)
-        for row in filter(None, (holder, store.read(denied or 0))):
+        done = _described(store, logged)
+        corrections.remove(store.database, done.number)
+        row = store.read(logged.entry.into or 0)
+        if logged.entry.photos and row is not None and row.enrolled is not None:
+            rest = row.enrolled[logged.entry.photos :]
+            row.enrolled = rest if len(rest) else None
             store.write(row, revision)
-        visits = [visit for visit in visits_of(store, holder.id) if visit in done.visits]
-        if origin != holder.id and visits:  # an id that was merged away is never used again
-            target = store.read(origin) or new_row(store, holder.cls)
-            _move(store, _Subject(holder, visits, appearance_of(store, visits), False), target, revision)
+        derive(store, revision, [logged.holder, logged.denied])
     return done
-
-
-def _rename_back(store: Store, holder: IdentityRow, former: str) -> None:
-    other = named(store, former)
-    if other is not None and other.id != holder.id:
-        raise GalleryError(f"'{former}' is now the name of id {other.id}. Rename that one first.")
-    holder.name = former
-
-
-def _unchristen(store: Store, holder: IdentityRow, enrolled: int) -> None:
-    """Photos and visits that were added since then keep the name. Format 2 had `enrolled` the first visit's views."""
-    if holder.enrolled is not None:
-        holder.enrolled = holder.enrolled[enrolled:] if len(holder.enrolled) > enrolled else None
-    (heir,) = store.database.one(
-        "SELECT MIN(number) FROM reidplus_corrections WHERE holder = ? AND views > 0", holder.id
-    )
-    if holder.enrolled is None and heir is None:
-        holder.name = None
-        store.database.run("DELETE FROM reidplus_corrections WHERE holder = ?", holder.id)
-    elif holder.enrolled is None:
-        statement = "UPDATE reidplus_corrections SET christened = 1, weight = COALESCE(weight, views) WHERE number = ?"
-        store.database.run(statement, heir)
 
 
 def listed(store: Store) -> list[Correction]:
     with store.database.transaction():
-        return _listed(store)
+        log = corrections.read(store.database)
+        return [_described(store, logged) for logged in log if logged.entry.kind != "recognised"]
 
 
-def _listed(store: Store) -> list[Correction]:
-    rows = store.database.run(
-        "SELECT number, visits, holder, own.name, other.name, former FROM reidplus_corrections "
-        "JOIN reidplus_identities own ON own.id = holder LEFT JOIN reidplus_identities other ON other.id = denied "
-        "ORDER BY number"
-    )
-    return [Correction(number, json.loads(visits), *rest) for number, visits, *rest in rows]
+def id_of(store: Store, who: str) -> int:
+    with store.database.transaction():
+        return _subject(store, who, ()).row.id
 
 
-def _give(store: Store, subject: _Subject, holder: IdentityRow, text: str, revision: int) -> int:
-    row = subject.row
-    denied = row.id if row.name else row.seen_as
-    christened = holder.name is None
-    if christened:
-        holder.name = text
-        holder.seen_as = None
-    store.write(holder, revision)
-    if holder.id != row.id:
-        if subject.whole:
-            store.merge(row.id, holder.id, revision)
-        else:
-            _move(store, subject, holder, revision)
-    return _record(store, subject, holder.id, None if denied == holder.id else denied, christened).id
+def _described(store: Store, logged: Logged) -> Correction:
+    entry, holder, denied = logged
+    visits = sorted(entry.visits or entry.moves)
+    names = store.name_of(holder), store.name_of(denied or 0)
+    said = entry.said if entry.kind not in ("name", "reject") else ""
+    return Correction(entry.number, visits, holder, *names, entry.former, said)
 
 
-def _record(
-    store: Store,
-    subject: _Subject,
-    holder: int,
-    denied: int | None = None,
-    christened: bool = False,
-    former: str | None = None,
-) -> Correction:
-    appearance = subject.appearance
-    lesson = (pack(appearance.mean), 1, appearance.camera, appearance.weight) if appearance else (b"", 0, None, None)
-    store.database.run(
-        "INSERT INTO reidplus_corrections VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)",
-        *(store.database.count_up("correction"), holder, denied, subject.row.id, int(christened)),
-        *(json.dumps(subject.visits), *lesson, former),
-    )
-    return _listed(store)[-1]
+class _Writer:
+    """Has a method for each verb, which checks the command against the gallery and adds its entry."""
+
+    def __init__(self, store: Store, command: Command, revision: int, after: int) -> None:
+        self._store = store
+        self._command = command
+        self._revision = revision
+        self._after = after
+
+    def name(self, subject: _Subject) -> Correction:
+        store, row = self._store, subject.row
+        name = clean_name(self._command.name or "")
+        holder = store.named(name)
+        if subject.whole and row.name is not None:
+            if holder is None:
+                return self._add("name", None, name=name, into=row.id, begins=True, former=row.name)
+            if holder.id != row.id:
+                raise GalleryError(f"'{name}' is the name of id {holder.id}. If they are one, merge {row.id} into it.")
+            return Correction(0, [], row.id, name, None)  # it is so already, and nothing is logged
+        if holder is not None:
+            self._check_joinable(subject, holder)
+        elif subject.appearance is None:
+            raise GalleryError(
+                f"'{subject.label}' was stored without a vector, so it can't begin a name. Name another visit first."
+            )
+        if subject.appearance is not None:
+            conflicts.warn_of(store, subject.label, subject.appearance, row.cls, name)
+        into = holder.id if holder else row.id if subject.whole else self._new_id(row)
+        denied = self._name_held(row)
+        fields = _given(subject, into) | {"denied": None if denied == into else denied}
+        return self._add("name", subject.appearance, name=name, begins=holder is None, **fields)
+
+    def merge(self, subject: _Subject, target: _Subject) -> Correction:
+        old, new = subject.row, target.row
+        if old.id == new.id:
+            raise GalleryError(f"'{subject.label}' and '{target.label}' are the same identity already.")
+        self._check_joinable(subject, new)
+        fields = _given(subject, new.id)
+        if subject.whole and old.name and not new.name:  # the name learns from the identity that had none
+            fields["visits"] = tuple(sightings.visits_of(self._store.database, new.id))
+            return self._add("merge", new.learned, **fields)
+        teaches = new.name is not None and not (subject.whole and old.name)
+        return self._add("merge", subject.appearance if teaches else None, **fields)
+
+    def reject(self, subject: _Subject) -> Correction:
+        row, who, name = subject.row, subject.label, self._command.name
+        if subject.whole and row.name is not None:
+            raise GalleryError(f"'{who}' is all of {row.name}. Give one visit, such as v12; the report shows them.")
+        denied = find(self._store, name) if name else self._store.read(self._name_held(row) or 0)
+        if denied is None or denied.name is None:
+            raise GalleryError(f"'{name or who}' has no name. Give the name that '{who}' was not.")
+        self._check_comparable(row, denied)
+        fields = _given(subject, self._new_id(row)) if denied.id == row.id else {"into": row.id}
+        fields |= {"visits": tuple(subject.visits), "denied": denied.id}
+        return self._add("reject", subject.appearance, **fields)
+
+    def drop(self, subject: _Subject) -> Correction:
+        into = subject.row.id if subject.whole else self._new_id(subject.row)
+        return self._add("drop", None, said=f"drop {subject.label}", **_given(subject, into))
+
+    def split(self, subject: _Subject) -> Correction:
+        later = self._from_the_turn([subject])[0]
+        if len(later) in (0, len(sightings.visits_of(self._store.database, subject.row.id))):
+            raise GalleryError(f"'{self._command}' would leave no visit on one side. Give a frame between two visits.")
+        into = self._new_id(subject.row)
+        return self._add("split", None, into=into, moves=dict.fromkeys(later, into))
+
+    def swap(self, one: _Subject, other: _Subject) -> Correction:
+        if one.row.id == other.row.id:
+            raise GalleryError(f"'{one.label}' and '{other.label}' are the same identity. Give two different ones.")
+        self._check_comparable(one.row, other.row)
+        first, second = self._from_the_turn([one, other])
+        if not first and not second:
+            raise GalleryError(f"Neither has a visit from there on, so '{self._command}' would change nothing.")
+        moves = dict.fromkeys(first, other.row.id) | dict.fromkeys(second, one.row.id)
+        done = self._add("swap", None, into=one.row.id, moves=moves)
+        self._check_apart(one.label, first, other.row)
+        self._check_apart(other.label, second, one.row)
+        return done
+
+    def _add(self, kind: Kind, appearance: Tracklet | None, **fields: Any) -> Correction:
+        """An entry that repeats the latest is not stored again."""
+        database = self._store.database
+        entry = Statement(kind=kind, **{"said": str(self._command)} | fields)
+        latest = corrections.read(database)[-1:]
+        if not latest or latest[0].entry.model_copy(update={"number": 0}) != entry:
+            corrections.add(database, entry, appearance, self._after)
+            derive(self._store, self._revision, [entry.into, entry.denied])
+        return _described(self._store, corrections.read(database)[-1])
+
+    def _from_the_turn(self, subjects: Sequence[_Subject]) -> list[list[int]]:
+        """For each one's identity, the visits from the command's frame on, or else from the first subject's visit."""
+        frame, file = self._command.frame, self._command.file
+        own = [queries.sightings(self._store, subject.row.id) for subject in subjects]
+        meant = [visit for visit in own[0] if visit.number in subjects[0].visits]
+        if frame is None:
+            return [[visit.number for visit in visits if _middle(visit) >= meant[0].first_seen] for visits in own]
+        files = {PureWindowsPath(visit.file) for visit in meant if visit.file}  # which takes either slash
+        chosen = [path for path in files if file is None or PureWindowsPath(file).name in (path.name, path.stem)]
+        if len(chosen) != 1:
+            names = ", ".join(sorted(path.name for path in files))
+            fix = f"is in {names}. Say with --file which the frame is of" if files else "is in no video. Give a visit"
+            raise GalleryError(f"'{subjects[0].label}' {fix}, or a visit such as v12 with no frame.")
+        filmed = [visit for visits in own for visit in visits if PureWindowsPath(visit.file or "") == chosen[0]]
+        for visit in filmed:
+            if (visit.first_frame or 0) < frame <= (visit.last_frame or 0):
+                raise GalleryError(
+                    f"Frame {frame} is within v{visit.number}, which has frames {visit.first_frame} to "
+                    f"{visit.last_frame}, and a gallery keeps only whole visits. Give a frame outside it, or use "
+                    "'reidplus correct' on the folder of that video's results."
+                )
+        later = [visit.first_seen for visit in filmed if (visit.first_frame or 0) >= frame]
+        turn = min(later, default=max(visit.last_seen for visit in filmed))
+        return [[visit.number for visit in visits if visit.first_seen >= turn] for visits in own]
+
+    def _name_held(self, row: IdentityRow) -> int | None:
+        """The id of the name under which an identity is listed."""
+        return row.id if row.name else corrections.recognised(self._store.database).get(row.id)
+
+    def _new_id(self, like: IdentityRow) -> int:
+        row = self._store.new_row(like.cls)
+        self._store.write(row, self._revision)
+        return row.id
+
+    def _check_joinable(self, subject: _Subject, other: IdentityRow) -> None:
+        self._check_comparable(subject.row, other)
+        if other.id != subject.row.id:
+            self._check_apart(subject.label, subject.visits, other)
+
+    def _check_apart(self, who: str, visits: list[int], other: IdentityRow) -> None:
+        together = sightings.seen_together(self._store.database, visits, other.id)
+        if together:
+            raise GalleryError(
+                f"'{who}' can't be {other.name or f'id {other.id}'}: the two are on screen together in {together[0]}, "
+                f"at {clock_text(together[1])}. If that other visit is the wrong one, correct it first."
+            )
+
+    def _check_comparable(self, one: IdentityRow, other: IdentityRow) -> None:
+        first, second = (self._store.encoders()[row.cls] for row in (one, other))
+        if (first.family, first.key) != (second.family, second.key):
+            raise GalleryError(f"A {one.cls} can't be merged into a {other.cls}: their vectors can't be compared.")
 
 
-def _move(store: Store, subject: _Subject, target: IdentityRow, revision: int) -> None:
-    """File visits under another identity. What is left of the first is worked out again from its other visits."""
+def _middle(visit: Sighting) -> float:
+    """The time halfway through it, or its start if its length is not known."""
+    return max(visit.first_seen, (visit.first_seen + visit.last_seen) / 2)
+
+
+def _given(subject: _Subject, into: int) -> dict[str, Any]:
+    """The fields of an entry that gives a subject to an identity."""
+    meant = {"id": subject.row.id} if subject.whole else {"moves": dict.fromkeys(subject.visits, into)}
+    return {"into": into, "visits": tuple(subject.visits), **meant}
+
+
+def _subject(store: Store, who: str, only: Sequence[int]) -> _Subject:
+    """`who` is an id, a name, a visit such as v12, or the id that a visit had until it was recognised."""
     database = store.database
-    source = subject.row
-    target.learned = folded(target.learned, filter(None, [subject.appearance]))
-    store.write(target, revision)
-    for visit in subject.visits:
-        database.run("UPDATE reidplus_sightings SET id = ? WHERE number = ?", target.id, visit)
-    source.learned = appearance_of(store, visits_of(store, source.id)[-50:])
-    for row in (source, target):
-        times = "SELECT MIN(first_seen), MAX(last_seen) FROM reidplus_sightings WHERE id = ?"
-        row.first_seen, row.last_seen = database.one(times, row.id)
-        row.filmed = sightings.period(database, row.id)
-        first = "SELECT picture FROM reidplus_pictures JOIN reidplus_sightings USING (number) WHERE id = ? LIMIT 1"
-        if row.thumbnail is None or row.enrolled is None:
-            (row.thumbnail,) = database.one(first, row.id) or (row.thumbnail,)
-        store.write(row, revision)
-    if source.name is None and source.last_seen is None:
-        store.merge(source.id, target.id, revision)
-
-
-def _subject(store: Store, who: str) -> _Subject:
-    """An id, a name, a visit such as v12, or the id that a visit had until it was recognised."""
-    database = store.database
-    columns = "SELECT id, number FROM reidplus_sightings"
-    visit = re.fullmatch(r"[vV](\d{1,15})", who)
-    if visit and named(store, who) is None:
-        rows = list(database.run(f"{columns} WHERE number = ?", int(visit[1])))
-        if not rows:
-            raise GalleryError(f"The gallery has no visit {who}. 'gallery report' shows them.")
+    number = visit_number(who)
+    if only or (number is not None and store.named(who) is None):
+        ids = sightings.ids_of(database, only or [number or 0])
+        if not ids:
+            raise GalleryError(f"The gallery has no visit {'of ' * bool(only)}{who}. 'gallery report' shows them.")
+    elif who.isdecimal() and len(who) < 9 and store.current(int(who)) != int(who):
+        ids = sightings.first_shown_as(database, int(who))
     else:
-        merged = who.isdecimal() and len(who) < 9 and store.read(int(who)) is None
-        rows = list(database.run(f"{columns} WHERE first_id = ? ORDER BY number", int(who))) if merged else []
-    row = find(store, str(rows[-1][0]) if rows else who)
-    chosen = [number for id, number in rows if id == row.id]
-    visits = visits_of(store, row.id)
+        ids = {}
+    row = find(store, str(ids[max(ids)]) if ids else who)
+    chosen = [visit for visit, id in ids.items() if id == row.id]
+    visits = sightings.visits_of(database, row.id)
     if chosen and (row.name is not None or len(chosen) < len(visits)):
-        return _Subject(row, chosen, appearance_of(store, chosen), False)
-    if row.name is None and row.learned is None:
-        raise GalleryError(f"The gallery has no view of '{who}' to learn from. Give another visit.")
-    return _Subject(row, visits, row.learned, True)
-
-
-def visits_of(store: Store, id: int) -> list[int]:
-    return [n for (n,) in store.database.run("SELECT number FROM reidplus_sightings WHERE id = ? ORDER BY number", id)]
-
-
-def appearance_of(store: Store, visits: list[int]) -> Tracklet | None:
-    """None where an earlier release stored them without a vector. They can be filed, but teach nothing."""
-    statement = "SELECT vector, weight, camera FROM reidplus_sightings WHERE number = ?"
-    rows = [row for number in visits for row in store.database.run(statement, number)]
-    appearances = [Tracklet(unpack(blob, 1)[0], weight, camera=camera) for blob, weight, camera in rows if blob]
-    return pooled(appearance for appearance in appearances if appearance.mean.shape == appearances[-1].mean.shape)
-
-
-def _check_apart(store: Store, who: str, visits: list[int], other: IdentityRow) -> None:
-    together = recordings.seen_together(store.database, visits, other.id)
-    if together:
-        raise GalleryError(
-            f"'{who}' can't be {other.name or f'id {other.id}'}: the two are on screen together in {together[0]}, at "
-            f"{clock_text(together[1])}. If that other visit is the wrong one, correct it first."
-        )
-
-
-def _check_comparable(store: Store, one: IdentityRow, other: IdentityRow) -> None:
-    first, second = (store.encoders()[row.cls] for row in (one, other))
-    if (first.family, first.key) != (second.family, second.key):
-        raise GalleryError(f"A {one.cls} can't be merged into a {other.cls}: their vectors can't be compared.")
+        return _Subject(who, row, chosen, sightings.appearance_of(database, chosen), False)
+    return _Subject(who, row, visits, row.learned, True)

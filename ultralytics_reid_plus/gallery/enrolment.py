@@ -10,7 +10,7 @@ import numpy as np
 from ..common import limits
 from ..common.arrays import Floats
 from ..common.settings import suggestion
-from .store import recordings
+from .store import corrections
 from .store.identities import IdentityRow, Store
 from .store.records import Encoder, GalleryError
 
@@ -28,7 +28,7 @@ def enroll(
 ) -> tuple[int, list[bool]]:
     """Add views to a name. Returns its id, and for each vector whether it was new."""
     with store.writing() as revision:
-        row = named(store, name) or new_row(store, cls, name)
+        row = store.named(name) or store.new_row(cls)
         if row.cls != cls:
             raise GalleryError(f"'{name}' is of class '{row.cls}', not '{cls}'. Give that class, or another name.")
         store.register(cls, encoder, store.encoders())
@@ -41,47 +41,32 @@ def enroll(
             raise GalleryError(
                 f"'{name}' would have {len(kept)} photos, but may have {limits.PHOTOS}. A dozen will do."
             )
+        row.name = name
+        row.enrolled_name = row.enrolled_name or name  # so that it outlasts the correction that gave it
         row.enrolled, row.thumbnail = kept, thumbnail or row.thumbnail
         store.write(row, revision)
     return row.id, added
 
 
 def forget(store: Store, whom: Sequence[str]) -> list[int]:
-    """Delete identities, with those that format 1 had recognised as them."""
+    """Delete identities, the dropped ones too, and with them those that are listed under their names."""
     with store.writing() as revision:
-        ids = [find(store, who).id for who in whom]
-        for id in list(ids):
-            ids += [
-                other for (other,) in store.database.run("SELECT id FROM reidplus_identities WHERE seen_as = ?", id)
-            ]
-        for id in ids:
-            recordings.note_forgotten(store.database, id)
-        for id in ids:  # a camera that has seen few objects would keep their views in its scatter
-            seen = "SELECT camera FROM reidplus_sightings WHERE id = ?"
-            store.database.run(f"DELETE FROM reidplus_cameras WHERE camera IN ({seen})", id)
-        store.delete(ids := sorted(set(ids)), revision)
+        ids = {find(store, who, dropped=True).id for who in whom}
+        ids |= {id for id, named in corrections.recognised(store.database).items() if named in ids}
+        store.forget(sorted(ids), revision)
     store.database.scrub()
-    return ids
+    return sorted(ids)
 
 
-def new_row(store: Store, cls: str, name: str | None = None) -> IdentityRow:
-    if not (ids := store.take_ids(1)):
-        raise GalleryError(f"The gallery has used all its {limits.STORED_IDS} ids. Start a new one.")
-    return IdentityRow(ids[0], cls, name=name)
-
-
-def named(store: Store, name: str) -> IdentityRow | None:
-    found = store.database.one("SELECT id FROM reidplus_identities WHERE name = ?", name)
-    return None if found is None else store.read(found[0])
-
-
-def find(store: Store, who: str) -> IdentityRow:
-    """By id, or else by name."""
+def find(store: Store, who: str, dropped: bool = False) -> IdentityRow:
+    """By id, or else by name. An id that a correction has merged away is not found."""
     by_id = store.read(int(who)) if who.isdecimal() and len(who) < 9 else None
-    by_name = named(store, clean_name(who))
+    if by_id and store.current(by_id.id) not in (by_id.id, None if dropped else by_id.id):
+        by_id = None
+    by_name = store.named(clean_name(who))
     if by_id and by_name and by_id.id != by_name.id:
         raise GalleryError(f"'{who}' is an id, and also the name of id {by_name.id}. Rename that one first.")
     if (row := by_id or by_name) is None:
-        names = [name for (name,) in store.database.run("SELECT name FROM reidplus_identities WHERE name NOTNULL")]
+        names = [str(entry.name) for entry in store.names()]
         raise GalleryError(f"The gallery has no id or name '{who}'.{suggestion(who, names)}")
     return row

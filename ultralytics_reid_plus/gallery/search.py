@@ -22,14 +22,14 @@ from ..core.tracklet import HERE, Tracklet
 from ..detection.detector import Detector, coco_names
 from . import enrolment, photos, recorded_encoders
 from .photos import Photo
-from .store import cameras, lessons, queries
+from .store import cameras, corrections, queries
 from .store.cameras import Cameras
 from .store.identities import Store
 from .store.records import Enrolment, GalleryError, Hit, NameCheck
 
 _Key = tuple[int, str]  # a photo's place and label
-_SEARCHED = 30  # identities that a hit is judged against
-_CHECKED = 20  # photos of a name
+_SEARCHED = 30  # the nearest identities, among which a match is decided
+_CHECKED = 20  # the most photos of one name that `check` tries
 
 
 class PhotoSearch:
@@ -73,7 +73,9 @@ class PhotoSearch:
             confused = set()
             for place, vector in enumerate(asked):
                 rest = one._replace(
-                    appearances=lessons.appearances_of(np.delete(asked, place, 0) if len(asked) > 1 else asked, one.id)
+                    appearances=corrections.appearances_of(
+                        np.delete(asked, place, 0) if len(asked) > 1 else asked, one.id
+                    )
                 )
                 names = Names([rest if other is one else other for other in known], self._p)
                 ranked = {name.id: name for name in names.rank(Tracklet(vector, 1.0), metric, one.id)}

@@ -1,4 +1,4 @@
-"""The public call."""
+"""`track_recordings`: tracks video files, and writes their final ids, tables and report."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ from ..common.places import read_places
 from ..common.settings import read_settings
 from ..detection import detector
 from ..formats.recording import LAST_CHANGE, Start
+from ..gallery.live import spool
 from ..gallery.store.identities import Store
 from . import statements
 from .manifest import WORK
@@ -110,7 +111,8 @@ def track_recordings(
 
     with ExitStack() as stack:
         stack.enter_context(locked(folder))
-        corrections = statements.read(folder)
+        statements.read(folder)  # so that a damaged file is an error before hours of tracking
+        numbers = statements.Numbers.read(folder)
         inputs = [path for source in sources for path in (source.video, source.detections) if path]
         outputs = Outputs(folder, [source.name for source in sources], inputs, video, bool(shapes), overwrite)
         stack.enter_context(closing(outputs))
@@ -137,8 +139,13 @@ def track_recordings(
         stand_ins = list(dict.fromkeys(phrase for done in run.passes.values() for phrase in done.stand_ins))
         caveat = caveat_of(run.skipped, run.unread, stand_ins)
         outputs.check_replaceable()  # again, before the gallery is changed: the first passes may have taken hours
-        second = SecondPass(folder, Plan(made, settings, zone, count, shapes, video, notes + doubts, caveat), store)
-        second.amend(corrections)
+        if store:
+            spool.deliver(store)
+            if settings.retention_days is not None:
+                store.retain(settings.retention_days)
+        plan = Plan(made, settings, zone, count, shapes, video, notes + doubts, caveat)
+        second = SecondPass(folder, plan, store, numbers)
+        second.amend(statements.read(folder, store))
         outcome = second.write(outputs)
         for job in jobs if not stand_ins else ():  # a pass with the real encoder is of use once that is back
             remove_passes(work, f"{job.key}-*", [reel.key for reel in made])

@@ -1,176 +1,169 @@
-"""`reidplus correct`: turns what a user says of ids into statements on the footage, and writes the results again."""
+"""`reidplus correct`: adds to a folder's log of corrections or removes from it, and writes the results again.
+
+With a gallery, an entry is in the gallery's log, under one number. `corrections.json` then has its boxes in the
+footage, and follows the gallery in whether it holds.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Sequence
+from contextlib import ExitStack, closing, nullcontext
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from ..common import paths
-from ..common.settings import suggestion
+from ..corrections.commands import Command
+from ..corrections.entries import Statement
 from ..gallery import corrections
-from ..gallery.enrolment import clean_name
+from ..gallery.live import spool
 from ..gallery.store.identities import Store
 from . import plan, statements
 from .joining.anchors import Footage
+from .joining.pointing import Pointer
 from .manifest import WORK
 from .output.folder import Outputs, locked
-from .plan import Outcome
+from .plan import INTERRUPTED, Outcome
 from .second_pass import SecondPass
-from .statements import Anchor, Kind, Statement
-from .tracking.rows import NEAR_SECONDS
+from .statements import Numbers
 
-ANSWERS: dict[str, Kind] = {"same": "same", "different": "different"}
-
-
-@contextmanager
-def correcting(folder: Path, gallery: str | None = None) -> Iterator[Corrector]:
-    """A corrector that has the folder to itself, as any other command has left it."""
-    paths.check(folder, "The folder's path")
-    with ExitStack() as stack:
-        if (folder.expanduser() / WORK).is_dir():  # or else there is no run, which the corrector says
-            stack.enter_context(locked(folder.expanduser().absolute()))
-        yield Corrector(folder, gallery)
+BY_BOXES = ("split", "swap", "answer")  # the verbs that may cut a visit in two, which a gallery alone can't
 
 
 class Corrector:
-    """Each method that corrects returns what changed, as lines of text."""
+    """The results in a folder. `gallery` takes the place of the address that the run saved."""
 
     def __init__(self, folder: Path, gallery: str | None = None) -> None:
         paths.check(folder, "The folder's path")
         self._folder = folder.expanduser().absolute()
-        self._plan, self._outcome = plan.load(self._folder, gallery)
-        self.statements = statements.read(self._folder)
-        self._footage = Footage(self._plan.reels, self._folder / WORK)
+        self._gallery = gallery
 
-    def merge(self, id: int, into: int) -> list[str]:
-        if id == into:
-            raise ValueError(f"Both ids are {id}. Give two different ones.")
-        return self._add([Statement(kind="merge", said=f"merge {id} {into}", a=self._anchor(id), b=self._anchor(into))])
-
-    def split(self, id: int, frame: int, name: str | None) -> list[str]:
-        """An id's boxes from a frame on are of another object."""
-        reels = self._plan.reels
-        boxes = list(self._boxes(id))
-        files = {reels[reel].file_at(row).name: None for reel, rows in boxes for row in np.unique(rows["frame"])}
-        if name is None and len(files) > 1:
-            raise ValueError(f"Id {id} is in several files: {', '.join(files)}. Say with --file which the frame is of.")
-        name = next(iter(files)) if name is None else name if name in files else Path(name).stem
-        if name not in files:
-            raise ValueError(f"Id {id} is not in '{name}', but in {', '.join(files)}.{suggestion(name, list(files))}")
-        reel, file = next((n, file) for n, own in enumerate(reels) for file in own.files if file.name == name)
-        times = [(reels[n].offset + rows["second"], n, rows) for n, rows in boxes]
-        own = np.concatenate([rows for _, n, rows in times if n == reel])
-        later = own[(own["frame"] >= file.frames_before + frame) & (own["frame"] <= file.frames_before + file.frames)]
-        turn = reels[reel].offset + later[0]["second"] if len(later) else -np.inf
-        # Some way before, so that the two are still different boxes under a stride.
-        end = turn - NEAR_SECONDS if any(time[0] < turn - NEAR_SECONDS for time, _, _ in times) else turn
-        earlier = [(time[time < end][-1], n, rows[time < end][-1]) for time, n, rows in times if time[0] < end]
-        if not earlier:
-            first, last = (own["frame"][[0, -1]] - file.frames_before).clip(1, file.frames).tolist()
-            raise ValueError(f"Id {id} is in frames {first} to {last} of {name}. Give a frame after the first of them.")
-        _, *before = max(earlier, key=lambda one: one[0])
-        a, b = self._footage.anchor(*before), self._footage.anchor(reel, later[0])
-        return self._add([Statement(kind="split", said=f"split {id} --frame {frame}", a=a, b=b)])
-
-    def drop(self, ids: Sequence[int]) -> list[str]:
-        return self._add([Statement(kind="drop", said=f"drop {id}", a=self._anchor(id)) for id in dict.fromkeys(ids)])
-
-    def name(self, id: int, name: str) -> list[str]:
-        name = clean_name(name)
-        return self._add([Statement(kind="name", said=f"name {id} {name}", a=self._anchor(id), name=name)], id)
-
-    def answer(self, answers: Sequence[str]) -> list[str]:
-        questions = self._outcome.questions
-        new = []
-        for answer in answers:
-            number, _, word = answer.partition("=")
-            if word.lower() not in ANSWERS or not number.isdecimal():
-                raise ValueError(f"The answer is {answer!r:.40}, but must be like 1=same or 2=different.")
-            if not 1 <= int(number) <= len(questions):
-                raise ValueError(f"There is no question {number}: the report has {len(questions)}. Open it again.")
-            a, b = questions[int(number) - 1]
-            new.append(Statement(kind=ANSWERS[word.lower()], said=word.lower(), a=a, b=b))
-        return self._add(new)
-
-    def undo(self, number: int | None) -> list[str]:
-        number = len(self.statements) if number is None else number
-        if not 1 <= number <= len(self.statements):
-            raise ValueError(f"There is no correction {number or 'to take back'}. 'list' shows them.")
-        undone = self.statements.pop(number - 1)
+    def correct(self, command: Command) -> list[str]:
+        """Carry it out whole, and return what changed as lines of text. After an error, nothing has changed."""
         with ExitStack() as stack:
-            outputs = self._outputs(stack)
-            store = self._store(stack)
-            for taught in reversed(undone.taught) if store else ():
-                if store and any(one.number == taught for one in corrections.listed(store)):
-                    corrections.undo(store, taught)
-            return [f"Took back {undone}.", *self._write(SecondPass(self._folder, self._plan, store), outputs)]
+            if command.verb != "list" and (self._folder / WORK).is_dir():  # else loading says that there is no run
+                stack.enter_context(locked(self._folder))
+            run, outcome = plan.load(self._folder, self._gallery)
+            store = Store(run.settings.gallery, create=False) if run.settings.gallery else None
+            if store:
+                stack.enter_context(closing(store.database))
+                spool.deliver(store)
+            edit = _Edit(self._folder, run, outcome, store)
+            if command.verb == "list":
+                return [f"{number}. {text}" for number, text in edit.listed().items()] or ["No corrections."]
+            return edit.carry_out(command)
 
-    def _add(self, new: list[Statement], named: int = 0) -> list[str]:
-        """Nothing is written unless all can hold."""
-        with ExitStack() as stack:
-            outputs = self._outputs(stack)
-            store = self._store(stack)
-            second = SecondPass(self._folder, self._plan, store)
-            if store and named and self._outcome.visits.get(named):
-                second.amend(self.statements, new)
-                new = [new[0].model_copy(update={"taught": self._teach(store, named, str(new[0].name))})]
-                second = SecondPass(self._folder, self._plan, store)
-            return self._write(second, outputs, new)
 
-    def _teach(self, store: Store, id: int, name: str) -> tuple[int, ...]:
-        """An id that has a name keeps it for its other visits."""
-        before = {one.number for one in corrections.listed(store)}
-        visits = [f"v{number}" for number in self._outcome.visits[id]]
-        for who in visits if self._outcome.objects[id][0] else [str(id)]:
-            corrections.name(store, who, name)
-        return tuple(one.number for one in corrections.listed(store) if one.number not in before)
+class _Edit:
+    """One command, on a folder that is locked."""
 
-    def _write(self, second: SecondPass, outputs: Outputs, new: Sequence[Statement] = ()) -> list[str]:
-        second.amend(self.statements, new)
-        self.statements += new
-        with statements.writing(self._folder, self.statements):
-            outcome = second.write(outputs)
-        second.finish(outputs, outcome)
+    def __init__(self, folder: Path, run: plan.Plan, outcome: Outcome, store: Store | None) -> None:
+        self._folder = folder
+        self._plan = run
+        self._outcome = outcome
+        self._store = store
+        self._entries = statements.read(folder, store)
+        self._numbers = Numbers.read(folder)
+        self._numbers.last_entry = max([self._numbers.last_entry, *(entry.number for entry in self._entries)])
+        names = {id: name for id, (name, _) in outcome.objects.items()}
+        footage = Footage(run.reels, folder / WORK)
+        self._pointer = Pointer(footage, outcome.labels, names, outcome.visits, self._numbers.questions)
+
+    def listed(self) -> dict[int, str]:
+        """By number: the folder's entries, and those that were made in its gallery of this run's visits."""
+        texts = {entry.number: str(entry) for entry in self._entries}
+        if self._store:
+            shared = {n for entry in self._entries if statements.is_shared(entry, self._store) for n in entry.taught}
+            visits = {visit for own in self._outcome.sightings.values() for visit in own}
+            for one in corrections.listed(self._store):
+                if one.number not in shared and not visits.isdisjoint(one.visits):
+                    texts.setdefault(one.number, str(one))
+        return dict(sorted(texts.items()))
+
+    def carry_out(self, command: Command) -> list[str]:
+        """All is written aside first. Only then do the results, the gallery and the log change, in that order."""
+        store = self._store
+        transaction = store.database.transaction(write=True) if store else nullcontext()
+        with closing(self._outputs()) as outputs, ExitStack() as saved, transaction:
+            if store:
+                store.database.allow_idling()
+            lines = [self._undo(command.number)] if command.verb == "undo" else []
+            new = [] if lines else self._new_entries(command)
+            second = SecondPass(self._folder, self._plan, store, self._numbers)
+            second.amend(self._entries, new)
+            if store and command.verb in BY_BOXES:
+                new = second.share(new, self._numbers.last_entry)
+            elif store and new:
+                new = self._share(store, command, new)
+                second = SecondPass(self._folder, self._plan, store, self._numbers)
+                second.amend([*self._entries, *new])
+            self._numbers.last_entry = max([self._numbers.last_entry, *(entry.number for entry in new)])
+            outcome = second.stage(outputs)
+            second.stage_videos(outputs, outcome)
+            saved.enter_context(second.saving(outcome))
+            saved.enter_context(statements.saving(self._folder, [*self._entries, *new]))
+            outputs.publish(finished=INTERRUPTED not in self._plan.notes)
         *changes, count = _changes(self._outcome, outcome)
-        return [*changes, f"{count} {self._plan.caveat}".strip()]
+        return [*lines, *changes, f"{count} {self._plan.caveat}".strip()]
 
-    def _outputs(self, stack: ExitStack) -> Outputs:
+    def _undo(self, number: int | None) -> str:
+        texts = self.listed()
+        number = max(texts, default=0) if number is None else number
+        if number not in texts:
+            raise ValueError(f"There is no correction {number or 'to take back'}. 'list' shows them.")
+        entry = next((entry for entry in self._entries if entry.number == number), None)
+        if entry is not None:
+            self._entries.remove(entry)
+        if self._store and (entry is None or statements.is_shared(entry, self._store)):
+            logged = {one.number for one in corrections.listed(self._store)}
+            for shared in sorted(logged.intersection(entry.taught if entry else [number]), reverse=True):
+                corrections.undo(self._store, shared)
+        return f"Took back {texts[number]}."
+
+    def _new_entries(self, command: Command) -> list[Statement]:
+        """Numbered, and without those that say again what holds already."""
+        known = {_meaning(entry) for entry in self._entries if entry.kind in ("same", "different", "drop")}
+        known |= set(map(_meaning, self._entries[-1:]))
+        entries = [entry for entry in self._pointer.entries(command) if _meaning(entry) not in known]
+        first = self._numbers.last_entry + 1
+        return [entry.model_copy(update={"number": number}) for number, entry in enumerate(entries, first)]
+
+    def _share(self, store: Store, command: Command, new: Sequence[Statement]) -> list[Statement]:
+        """Log the entries in the gallery, and return them with their numbers there."""
+        shared = []
+        last = self._numbers.last_entry
+        for entry in new:
+            whom = (entry.said.removeprefix("drop "),) if command.verb == "drop" else command.whom
+            number = self._log(store, replace(command, whom=whom, name=entry.name), last)
+            last = number or last + 1
+            link = {"gallery": store.serial, "taught": (number,)} if number else {}
+            shared.append(entry.model_copy(update={"number": last, **link}))
+        return shared
+
+    def _log(self, store: Store, command: Command, after: int) -> int:
+        """Returns the entry's number, or 0 if the gallery has nothing to change, as for a file that is not whole."""
+        ids = [self._pointer.id_of(who) for who in command.whom]
+        if not all(map(self._outcome.sightings.get, ids)):
+            return 0
+        who = command.whom[0]
+        has_name = self._outcome.objects[ids[0]][0] is not None
+        # Visits in other footage are not dropped, and keep the name that they have.
+        narrowed = command.verb == "drop" or (has_name and command.verb != "merge")
+        only = self._outcome.sightings[ids[0]] if narrowed and not self._pointer.visit_of(who) else []
+        (done,) = corrections.add(store, command, only, after)
+        return done.number if done.number > after else 0
+
+    def _outputs(self) -> Outputs:
         files = [file for reel in self._plan.reels for file in reel.files]
         names = [file.name for file in files]
         videos = [Path(file.video) for file in files]
         missing = [video for video in videos if self._plan.video and not video.is_file()]
         if missing:
             raise FileNotFoundError(f"{missing[0]} is gone, so its video can't be drawn again. Put it back.")
-        outputs = Outputs(self._folder, names, videos, self._plan.video, bool(self._plan.places), overwrite=True)
-        return stack.enter_context(closing(outputs))
+        return Outputs(self._folder, names, videos, self._plan.video, bool(self._plan.places), overwrite=True)
 
-    def _store(self, stack: ExitStack) -> Store | None:
-        if not self._plan.settings.gallery:
-            return None
-        store = Store(self._plan.settings.gallery, create=False)
-        stack.enter_context(closing(store.database))
-        return store
 
-    def _boxes(self, id: int) -> Iterator[tuple[int, Any]]:
-        """An id's rows in lots, each with its reel."""
-        if id not in self._outcome.objects:
-            raise ValueError(f"The results have no id {id}. The report and visits.csv show those that there are.")
-        for reel, (rows, labels) in enumerate(zip(self._footage.rows, self._outcome.labels, strict=True)):
-            if id in labels.ids or any(cut[2] == id for cut in labels.cuts):
-                lots = (chunk[labels.of(chunk) == id] for chunk in rows.chunks())
-                yield from ((reel, lot) for lot in lots if len(lot))
-
-    def _anchor(self, id: int) -> Anchor:
-        """The middle of an id's longest stretch."""
-        stretches = (
-            (reel, rows[rows["stretch"] == np.bincount(rows["stretch"]).argmax()]) for reel, rows in self._boxes(id)
-        )
-        reel, rows = max(stretches, key=lambda one: len(one[1]))
-        return self._footage.anchor(reel, rows[len(rows) // 2])
+def _meaning(entry: Statement) -> tuple[object, ...]:
+    return entry.kind, entry.name, entry.a, entry.b, entry.later, entry.stay
 
 
 def _changes(old: Outcome, new: Outcome) -> list[str]:

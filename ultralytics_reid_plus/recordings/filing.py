@@ -8,15 +8,16 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from ..common import limits, log
+from ..common import log
 from ..common.classes import Space
 from ..common.settings import Settings
 from ..core.identity.prior import SAME
-from ..gallery.live import spool
-from ..gallery.store import recordings, sightings
+from ..corrections.entries import Statement
+from ..gallery.derivation import derive
+from ..gallery.store import corrections, sightings
 from ..gallery.store.identities import Store
-from ..gallery.store.recordings import Trace
-from ..gallery.store.records import GalleryError, VisitReport
+from ..gallery.store.records import VisitReport
+from ..gallery.store.sightings import Stored, Trace
 from .gallery_matching import GalleryMatcher
 from .joining.anchors import Footage
 from .joining.constraints import Constraints
@@ -25,11 +26,11 @@ from .joining.joiner import Joiner, Seen
 from .output.visits import PartKey, VisitPart, parts_of
 from .stored_visits import StoredVisits
 
-PICTURES = 3  # of a visit
+PICTURES = 3  # the most that are stored of a visit
 
 
 class Filing:
-    """Only the files that are whole are stored. What the gallery has of the others stays as it is."""
+    """Only files that were tracked to their end are stored. What the gallery has of the others stays as it is."""
 
     def __init__(
         self,
@@ -40,9 +41,6 @@ class Filing:
         joiner: Joiner,
         constraints: Constraints,
     ) -> None:
-        spool.deliver(store)
-        if settings.retention_days is not None:
-            store.retain(settings.retention_days)
         self._store = store
         self._settings = settings
         self._spaces = spaces
@@ -51,10 +49,26 @@ class Filing:
         self._constraints = constraints
         self._earlier = StoredVisits(store, at, constraints)
         self.numbers: dict[PartKey, int] = {}  # of the parts, once they are filed
+        self._cause: Statement | None = None  # the new entry to which changes of visits' ids are put down
 
     def amend(self) -> list[str]:
         """Apply the gallery's own corrections. Returns a note on each that can't hold."""
         return self._earlier.amend()
+
+    def drop(self) -> None:
+        self._earlier.drop()
+
+    def share(self, entry: Statement, after: int) -> Statement:
+        """Log in the gallery an entry that was decided in the footage. Returns it with its number there."""
+        assert entry.a is not None
+        spot = self._footage.find(entry.a)
+        stored = spot and self._earlier.ids_of([self._constraints.group_at(spot)])[0]
+        if not stored:  # its file is not whole, so the gallery has nothing of it
+            return entry.model_copy(update={"number": after + 1})
+        own = Statement(kind=entry.kind, said=entry.said, into=stored, by_boxes=True)
+        self._cause = corrections.add(self._store.database, own, None, after)
+        number = self._cause.number
+        return entry.model_copy(update={"number": number, "gallery": self._store.serial, "taught": (number,)})
 
     def file(self, groups: Sequence[Group], always: set[str]) -> list[Group]:
         """Returns one group for each id. Those of the classes in `always` get the nearest name that is free."""
@@ -81,10 +95,7 @@ class Filing:
             if id in by_id:
                 log.warn(f"two objects can't both be id {id}, since they are on screen together. One gets a new id.")
             if id is None or id in by_id:
-                ids = self._store.take_ids(1)
-                if not ids:
-                    raise GalleryError(f"The gallery has used all its {limits.STORED_IDS} ids. Start a new one.")
-                id = ids[0]
+                id = self._store.new_row(group.cls).id
             by_id[id] = replace(group, id=id)
         return list(by_id.values())
 
@@ -100,6 +111,8 @@ class Filing:
         reports = [self._report(group, part) for group, part in parts]
         new = []
         kept = {}
+        own_ids = {}  # by token: what a new sighting's id is without the corrections
+        moves = {}  # by token: the id that the new entry gives it
         heirs = defaultdict(list)  # of the earlier sightings, by number
         for (group, part), report in zip(parts, reports, strict=True):
             before = self._earlier.within(group, part)
@@ -109,24 +122,43 @@ class Filing:
                 kept[same[0].token] = report
             else:
                 new.append(report)
-                report.first_id = next((one.first_id for one in before if one.stated), group.id)
+                origin = before[0] if before else self._origin(part)
+                own_id = own_ids[report.token] = origin.own_id if origin else group.id
+                merged = (one.first_id for one in before if one.stated and one.first_id != one.own_id)
+                report.first_id = next(merged, own_id)
+                if origin and not before:
+                    moves[report.token] = group.id
             for one in before:
                 heirs[one.number].append(report.token)
         renamed: dict[str, str] = {}
         for reel in self._footage.reels:
             for file in (file for file in reel.files if file.whole):
                 tokens = [one.token for one in self._earlier.of_file[file.name]]
-                cameras = recordings.keep_only(database, tokens, kept, file.recording, reel.camera)
+                cameras = sightings.keep_only(database, tokens, kept, file.recording, reel.camera)
                 renamed |= dict.fromkeys(cameras - {reel.camera}, reel.camera)
-        recordings.rename_cameras(database, renamed)
+        sightings.rename_cameras(database, renamed)
         self._store.record(new, revision)
-        numbers = recordings.numbers(database, [report.token for report in reports])
-        recordings.renumber(database, {old: [numbers[t] for t in own if t in numbers] for old, own in heirs.items()})
+        numbers = sightings.numbers(database, [report.token for report in reports])
+        corrections.set_ids(database, {numbers[t]: id for t, id in own_ids.items() if t in numbers}, own=True)
+        corrections.follow_visits(database, {n: [numbers[t] for t in own if t in numbers] for n, own in heirs.items()})
+        if self._cause:
+            logged = corrections.read(database)[-1]
+            entry = self._cause.model_copy(
+                update={"moves": {numbers[t]: id for t, id in moves.items() if t in numbers}}
+            )
+            corrections.rewrite(database, logged._replace(entry=entry))
+            derive(self._store, revision)
         holders = Counter(one.id for own in self._earlier.of_file.values() for one in own)
         self._store.redate(holders, revision)
         self._store.delete(sightings.never_seen(database, holders), revision)
         pairs = zip(parts, reports, strict=True)
         self.numbers = {part.key: numbers[one.token] for (_, part), one in pairs if one.token in numbers}
+
+    def _origin(self, part: VisitPart) -> Stored | None:
+        """The sighting of another id from which the new entry takes a part."""
+        piece = part.slots[0].piece
+        frame = part.file.frames_before + part.first.position.frame
+        return self._earlier.at(piece.reel, piece.live_id, frame) if self._cause else None
 
     def _report(self, group: Group, part: VisitPart) -> VisitReport:
         """One with no view of its own has its object's, so that it can be seen and corrected."""

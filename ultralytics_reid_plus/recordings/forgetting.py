@@ -15,22 +15,26 @@ from pathlib import Path
 from ..core.identity.camera import Scatter
 from ..core.identity.prior import SAME
 from ..formats import json_files
-from ..gallery.store import recordings
+from ..gallery.store import sightings
 from ..gallery.store.identities import Store
-from ..gallery.store.recordings import Trace
+from ..gallery.store.sightings import Trace
 from .joining import numbering
 from .joining.anchors import Footage, Spot
 from .joining.constraints import ConflictError, Constraints
 from .joining.groups import Group, Join
 from .joining.joiner import Joiner
 from .plan import Plan
-from .statements import Anchor
+from .stored_visits import anchors_of
 from .tracking import passes
 from .tracking.pieces import Piece
 from .tracking.reels import File
 
 JOINS = "joins.json"  # beside the passes
 UNBOXED_SECONDS = 1.0  # for which an object may be in the picture before its first box
+
+_Key = tuple[int, int]  # of a piece: its reel and its first stretch
+_Basis = tuple[int | None, list[tuple[str, str, float]]]
+_SavedJoins = tuple[_Basis, list[tuple[int, list[_Key], list[tuple[_Key, _Key, float, float]]]]]  # id, pieces, joins
 
 
 class Forgotten:
@@ -42,9 +46,9 @@ class Forgotten:
         database = store.database
         with database.transaction():
             gone = [
-                (file, own) for file in files for own in recordings.forgotten(database, [file.recording.fingerprint])
+                (file, own) for file in files for own in sightings.forgotten(database, [file.recording.fingerprint])
             ]
-            kept = [(file, own) for file in files for own in recordings.stored(database, [file.recording.fingerprint])]
+            kept = [(file, own) for file in files for own in sightings.stored(database, [file.recording.fingerprint])]
         self._visits = [(spot, file, trace) for file, trace in gone for spot in self._spots(file, trace)]
         traces = [(file, Trace.read(own.trace)) for file, own in kept if gone and own.trace]
         self._others = [spot for file, trace in traces for spot in self._spots(file, trace)]
@@ -87,7 +91,7 @@ class Forgotten:
         counted = [piece for group in amended if group.id for piece in group.pieces]
         fragments = {_key(piece) for group in joined if not group.id for piece in group.pieces}
         fragments -= set(map(_key, counted))
-        # A correction may have cut a piece in two. Both parts then have its key and picture, and one has its look.
+        # A correction may have cut a piece in two. Both parts then have its key and picture, and one has its vector.
         shared = {_key(piece) for piece in counted}
         pictures = set(map(_key, gone)) | fragments
         appearances = {_key(piece) for piece in gone if piece.appearance} | fragments
@@ -109,25 +113,21 @@ class Forgotten:
         return any(piece.forgotten or any(spot.is_in(piece) for spot, _, _ in self._visits) for piece in group.pieces)
 
     def _spots(self, file: File, trace: Trace) -> Iterator[Spot]:
-        for second, box in trace.boxes:
-            anchor = Anchor(file=file.name, second=second, box=box, fingerprint=file.recording.fingerprint)
-            if spot := self._footage.find(anchor):
-                yield spot
+        return filter(None, map(self._footage.find, anchors_of(file, trace)))
 
 
 def joined(pieces: Sequence[Piece], joiner: Joiner, plan: Plan, work: Path) -> list[Group]:
-    """The groups before any correction, as `final.visitors` gives them, or gave them before someone was erased."""
-    groups = numbering.visitors(
-        [piece for piece in pieces if not piece.forgotten], joiner, plan.count
-    )  # with its cohorts
+    """The groups before any correction, as `numbering.visitors` gives them, or gave them before someone was erased."""
+    remembered = [piece for piece in pieces if not piece.forgotten]
+    groups = numbering.visitors(remembered, joiner, plan.count)  # always, since the joiner learns its cohorts there
     by_key = {_key(piece): piece for piece in pieces}
     with suppress(FileNotFoundError, ValueError):
-        basis, saved = json_files.read(work / JOINS)
+        basis, saved = json_files.read(work / JOINS, _SavedJoins)
         if basis == _basis(plan):
             groups = []
             for id, keys, joins in saved:
-                singles = (joiner.single(by_key[tuple(key)]) for key in keys)
-                made = [Join(by_key[tuple(a)], by_key[tuple(b)], odds, seconds) for a, b, odds, seconds in joins]
+                singles = (joiner.single(by_key[key]) for key in keys)
+                made = [Join(by_key[a], by_key[b], odds, seconds) for a, b, odds, seconds in joins]
                 groups.append(replace(reduce(lambda a, b: a.joined(b, SAME), singles), id=id, joins=made))
             return groups
     return groups + [joiner.single(piece) for piece in pieces if piece.forgotten]
@@ -138,13 +138,13 @@ def _save_joins(groups: Sequence[Group], plan: Plan, work: Path) -> None:
     for group in groups:
         joins = [(_key(join.a), _key(join.b), join.odds, join.seconds) for join in group.joins]
         saved.append((group.id, list(map(_key, group.pieces)), joins))
-    json_files.write([_basis(plan), saved], work / JOINS)
+    json_files.write((_basis(plan), saved), work / JOINS, _SavedJoins)
 
 
-def _basis(plan: Plan) -> list[object]:
+def _basis(plan: Plan) -> _Basis:
     """All that the joins depend on. The tracker's settings are in the passes' keys."""
-    return [plan.count, [[reel.key, reel.camera, reel.offset] for reel in plan.reels]]
+    return plan.count, [(reel.key, reel.camera, reel.offset) for reel in plan.reels]
 
 
-def _key(piece: Piece) -> tuple[int, ...]:
+def _key(piece: Piece) -> _Key:
     return piece.reel, piece.stretches[0]

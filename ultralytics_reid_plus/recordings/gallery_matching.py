@@ -15,10 +15,9 @@ from ..core.identity.scores import Metric
 from ..core.motion.association import SUREST
 from ..core.parameters import Parameters
 from ..core.tracklet import Tracklet
-from ..gallery.store import cameras, queries, recordings
+from ..gallery.store import cameras, queries, sightings
 from ..gallery.store.identities import Store
-from ..gallery.store.periods import Period
-from ..gallery.store.records import Entry
+from ..gallery.store.records import Entry, Period
 from .joining.groups import Group
 from .joining.joiner import Joiner, Seen
 
@@ -44,7 +43,7 @@ class GalleryMatcher:
         filmed = Period(min(times, default=0.0), max(times, default=0.0))
         self._snapshot = store.snapshot(filmed.widened(self._matched_seconds), settings.gallery_size)
         with store.database.transaction():
-            self._settled = recordings.corrected(store.database) | {e.id for e in self._snapshot.entries if e.name}
+            self._settled = sightings.corrected(store.database) | {e.id for e in self._snapshot.entries if e.name}
 
     def recognise(self, spaces: Mapping[Space, Seen], always: set[str]) -> None:
         """Give the groups ids. A name may take one that was stored unnamed, unless someone has corrected that."""
@@ -64,7 +63,7 @@ class GalleryMatcher:
             )
 
     def _metrics(self, groups: Sequence[Group], seen: Seen) -> Callable[[Group], tuple[Metric, Tracklet]]:
-        """For a group: its camera's metric, with a cohort of this run's objects and then earlier ones, and its look."""
+        """Gives a group's appearance and its camera's metric, whose cohort has this run's objects and earlier ones."""
         with self._store.database.transaction():
             stored = cameras.of_encoder(self._store.database, self._snapshot.encoders, seen.encoder)
         appearances = {

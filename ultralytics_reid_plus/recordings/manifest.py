@@ -33,9 +33,11 @@ class Manifest:
         """Those that are still as they were written."""
         return [path for path in self._folder.iterdir() if self.is_unchanged(path)]
 
-    def begin(self, kept: list[Path]) -> None:
-        """Start a new list, with the files of earlier runs that stay."""
-        entries = [[path.name, _digest(path)] for path in kept]
+    def begin(self, kept: list[Path], finished: bool) -> None:
+        """Start a new list, with the files that are there now."""
+        entries: list[object] = [[path.name, _digest(path)] for path in kept]
+        if finished:
+            entries.append(_FINISHED)
         with paths.written_whole(self._list) as partial:
             partial.write_text("".join(json.dumps(entry) + "\n" for entry in entries))
 

@@ -1,8 +1,9 @@
-"""All that a second pass needs beside the first passes, and what it came to. `reidplus correct` goes on from these."""
+"""What a run saves for `reidplus correct`: the settings of its second pass, and the results' ids."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import timedelta, timezone, tzinfo
 from pathlib import Path
@@ -10,13 +11,13 @@ from typing import Any
 from urllib.parse import parse_qsl, urlencode, urlsplit
 from zoneinfo import ZoneInfo
 
+from ..common import paths
 from ..common.settings import Settings, read_settings
 from ..formats import json_files
-from ..formats.recording import Recording
 from ..gallery.store.identities import locate
+from .joining.pointing import VisitFrames
 from .manifest import WORK
-from .statements import Anchor
-from .tracking.reels import File, Reel
+from .tracking.reels import Reel
 from .tracking.rows import Labels
 
 INTERRUPTED = "The run was interrupted, so this is only part of the footage."
@@ -42,8 +43,23 @@ class Outcome:
 
     labels: list[Labels] = field(default_factory=list)  # by reel
     objects: dict[int, tuple[str | None, int]] = field(default_factory=dict)  # by id: its name, and its boxes
-    visits: dict[int, list[int]] = field(default_factory=dict)  # by id: their numbers in a gallery
-    questions: list[tuple[Anchor, Anchor]] = field(default_factory=list)
+    visits: dict[int, VisitFrames] = field(default_factory=dict)  # by their numbers in `visits.csv`
+    sightings: dict[int, list[int]] = field(default_factory=dict)  # by id: the numbers of its visits in a gallery
+
+
+@dataclass
+class _Saved:
+    """A plan and its outcome, as `run.json` has them."""
+
+    reels: list[Reel]
+    settings: dict[str, Any]  # the `KEYS`, and the gallery's address
+    zone: str | float | None  # its name, or its offset in seconds
+    count: int | None
+    places: dict[str, Any]
+    video: bool
+    notes: list[str]
+    caveat: str
+    outcome: Outcome
 
 
 def caveat_of(skipped: Collection[str], unread: Mapping[str, float], stand_ins: Sequence[str]) -> str:
@@ -58,44 +74,33 @@ def caveat_of(skipped: Collection[str], unread: Mapping[str, float], stand_ins: 
     return " ".join(sentences)
 
 
-def save(folder: Path, plan: Plan, outcome: Outcome) -> None:
+@contextmanager
+def saving(folder: Path, plan: Plan, outcome: Outcome) -> Iterator[None]:
+    """The file is replaced when the block ends, unless that is by an error."""
     gallery = plan.settings.gallery and _without_password(locate(plan.settings.gallery))
     zone = plan.zone and (getattr(plan.zone, "key", None) or (plan.zone.utcoffset(None) or timedelta()).total_seconds())
     keys = plan.settings.model_dump(include=KEYS) | {"gallery": gallery}
-    questions = [[anchor.model_dump() for anchor in pair] for pair in outcome.questions]
-    record = {
-        "plan": vars(plan) | {"settings": keys, "zone": zone},
-        "outcome": [outcome.labels, [*outcome.objects.items()], [*outcome.visits.items()], questions],
-    }
-    json_files.write(record, folder / WORK / "run.json")
+    saved = _Saved(plan.reels, keys, zone, plan.count, plan.places, plan.video, plan.notes, plan.caveat, outcome)
+    with paths.written_whole(folder / WORK / "run.json", private=True) as partial:
+        json_files.write(saved, partial, _Saved)
+        yield
 
 
 def load(folder: Path, gallery: str | None) -> tuple[Plan, Outcome]:
     """`gallery` takes the place of the one that was saved."""
     try:
-        record = json_files.read(folder / WORK / "run.json")
-        keys = record["plan"]
-        labels, objects, visits, questions = record["outcome"]
-    except (FileNotFoundError, NotADirectoryError, ValueError, KeyError):
+        saved: _Saved = json_files.read(folder / WORK / "run.json", _Saved)
+    except (FileNotFoundError, NotADirectoryError, ValueError):
         raise ValueError(
             f"{folder} has no run that can be corrected. Give the --output of 'reidplus track'. If its {WORK} is gone, "
             "or of an earlier release, run that command again with --overwrite."
         ) from None
-    reels = [Reel._make((*head, [_file(*file) for file in files])) for *head, files in keys["reels"]]
-    settings = read_settings(keys["settings"] | ({"gallery": gallery} if gallery else {}))
-    zone = keys["zone"]
-    zone = ZoneInfo(zone) if isinstance(zone, str) else None if zone is None else timezone(timedelta(seconds=zone))
-    outcome = Outcome(
-        [Labels(*own) for own in labels],
-        {id: (name, boxes) for id, (name, boxes) in objects},
-        dict(visits),
-        [(Anchor(**a), Anchor(**b)) for a, b in questions],
-    )
-    return Plan(**keys | {"reels": reels, "settings": settings, "zone": zone}), outcome
-
-
-def _file(name: str, video: str, recording: list[Any], *rest: Any) -> File:
-    return File(name, video, Recording(*recording), *rest)._replace(size=tuple(rest[-1]))
+    settings = read_settings(saved.settings | ({"gallery": gallery} if gallery else {}))
+    zone: tzinfo | None = None
+    if saved.zone is not None:
+        zone = ZoneInfo(saved.zone) if isinstance(saved.zone, str) else timezone(timedelta(seconds=saved.zone))
+    plan = Plan(saved.reels, settings, zone, saved.count, saved.places, saved.video, saved.notes, saved.caveat)
+    return plan, saved.outcome
 
 
 def _without_password(address: str) -> str:

@@ -1,23 +1,27 @@
-"""From all first passes to objects and their visits, and from those to the outputs."""
+"""Joins the tracks of all first passes into objects, applies the corrections, and writes the results."""
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from ..common import log
 from ..common.classes import Classes
 from ..common.places import places_of
+from ..corrections.entries import Statement
+from ..gallery.store import corrections
 from ..gallery.store.identities import Store
-from . import forgetting, plan
+from . import forgetting, plan, statements
 from .filing import Filing
 from .joining import numbering
 from .joining.anchors import Footage
 from .joining.constraints import ConflictError, Constraints
 from .joining.groups import Group
 from .joining.joiner import Joiner
+from .joining.pointing import VisitFrames
 from .joining.questions import questions_of, write_questions
 from .manifest import WORK
 from .output import report, video
@@ -25,20 +29,22 @@ from .output.folder import Outputs
 from .output.tables import write_boxes, write_passages
 from .output.visits import VisitRow, visits_of, write_visits
 from .plan import INTERRUPTED, Outcome, Plan
-from .statements import Statement
+from .statements import Numbers
 from .tracking import passes
 from .tracking.boxes import final_boxes
 from .tracking.rows import Labels
 
 
 class SecondPass:
-    def __init__(self, folder: Path, plan: Plan, store: Store | None) -> None:
+    def __init__(self, folder: Path, plan: Plan, store: Store | None, numbers: Numbers | None = None) -> None:
         """Join the pieces. `amend`, `write` and `finish` go on from there."""
         self._folder = folder
         self._plan = plan
         self._store = store
+        self._numbers = numbers or Numbers()
         self._notes = list(plan.notes)
         self._captions: dict[int, str] = {}  # for the videos, by id
+        self._unapplied: list[str] = []  # a note on each earlier statement that can't hold
         self._join()
         self.count = 0
         self.visits: list[VisitRow] = []
@@ -49,9 +55,15 @@ class SecondPass:
         if self._forgotten and self._forgotten.erase(self._joined, self.constraints.groups):
             self._join()  # so that nothing which was erased reaches the results or the gallery
             notes = self._amend(earlier, new)
-        for note in notes:
-            log.warn(note)
-        self._notes += notes
+        self._unapplied = notes
+
+    def share(self, new: Sequence[Statement], after: int) -> list[Statement]:
+        """Log in the gallery the entries that were just applied. Returns them with numbers there, from `after` on."""
+        assert self._filing
+        shared: list[Statement] = []
+        for entry in new:
+            shared.append(self._filing.share(entry, shared[-1].number if shared else after))
+        return shared
 
     def _join(self) -> None:
         plan, store = self._plan, self._store
@@ -72,23 +84,42 @@ class SecondPass:
         if self._forgotten:
             self._forgotten.set_apart(self.constraints)
         notes = self._filing.amend() if self._filing else []
-        for number, statement in enumerate([*earlier, *new], 1):
-            if statement.taught and self._filing:
-                continue
+        for statement in [*self._by_boxes(earlier), *new]:
             try:
-                self.constraints.apply(statement, f"correction {number}")
+                self.constraints.apply(statement, f"correction {statement.number}")
             except ConflictError as error:
-                if number > len(earlier):
+                if statement in new:
                     raise ValueError(f"'{statement}' can't hold: {error}. Nothing was changed.") from None
-                notes.append(f"Correction {number}, {statement}, is kept but not applied: {error}.")
+                notes.append(f"Correction {statement.number}, {statement}, is kept but not applied: {error}.")
+        if self._filing:
+            self._filing.drop()
         if self._forgotten:
             self._forgotten.drop(self.constraints)  # last, since a statement gives the groups that it changes an id
         if self._plan.count:
             self.constraints.limit(self._plan.count)
         return notes
 
+    def _by_boxes(self, entries: Sequence[Statement]) -> list[Statement]:
+        """Without those that the gallery applies, through the ids that its log gives to visits."""
+        store = self._store
+        if store is None:
+            return list(entries)
+        with store.database.transaction():
+            applied = {one.entry.number for one in corrections.read(store.database) if not one.entry.by_boxes}
+        return [one for one in entries if not statements.is_shared(one, store) or applied.isdisjoint(one.taught)]
+
     def write(self, outputs: Outputs) -> Outcome:
         """Replace the tables and the report."""
+        outcome = self.stage(outputs)
+        with self.saving(outcome):
+            outputs.publish()
+        return outcome
+
+    def stage(self, outputs: Outputs) -> Outcome:
+        """File the visits in the gallery, and write the tables and the report aside."""
+        for note in self._unapplied:
+            log.warn(note)
+        self._notes += self._unapplied
         settings = self._plan.settings
         reels = self._plan.reels
         groups = sorted((group for group in self.constraints.groups if group.id), key=lambda group: group.id)
@@ -97,7 +128,8 @@ class SecondPass:
         labels = self.labels_of(groups)
         numbers = self._filing.numbers if self._filing else None
         visits = visits_of(groups, reels, settings.visit_gap, self._plan.zone, numbers)
-        questions = questions_of(groups, self._joiner.missed(groups), self._footage, self.constraints.is_stated)
+        missed = self._joiner.missed(groups)
+        questions = questions_of(groups, missed, self._footage, self.constraints.is_stated, self._numbers.of_question)
         self.count = len(groups)
         self.visits = [visit for _, visit in visits]
 
@@ -117,24 +149,39 @@ class SecondPass:
         page = report.page(shown, groups, self.visits, questions, places, passages, self._notes)
         with outputs.file("report.html") as path:
             path.write_text(page, "utf-8", "replace")
-        outputs.publish()
 
-        outcome = Outcome(labels, questions=[(question.a.anchor, question.b.anchor) for question in questions])
+        outcome = Outcome(labels)
+        names = {file.recording.file: file.name for reel in reels for file in reel.files}
+        outcome.visits = {
+            number: VisitFrames(one.id, names[one.file], one.first_frame, names[one.last_file], one.last_frame)
+            for number, one in visits
+            if number
+        }
         outcome.objects = {group.id: (group.name, sum(piece.boxes for piece in group.pieces)) for group in groups}
         for (id, *_), number in (numbers or {}).items():
-            outcome.visits.setdefault(id, []).append(number)
-        plan.save(self._folder, self._plan, outcome)
-        if self._store:  # any other pass may show someone whom the gallery has forgotten, or will
-            passes.remove_passes(self._folder / WORK, "*", [reel.key for reel in reels])
+            outcome.sightings.setdefault(id, []).append(number)
         self._captions = {group.id: f"{group.id} {group.name or group.cls}" for group in groups}
         return outcome
+
+    @contextmanager
+    def saving(self, outcome: Outcome) -> Iterator[None]:
+        """What a later correction goes on from is replaced when the block ends, unless that is by an error."""
+        with plan.saving(self._folder, self._plan, outcome), self._numbers.saving(self._folder):
+            yield
+        if self._store:  # any other pass may show someone whom the gallery has forgotten, or will
+            passes.remove_passes(self._folder / WORK, "*", [reel.key for reel in self._plan.reels])
+
+    def stage_videos(self, outputs: Outputs, outcome: Outcome) -> None:
+        """Draw them aside, to be published together with the tables."""
+        if self._plan.video and INTERRUPTED not in self._plan.notes:
+            self._draw(outputs, outcome, publish=False)
 
     def finish(self, outputs: Outputs, outcome: Outcome) -> None:
         """Draw the videos. An interrupted run gets none, and stays open for the command that goes on with it."""
         if INTERRUPTED in self._plan.notes:
             return
         if self._plan.video:
-            self._draw(outputs, outcome, self._captions)
+            self._draw(outputs, outcome, publish=True)
         outputs.finish()
 
     def labels_of(self, groups: Sequence[Group]) -> list[Labels]:
@@ -143,13 +190,14 @@ class SecondPass:
         ids |= {piece: group.id for group in groups for piece in group.pieces}
         return numbering.labels_of(ids, self._stretches)
 
-    def _draw(self, outputs: Outputs, outcome: Outcome, texts: dict[int, str]) -> None:
+    def _draw(self, outputs: Outputs, outcome: Outcome, publish: bool) -> None:
         for reel, rows, labels in zip(self._plan.reels, self._footage.rows, outcome.labels, strict=True):
             lots = reel.by_file(final_boxes(rows, labels, reel.stride))
             for file, own in itertools.groupby(lots, key=lambda one: one[0]):
                 with outputs.file(f"{file.name}.mp4") as path:
-                    video.draw(Path(file.video), (lot for _, lot in own), texts, path)
-                outputs.publish()
+                    video.draw(Path(file.video), (lot for _, lot in own), self._captions, path)
+                if publish:
+                    outputs.publish()
 
 
 def _pass_of(work: Path, key: str) -> passes.Pass:

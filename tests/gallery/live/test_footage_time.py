@@ -17,7 +17,7 @@ from scenes import RATE, config, draw, empty, ids_of, scripted_model, step, walk
 
 from ultralytics_reid_plus import Gallery, Tracker
 from ultralytics_reid_plus.gallery.store import schema
-from ultralytics_reid_plus.gallery.store.periods import Period, Periods
+from ultralytics_reid_plus.gallery.store.records import Period, Periods
 
 MARCH, HOUR, DAY = 1_772_355_600, 3600, 86400
 VISIT = walk(0, 100, 200, 2)

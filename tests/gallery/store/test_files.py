@@ -50,7 +50,7 @@ def test_sigterm_stores_first_and_leaves_one_whole_file():
         process.terminate()
         assert process.wait() == -signal.SIGTERM
     assert [*Path().iterdir()] == [Path("home.db")]
-    assert [one.sightings for one in listed(shutil.copy("home.db", "copy.db")).values()] == [2, 1]
+    assert [one.sightings for one in listed(shutil.copy("home.db", "copy.db")).values()] == [1, 1]
 
 
 @posix
@@ -68,14 +68,14 @@ def test_sightings_that_wait_out_an_outage_are_delivered_at_the_next_start(addre
         waiting = Path(os.environ["REIDPLUS_CACHE"], "waiting")
         with outage(address):
             print(file=process.stdin, flush=True)
-            eventually(lambda: len([*waiting.glob("*/*/*.visit")]) >= 3)
+            eventually(lambda: len([*waiting.glob("*/*/*.report")]) >= 2)
             process.kill()
             process.wait()
     assert not listed(address)
     ours = tracker(gallery=address)
     assert play(walk(1, 100, 200, 1), ours) == {1: [2]}
     ours.close()
-    assert [one.sightings for one in listed(address).values()] == [2, 2]
+    assert [one.sightings for one in listed(address).values()] == [1, 2]
     assert not [*waiting.glob("*/*")]
     assert "were waiting for the gallery are now stored" in said[0]
 

@@ -43,7 +43,7 @@ def test_tracking_goes_on_through_an_outage_and_the_store_catches_up(address, sa
         assert play(visitors(0, 1, 0), ours) == {0: [1], 1: [2]}
         eventually(lambda: said)
     ours.close()
-    assert [listing.sightings for listing in listed(address).values()] == [2, 1]
+    assert [listing.sightings for listing in listed(address).values()] == [1, 1]
     assert ["catches up" in said[0], "has caught up" in said[1], len(said)] == [True, True, 2]
 
 
@@ -101,7 +101,7 @@ def test_without_a_disk_the_queue_is_bounded_and_says_so(monkeypatch, said):
 
 def test_a_normal_exit_flushes_and_gives_back_its_ids(address):
     python(SCENES + f"ours = tracker(gallery={address!r}); play(RETURN, ours)")
-    assert [listing.sightings for listing in listed(address).values()] == [2, 1]
+    assert [listing.sightings for listing in listed(address).values()] == [1, 1]
     assert play(walk(2, 100, 200, 1), tracker(gallery=address)) == {2: [3]}
 
 

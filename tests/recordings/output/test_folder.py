@@ -3,6 +3,7 @@
 import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from pathlib import Path
 
 import av
@@ -14,9 +15,10 @@ from runs import DOOR, TABLES, YARD, arguments, outputs, table, track
 from scenes import RATE, draw, walk, write_video
 
 from ultralytics_reid_plus import track_recordings
+from ultralytics_reid_plus.corrections.commands import parse
+from ultralytics_reid_plus.recordings import correct as correcting
 from ultralytics_reid_plus.recordings import manifest
-from ultralytics_reid_plus.recordings.correct import correcting
-from ultralytics_reid_plus.recordings.output.folder import Outputs
+from ultralytics_reid_plus.recordings.output.folder import Outputs, locked
 
 SHORT = walk(0, 60, 300, 2)
 
@@ -119,18 +121,18 @@ def test_an_emptied_file_of_ours_changes_nothing(pattern):
 
 
 @pytest.mark.parametrize("second", ["track", "correct"])
-def test_a_second_command_waits_and_then_reads_what_the_first_has_left(second, said):
+def test_a_second_command_waits_and_then_reads_what_the_first_has_left(second, said, monkeypatch):
     track(door=DOOR)
 
-    def correct():
-        with correcting(Path("out")) as corrector:
-            corrector.name(2, "Bo")
+    def name(*words):
+        correcting.Corrector(Path("out")).correct(parse("name", words))
 
     with ThreadPoolExecutor(1) as pool:
-        with correcting(Path("out")) as first:
-            waiting = pool.submit(correct if second == "correct" else lambda: track(door=DOOR, overwrite=True))
-            eventually(lambda: any("waits" in message for message in said))
-            first.name(1, "Ann")
+        with locked(Path("out").absolute()):
+            waiting = pool.submit(lambda: name("2", "Bo") if second == "correct" else track(door=DOOR, overwrite=True))
+            eventually(lambda: any("this one waits" in message for message in said))
+            monkeypatch.setattr(correcting, "locked", nullcontext)  # the first command is the one that has the lock
+            name("1", "Ann")
             assert not waiting.done()
         waiting.result()
     assert {row["name"] for row in table()} == {"Ann", "Bo" if second == "correct" else ""}

@@ -17,8 +17,18 @@ from ...core.parameters import Parameters
 from ...core.tracklet import Tracklet
 from ..store import cameras
 from ..store.cameras import Cameras
-from ..store.periods import Period, Periods
-from ..store.records import DETAILED, Encoder, Entry, Merge, StoreChanges, VisitReport, brief_appearance, folded
+from ..store.records import (
+    DETAILED,
+    Encoder,
+    Entry,
+    Merge,
+    Period,
+    Periods,
+    StoreChanges,
+    VisitReport,
+    brief_appearance,
+    folded,
+)
 from .index import Index
 
 KEPT_NEWS = 10_000  # merges and deletions that are kept for the streams to read

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 
 from ...common.settings import Settings
 from ..store.identities import MEMORY, Store
-from ..store.periods import Period
+from ..store.records import Period
 from .cache import Cache
 
 HOUR = 3600

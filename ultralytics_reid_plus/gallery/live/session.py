@@ -20,8 +20,7 @@ from ...core.tracklet import Tracklet
 from ...core.visits import VisitChanges
 from ...formats.recording import Position
 from .. import recorded_encoders
-from ..store.periods import Period
-from ..store.records import Encoder, Merge, Statistics, StoreChanges, VisitReport, check_encoder
+from ..store.records import Encoder, Merge, Period, Statistics, StoreChanges, VisitReport, check_encoder
 from ..store.reruns import FileRun
 from .reporting import REPORT_SECONDS, FrameStamp, Reporter, Reporters
 from .sync import Sync, connect

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import sqlite3
 from contextlib import AbstractContextManager, closing
 from pathlib import Path
 
 from ...common import paths
 from . import schema
-from .identities import Store
+from .identities import Store, locate
+from .records import GalleryError
 
 
 def new_file(output: Path) -> AbstractContextManager[Path]:
@@ -36,3 +38,18 @@ def copy_into(store: Store, file: Path) -> None:
                 if row.get("mean"):  # which has a type of each database's own
                     row["mean"] = target.encode_mean(source.decode_mean(row["mean"]))
                 target.run(f"INSERT INTO reidplus_{table} VALUES ({', '.join('?' * len(row))})", *row.values())
+
+
+def copy_unmigrated(address: str, copy: Path) -> None:
+    """Opening a file of an earlier format would migrate it, so its bytes are copied first."""
+    if Path(locate(address)).is_file():
+        source = Path(locate(address)).as_uri() + "?mode=ro"
+        try:
+            with closing(sqlite3.connect(source, uri=True)) as old, closing(sqlite3.connect(copy)) as new:
+                old.backup(new)
+        except sqlite3.Error as error:
+            raise GalleryError(f"The gallery {address} can't be read ({error}). Check the file.") from None
+        return
+    store = Store(address, create=False)
+    with closing(store.database):
+        copy_into(store, copy)

@@ -27,6 +27,7 @@ class Database(ABC):
         self.label = redacted(address)
         self.lock = threading.RLock()
         self._connection: Any = None
+        self._in_transaction = False
         self.serial = secrets.randbits(62)  # for a gallery that is made now
 
     def prepare(self, create: bool) -> None:
@@ -40,21 +41,31 @@ class Database(ABC):
                 self._lock_schema()
                 for statements in schema.MIGRATIONS[self._version() :]:
                     for statement in statements:
-                        self.run(statement.format(**self.types, serial=self.serial))
+                        if callable(statement):
+                            statement(self.run)
+                        else:
+                            self.run(statement.format(**self.types, serial=self.serial))
                 self.run("UPDATE reidplus_counters SET value = ? WHERE name = 'format'", len(schema.MIGRATIONS))
 
     @contextmanager
     def transaction(self, write: bool = False) -> Iterator[None]:
+        """One that is begun within another is part of that."""
         with self.lock:
+            if self._in_transaction:
+                yield
+                return
             try:
                 self._connection = self._connection or self._connect()
                 self._begin(write)
+                self._in_transaction = True
                 try:
                     yield
                 except BaseException:
                     with suppress(self.errors):
                         self.run("ROLLBACK")
                     raise
+                finally:
+                    self._in_transaction = False
                 self.run("COMMIT")
             except self.errors as error:
                 self.close()
@@ -97,6 +108,10 @@ class Database(ABC):
                 f"{len(schema.MIGRATIONS)}. Upgrade ultralytics-reid-plus."
             )
         return version
+
+    @abstractmethod
+    def allow_idling(self) -> None:
+        """Let the present transaction stay open for as long as other work takes."""
 
     @abstractmethod
     def encode_mean(self, mean: Floats) -> object: ...

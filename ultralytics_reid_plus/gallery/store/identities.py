@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 import os
+import secrets
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -20,12 +21,12 @@ import numpy as np
 
 from ...common import limits, log, paths
 from ...common.arrays import Floats
-from ...common.classes import Space, family_of
+from ...common.classes import Space
 from ...core.tracklet import Tracklet
-from . import cameras, lessons, reruns, sightings
+from . import cameras, corrections, reruns, sightings
 from .cameras import Cameras
+from .corrections import VISIBLE
 from .database import Database
-from .periods import Period
 from .postgres import PostgresDatabase
 from .records import (
     DETAILED,
@@ -35,13 +36,13 @@ from .records import (
     Entry,
     GalleryError,
     Merge,
+    Period,
     StoreChanges,
     VisitReport,
     brief_appearance,
     check_encoder,
     folded,
     pack,
-    stored_appearance,
     unpack,
 )
 from .reruns import Replacement
@@ -51,7 +52,12 @@ from .sqlite import SqliteDatabase
 Record = VisitReport | Merge | Replacement
 MEMORY = "memory"
 _TIMES = "first_seen, last_seen, first_filmed, last_filmed"
-_REFERENCES = (("identities", "seen_as"), ("sightings", "id"), ("corrections", "holder"), ("corrections", "denied"))
+_REFERENCES = (
+    ("sightings", "id"),
+    ("corrections", "holder"),
+    ("corrections", "denied"),
+    ("gone", "merged_into"),
+)
 _VIEWS = "camera, learned, weights, clean, enrolled, photos"
 
 
@@ -79,9 +85,9 @@ class IdentityRow:
     id: int
     cls: str
     learned: Tracklet | None = None
-    enrolled: Floats | None = None
+    enrolled: Floats | None = None  # (photos, width)
     name: str | None = None
-    seen_as: int | None = None
+    enrolled_name: str | None = None  # that it has without any correction
     first_seen: float | None = None
     last_seen: float | None = None
     thumbnail: bytes | None = None
@@ -142,7 +148,7 @@ class Store:
     def encoders(self) -> dict[str, Encoder]:
         columns = "class, encoder, label, signature, patterns, model, family, sample_cosine"
         return {
-            cls: Encoder(key, label, unpack(blob, patterns), model, family or family_of(cls), cosine or UNKNOWN_COSINE)
+            cls: Encoder(key, label, unpack(blob, patterns), model, family, cosine)
             for cls, key, label, blob, patterns, model, family, cosine in self.database.run(
                 f"SELECT {columns} FROM reidplus_classes"
             )
@@ -167,7 +173,7 @@ class Store:
         # The conditions on `name` are spelt so that SQLite walks the right index, and sorts nothing.
         latest = (
             "WHERE COALESCE(name, '') = '' AND last_filmed >= ? AND first_filmed <= ? AND first_filmed > ? "
-            "ORDER BY last_filmed DESC, id DESC LIMIT ? OFFSET ?"
+            f"AND {VISIBLE} ORDER BY last_filmed DESC, id DESC LIMIT ? OFFSET ?"
         )
         with self.database.transaction():
             entries = self.names() + self._entries(latest, *period, after, min(most, DETAILED), 0)
@@ -193,7 +199,10 @@ class Store:
         gone = self.database.run("SELECT id, merged_into FROM reidplus_gone WHERE revision > ? ORDER BY revision", seen)
         merges = [Merge(*row) for row in gone]
         return StoreChanges(
-            revision, self.encoders(), self._entries("WHERE revision > ? ORDER BY revision", seen), merges
+            revision,
+            self.encoders(),
+            self._entries(f"WHERE revision > ? AND {VISIBLE} ORDER BY revision", seen),
+            merges,
         )
 
     def record(self, records: Iterable[Record], revision: int) -> None:
@@ -247,7 +256,8 @@ class Store:
             row.learned = folded(row.learned, report.views)
         row.seen(report.first_seen, report.last_seen, report.period)
         self.write(row, revision)
-        sightings.write(self.database, id, replace(report, pictures=[]) if self.address == MEMORY else report)
+        own_id = report.id if id == report.id or self.read(report.id) else id  # a hidden identity keeps its row
+        sightings.write(self.database, id, replace(report, pictures=[]) if self.address == MEMORY else report, own_id)
         if report.learned is not None:
             space = Space(known[report.cls].key, report.encoder.family or "")
             cameras.write(self.database, report.camera, space, report.learned)
@@ -260,16 +270,16 @@ class Store:
         return id
 
     def read(self, id: int) -> IdentityRow | None:
-        columns = f"class, name, seen_as, first_seen, last_seen, thumbnail, first_filmed, last_filmed, {_VIEWS}"
+        columns = f"class, name, enrolled_name, first_seen, last_seen, thumbnail, first_filmed, last_filmed, {_VIEWS}"
         found = self.database.one(
             f"SELECT {columns} FROM reidplus_identities JOIN reidplus_views USING (id) WHERE id = ?", id
         )
         if found is None:
             return None
-        cls, name, seen_as, first_seen, last_seen, thumbnail, first_filmed, last_filmed, *views = found
+        cls, name, enrolled_name, first_seen, last_seen, thumbnail, first_filmed, last_filmed, *views = found
         learned, enrolled = _views(id, *views)
         filmed = period_of(first_filmed, last_filmed)
-        return IdentityRow(id, cls, learned, enrolled, name, seen_as, first_seen, last_seen, thumbnail, filmed)
+        return IdentityRow(id, cls, learned, enrolled, name, enrolled_name, first_seen, last_seen, thumbnail, filmed)
 
     def write(self, row: IdentityRow, revision: int) -> None:
         learned = row.learned
@@ -277,7 +287,7 @@ class Store:
         identity = {
             "class": row.cls,
             "name": row.name,
-            "seen_as": row.seen_as,
+            "enrolled_name": row.enrolled_name,
             "first_seen": row.first_seen,
             "last_seen": row.last_seen,
             "first_filmed": row.filmed and row.filmed.first,
@@ -298,22 +308,25 @@ class Store:
         self._put("reidplus_views", row.id, views)
 
     def merge(self, gone: int, into: int, revision: int) -> None:
-        """Give all that is known of one identity to another. The first need not be stored yet."""
+        """A tracker found that two ids are one object. It is no correction, and the first need not be stored yet."""
         old_id, new_id = self.current(gone), self.current(into)
         if old_id is None or new_id is None or old_id == new_id:
             return
         if (old := self.read(old_id)) is not None:
             new, known = self.read(new_id) or IdentityRow(new_id, old.cls), self.encoders()
-            if known[old.cls].key != known[new.cls].key:
+            if known[old.cls].key != known[new.cls].key or (old.name and new.name):
                 return
             new.learned = folded(new.learned, filter(None, [old.learned]))
             new.seen(old.first_seen, old.last_seen, old.filmed)
             photos = [part for part in (new.enrolled, old.enrolled) if part is not None]
             new.enrolled = np.concatenate(photos) if photos else None
             new.name, new.thumbnail = new.name or old.name, new.thumbnail or old.thumbnail
-            new.seen_as = None if new.name else new.seen_as or old.seen_as
+            new.enrolled_name = new.enrolled_name or old.enrolled_name
             self.database.run("UPDATE reidplus_identities SET name = NULL WHERE id = ?", old_id)
             self.write(new, revision)
+            # A visit that a correction gave to the new id keeps the old as its own, so that `undo` still parts them.
+            own = "UPDATE reidplus_sightings SET own_id = ? WHERE own_id = ? AND id != ?"
+            self.database.run(own, new_id, old_id, new_id)
             for table, column in _REFERENCES:
                 self.database.run(f"UPDATE reidplus_{table} SET {column} = ? WHERE {column} = ?", new_id, old_id)
             self.discard([old_id])
@@ -323,9 +336,52 @@ class Store:
         for id in ids:  # the names that it was said not to be lose that lesson
             denied = "SELECT denied FROM reidplus_corrections WHERE holder = ?"
             self.database.run(f"UPDATE reidplus_identities SET revision = ? WHERE id IN ({denied})", revision, id)
+        ids = [*ids, *(member for id in ids for member in corrections.members(self.database, id))]
+        for id in ids:  # visits that corrections gave to others stay with those
+            self.database.run("UPDATE reidplus_sightings SET own_id = id WHERE own_id = ?", id)
         self.discard(ids)
+        corrections.hide(self.database, dict.fromkeys(ids), revision)
+
+    def forget(self, ids: Sequence[int], revision: int) -> None:
+        """Delete identities, and the statistics of their cameras, which may hold their views."""
         for id in ids:
-            self.database.run("INSERT INTO reidplus_gone VALUES (?, NULL, ?)", id, revision)
+            sightings.note_forgotten(self.database, id)
+            seen = "SELECT camera FROM reidplus_sightings WHERE id = ?"
+            self.database.run(f"DELETE FROM reidplus_cameras WHERE camera IN ({seen})", id)
+        self.delete(ids, revision)
+
+    def touch(self, ids: Iterable[int], revision: int) -> None:
+        """Have running trackers read some identities again."""
+        for id in ids:
+            self.database.run("UPDATE reidplus_identities SET revision = ? WHERE id = ?", revision, id)
+
+    def new_row(self, cls: str) -> IdentityRow:
+        """With a new id. It is not stored yet."""
+        if not (ids := self.take_ids(1)):
+            raise GalleryError(f"The gallery has used all its {limits.STORED_IDS} ids. Start a new one.")
+        return IdentityRow(ids[0], cls)
+
+    def named(self, name: str) -> IdentityRow | None:
+        found = self.database.one("SELECT id FROM reidplus_identities WHERE name = ?", name)
+        return None if found is None else self.read(found[0])
+
+    def name_of(self, id: int) -> str | None:
+        found = self.database.one("SELECT name FROM reidplus_identities WHERE id = ?", id)
+        return found[0] if found else None
+
+    def ids_of_class(self, cls: str) -> list[int]:
+        """The hidden ones too."""
+        return [id for (id,) in self.database.run("SELECT id FROM reidplus_identities WHERE class = ?", cls)]
+
+    def unregister(self, cls: str, family: str | None) -> None:
+        """Forget a class's encoder, and what the cameras have learned of its family."""
+        self.database.run("DELETE FROM reidplus_classes WHERE class = ?", cls)
+        self.database.run("DELETE FROM reidplus_cameras WHERE family = ?", family)
+
+    def renew_serial(self) -> None:
+        """Make a copy a gallery of its own, to which the original's trackers and waiting sightings don't write."""
+        self.serial = secrets.randbits(62)
+        self.database.run("UPDATE reidplus_counters SET value = ? WHERE name = 'serial'", self.serial)
 
     def discard(self, ids: Sequence[int]) -> None:
         """Delete without telling other processes."""
@@ -334,7 +390,9 @@ class Store:
 
     def expire(self, before: float, revision: int) -> bool:
         """Delete the unnamed identities, and all sightings, last seen before a time. Says whether there were any."""
-        rows = self.database.run("SELECT id FROM reidplus_identities WHERE name ISNULL AND last_seen < ?", before)
+        merged = "SELECT id FROM reidplus_gone WHERE merged_into NOTNULL"  # these go with the identity that they are in
+        statement = f"SELECT id FROM reidplus_identities WHERE name ISNULL AND last_seen < ? AND id NOT IN ({merged})"
+        rows = self.database.run(statement, before)
         self.delete(ids := [id for (id,) in rows], revision)
         deleted: Any = self.database.run("DELETE FROM reidplus_sightings WHERE last_seen < ?", before)
         self.database.run("DELETE FROM reidplus_cameras WHERE camera NOT IN (SELECT camera FROM reidplus_sightings)")
@@ -359,7 +417,7 @@ class Store:
         entries = []
         for id, cls, name, first, last, first_filmed, last_filmed, *views in list(rows):
             appearance, enrolled = _views(id, *views)
-            known = name and lessons.known(self.database, id, name, enrolled)
+            known = name and corrections.known(self.database, id, name, enrolled)
             entries.append(Entry(id, cls, name, first, last, period_of(first_filmed, last_filmed), appearance, known))
         return entries
 
@@ -367,5 +425,8 @@ class Store:
 def _views(
     id: int, camera: str | None, learned: bytes, weights: bytes, clean: int, enrolled: bytes | None, photos: int
 ) -> tuple[Tracklet | None, Floats | None]:
-    appearance = stored_appearance(learned, np.frombuffer(weights, "<f4").tolist(), bool(clean), camera, id)
+    appearance = None
+    if weights:
+        (weight,) = np.frombuffer(weights, "<f4").tolist()
+        appearance = Tracklet(unpack(learned, 1)[0], weight, bool(clean), camera=camera or UNKNOWN_CAMERA, id=id)
     return appearance, None if enrolled is None else unpack(enrolled, photos)

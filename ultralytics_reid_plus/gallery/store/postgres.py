@@ -10,6 +10,7 @@ import numpy as np
 
 from ...common.arrays import Floats
 from ...common.log import redacted
+from .corrections import VISIBLE
 from .database import Database
 from .records import GalleryError
 
@@ -34,6 +35,9 @@ class PostgresDatabase(Database):
         rows: Iterable[Any] = self._connection.execute(statement.replace("?", "%s"), values or None, binary=True)
         return rows
 
+    def allow_idling(self) -> None:
+        self.run("SET LOCAL idle_in_transaction_session_timeout = 0")
+
     def encode_mean(self, mean: Floats) -> str:
         return f"[{','.join(map('{:.5g}'.format, mean.tolist()))}]"
 
@@ -43,7 +47,7 @@ class PostgresDatabase(Database):
     def nearest(self, classes: Sequence[str], query: Floats, count: int) -> list[tuple[int, float]]:
         statement = (
             "SELECT id, 1 - (mean <=> ?::vector) FROM reidplus_identities WHERE class = ANY(?) AND mean NOTNULL "
-            "ORDER BY 2 DESC LIMIT ?"
+            f"AND {VISIBLE} ORDER BY 2 DESC LIMIT ?"
         )
         return list(self.run(statement, self.encode_mean(query), list(classes), count))
 

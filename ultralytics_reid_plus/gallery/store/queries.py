@@ -11,6 +11,8 @@ import numpy as np
 
 from ...common.arrays import Floats
 from ...core.tracklet import Tracklet
+from . import corrections
+from .corrections import VISIBLE
 from .identities import Store
 from .records import Encoder, Listing, Sighting, check_encoder, unpack
 from .sightings import FIRST_FILMED
@@ -26,25 +28,29 @@ def listings(store: Store) -> list[Listing]:
     with store.database.transaction():
         for row in store.database.run(f"{_SIGHTINGS} ORDER BY {FIRST_FILMED} + COALESCE(seconds, 0)"):
             visits[row[0]].append(_sighting(*row))
-        rows = list(
-            store.database.run(
-                "SELECT own.id, COALESCE(own.name, other.name), own.name ISNULL AND other.name NOTNULL, own.class, "
-                "own.first_filmed, own.last_filmed, views.photos "
-                "FROM reidplus_identities own JOIN reidplus_views views ON views.id = own.id "
-                "LEFT JOIN reidplus_identities other ON other.id = own.seen_as ORDER BY own.id"
-            )
-        )
+        source = "reidplus_identities JOIN reidplus_views USING (id)"
+        columns = "id, name, class, first_filmed, last_filmed, photos"
+        rows = list(store.database.run(f"SELECT {columns} FROM {source} WHERE {VISIBLE} ORDER BY id"))
+        merged = "SELECT merged_into, SUM(photos) FROM reidplus_gone JOIN reidplus_views USING (id) GROUP BY 1"
+        merged_photos = dict(store.database.run(merged))
+        recognised_as = corrections.recognised(store.database)
+    names = {id: name for id, name, *_ in rows}
     listed = []
-    for id, name, recognised, cls, first, last, photos in rows:
+    for id, own_name, cls, first, last, own_photos in rows:
+        name = own_name or names.get(recognised_as.get(id))
+        photos = own_photos + merged_photos.get(id, 0)
         filmed = [visit for visit in visits[id] if visit.file]
         place = (filmed[-1].file, filmed[-1].first_second) if filmed else (None, None)
-        listed.append(Listing(id, name, bool(recognised), cls, first, last, photos, len(visits[id]), *place))
+        listed.append(Listing(id, name, name != own_name, cls, first, last, photos, len(visits[id]), *place))
     return listed
 
 
-def sightings(store: Store) -> list[Sighting]:
+def sightings(store: Store, id: int | None = None) -> list[Sighting]:
+    """Of one identity or of all, in the order in which they were filmed."""
+    condition, values = (VISIBLE, ()) if id is None else ("id = ?", (id,))
     with store.database.transaction():
-        return [_sighting(*row) for row in store.database.run(f"{_SIGHTINGS} ORDER BY 3, 1")]
+        rows = store.database.run(f"{_SIGHTINGS} WHERE {condition} ORDER BY 3, 1", *values)
+        return [_sighting(*row) for row in rows]
 
 
 def _sighting(id: int, camera: str, first: float, seconds: float | None, *rest: Any) -> Sighting:
@@ -64,7 +70,7 @@ def pictures(store: Store, visits: Iterable[int]) -> dict[int, list[bytes]]:
 
 
 def appearances(store: Store, ids: Iterable[int]) -> dict[int, Tracklet]:
-    """Of their learned views."""
+    """By id: the appearance that its visits gave."""
     with store.database.transaction():
         return {row.id: row.learned for row in map(store.read, ids) if row and row.learned}
 
@@ -86,7 +92,7 @@ def nearest(store: Store, classes: Sequence[str], query: Floats, count: int) -> 
 
 
 def likest_sighting(store: Store, id: int, query: Floats) -> Sighting | None:
-    """Or the latest, of those that have no vector."""
+    """An identity's sighting that is most like `query`, or its latest if none has a vector."""
     with store.database.transaction():
         rows = list(store.database.run("SELECT number, vector FROM reidplus_sightings WHERE id = ?", id))
         vectors = {number: unpack(blob, 1)[0] for number, blob in rows if blob and len(blob) == 2 * len(query)}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from bisect import bisect_left, bisect_right, insort
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -17,12 +18,11 @@ from ...core.parameters import Parameters
 from ...core.tracklet import Tracklet, remembered
 from ...core.visits import Visit
 from ...formats.recording import Position
-from .periods import Period
 
-UNKNOWN_CAMERA = "\nunknown"  # of a look whose sightings were deleted before format 3
-DETAILED = 2000  # identities, the latest, whose looks a process keeps whole
-MOST_INCREMENTS = 60  # of a visit, that wait for the store apart
-UNKNOWN_COSINE = 0.5  # the `sample_cosine` of an encoder that a gallery recorded before format 3
+UNKNOWN_CAMERA = "\nunknown"  # of an appearance whose sightings are gone
+DETAILED = 2000  # the latest identities, of which a process keeps the weight and the mean's length too
+MOST_INCREMENTS = 60  # the reports of one visit whose views are kept apart while they wait for the store
+UNKNOWN_COSINE = 0.5  # an encoder's `sample_cosine`, until it has been loaded and that is measured
 
 
 class GalleryError(ValueError):
@@ -33,6 +33,41 @@ class UnavailableError(GalleryError):
     """The store failed for a reason that may pass, such as a lock or a full disk."""
 
 
+class Period(NamedTuple):
+    """A span of footage time, in seconds since the epoch, with both ends."""
+
+    first: float
+    last: float
+
+    def widened(self, seconds: float) -> Period:
+        return Period(self.first - seconds, self.last + seconds)
+
+    def overlaps(self, other: Period) -> bool:
+        return self.first <= other.last and other.first <= self.last
+
+    def joined(self, other: Period | None) -> Period:
+        return self if other is None else Period(min(self.first, other.first), max(self.last, other.last))
+
+
+class Periods:
+    """A collection of periods that counts those which overlap a period, in logarithmic time."""
+
+    def __init__(self) -> None:
+        self._firsts: list[float] = []  # both are sorted
+        self._lasts: list[float] = []
+
+    def add(self, period: Period) -> None:
+        insort(self._firsts, period.first)
+        insort(self._lasts, period.last)
+
+    def remove(self, period: Period) -> None:
+        del self._firsts[bisect_left(self._firsts, period.first)]
+        del self._lasts[bisect_left(self._lasts, period.last)]
+
+    def overlapping(self, period: Period) -> int:
+        return bisect_right(self._firsts, period.last) - bisect_left(self._lasts, period.first)
+
+
 @dataclass(frozen=True, eq=False)
 class Encoder:
     """An encoder is known by its vectors of a few fixed patterns, so its file's name and format don't matter."""
@@ -40,7 +75,7 @@ class Encoder:
     key: str
     label: str
     signature: Floats
-    model: str | None = None  # JSON, from which it can be loaded again; format 1 recorded none
+    model: str | None = None  # JSON, from which it can be loaded again
     family: str | None = None  # of the class that it is recorded for
     sample_cosine: float = UNKNOWN_COSINE
 
@@ -94,7 +129,7 @@ class VisitReport:
     thumbnail: bytes | None = None
     moved: bool = False  # what was stored of it is of `id`, and not of the name that it had then
     learned: Statistics | None = None  # by its camera, by now
-    trace: str | None = None  # a `footage.Trace`, of a visit with a final id
+    trace: str | None = None  # a `sightings.Trace`, of a visit with a final id
     filmed: float | None = None  # when it began, if its footage is dated
     seconds: float | None = None  # none if the frame rate is a guess
 
@@ -143,7 +178,7 @@ class VisitReport:
 
 
 def folded(appearance: Tracklet | None, increments: Iterable[Tracklet]) -> Tracklet | None:
-    """A stored look after more views. Each step is rounded as storing it would, so it doesn't matter which are."""
+    """A stored appearance after more views. Each step is rounded as in the store, so batching changes nothing."""
     for increment in increments:
         appearance = remembered(appearance, increment, Parameters.memory)
         mean = appearance.mean.astype(np.float16).astype(np.float32)
@@ -176,7 +211,7 @@ class StoreChanges:
     revision: int
     encoders: dict[str, Encoder] = field(default_factory=dict)  # by class
     entries: list[Entry] = field(default_factory=list)
-    gone: list[Merge] = field(default_factory=list)
+    gone: list[Merge] = field(default_factory=list)  # an id may be among later entries again, after an `undo`
 
 
 class Listing(NamedTuple):
@@ -212,8 +247,11 @@ class Correction(NamedTuple):
     name: str | None  # of that id
     denied: str | None  # the name that they were said not to be
     former: str | None = None  # the name that the id had, if this only renamed it
+    said: str = ""  # the command, unless it was `name` or `reject`
 
     def __str__(self) -> str:
+        if self.said:
+            return self.said
         if self.former:
             return f"id {self.id}: no longer called {self.former}"
         what = ", ".join(f"v{visit}" for visit in self.visits[:5]) + ", ..." * (len(self.visits) > 5)
@@ -259,17 +297,6 @@ def pack(vectors: Floats) -> bytes:
 
 def unpack(blob: bytes, rows: int) -> Floats:
     return np.frombuffer(blob, "<f2").reshape(rows, -1).astype(np.float32)
-
-
-def stored_appearance(
-    blob: bytes, weights: Sequence[float], clean: bool, camera: str | None, id: int
-) -> Tracklet | None:
-    """Format 3 writes one mean vector, where earlier ones wrote several views."""
-    if not len(weights):
-        return None
-    vectors = unpack(blob, len(weights))
-    mean = vectors[0] if len(weights) == 1 else np.average(vectors, 0, weights).astype(np.float32)
-    return Tracklet(mean, float(sum(weights)), clean, camera=camera or UNKNOWN_CAMERA, id=id)
 
 
 def brief_appearance(vector: Floats, camera: str, id: int) -> Tracklet:

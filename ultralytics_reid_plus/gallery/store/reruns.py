@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from ...core.tracklet import Tracklet, pooled
 from ...formats.recording import Recording
-from . import recordings
+from . import sightings
 from .database import Database
-from .recordings import Stored
 from .records import Merge, VisitReport, unpack
+from .sightings import Stored
 
-SHARED_FRAMES = 0.5  # of a visit, that a stored one must have to be the same
+SHARED_FRAMES = 0.5  # the share of its frames that a visit has in common with a stored one that is the same
 
 
 class Replacement(NamedTuple):
@@ -60,10 +60,10 @@ def begin(database: Database, recording: Recording) -> FileRun:
 
 
 def of_other_runs(database: Database, recording: Recording) -> list[Stored]:
-    former = recordings.former_fingerprints(database, [recording]).get(recording.fingerprint, [])
+    former = sightings.former_fingerprints(database, [recording]).get(recording.fingerprint, [])
     statement = "SELECT token FROM reidplus_sightings WHERE fingerprint = ? AND run = ?"
     own = {token for (token,) in database.run(statement, recording.fingerprint, recording.run)}
-    return [one for one in recordings.stored(database, [recording.fingerprint, *former]) if one.token not in own]
+    return [one for one in sightings.stored(database, [recording.fingerprint, *former]) if one.token not in own]
 
 
 def make_room(database: Database, earlier: Sequence[Stored], reports: Sequence[VisitReport]) -> list[VisitReport]:

@@ -2,7 +2,80 @@
 
 from __future__ import annotations
 
-MIGRATIONS: list[list[str]] = [
+import json
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from ...common.classes import family_of
+from ...corrections.entries import Statement
+from .records import UNKNOWN_CAMERA, UNKNOWN_COSINE, pack, unpack
+
+Run = Callable[..., Iterable[Any]]  # takes a statement and its values, and returns the rows
+
+
+def _complete_rows(run: Run) -> None:
+    """Fill in what formats 1 and 2 left out, and pool the several views that they kept of one appearance."""
+    for (cls,) in list(run("SELECT class FROM reidplus_classes WHERE family ISNULL")):
+        run("UPDATE reidplus_classes SET family = ? WHERE class = ?", family_of(cls), cls)
+    run("UPDATE reidplus_classes SET sample_cosine = ? WHERE sample_cosine ISNULL", UNKNOWN_COSINE)
+    run("UPDATE reidplus_identities SET camera = ? WHERE camera ISNULL", UNKNOWN_CAMERA)
+    for id, blob, packed in list(run("SELECT id, learned, weights FROM reidplus_views WHERE LENGTH(weights) > 4")):
+        weights = np.frombuffer(packed, "<f4")
+        mean = np.average(unpack(blob, len(weights)), 0, weights)
+        total = weights.sum(keepdims=True).astype("<f4").tobytes()
+        run("UPDATE reidplus_views SET learned = ?, weights = ? WHERE id = ?", pack(mean), total, id)
+
+
+def _log_corrections(run: Run) -> None:
+    """Formats 2 and 3 stored only the outcome of corrections. Going back through them gives what trackers had said."""
+    own_ids = dict(run("SELECT number, id FROM reidplus_sightings"))
+    present_names = dict(run("SELECT id, name FROM reidplus_identities WHERE name NOTNULL"))
+    names = dict(present_names)
+    photos = dict(run("SELECT id, photos FROM reidplus_views WHERE photos > 0"))
+    columns = "number, holder, denied, origin, christened, visits, former, inherited, vectors, views, camera, weight"
+    rows = list(run(f"SELECT {columns} FROM reidplus_old_corrections ORDER BY number DESC"))
+    insert = "INSERT INTO reidplus_corrections VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
+    for number, holder, denied, origin, began, text, former, inherited, blob, views, camera, weight in rows:
+        visits = tuple(json.loads(text))
+        moves = {visit: holder for visit in visits if own_ids.get(visit) == holder and origin != holder}
+        own_ids |= dict.fromkeys(moves, origin)
+        name = names.get(holder) or (present_names.get(holder) if began or former else None)
+        enrolled = views if began and weight is None else 0  # format 2 enrolled the visit that began a name
+        entry = Statement(
+            number=number,
+            kind="learned" if inherited else "name" if name else "reject",
+            name=name,
+            into=holder,
+            visits=visits,
+            moves=moves,
+            begins=bool(name and (began or former)),
+            denied=denied,
+            former=former,
+            photos=enrolled,
+        )
+        if former:
+            names[holder] = former
+        elif began and photos.get(holder, 0) <= enrolled:
+            names.pop(holder, None)
+        lesson = (pack(unpack(blob, views).mean(axis=0)), 1, camera, weight or views) if views else (b"", 0, None, None)
+        run(insert, number, holder, denied, entry.model_dump_json(exclude_defaults=True), *lesson)
+    for id, name in names.items():
+        run("UPDATE reidplus_identities SET enrolled_name = ? WHERE id = ?", name, id)
+    for visit in {visit for row in rows for visit in json.loads(row[5])} & own_ids.keys():
+        run("UPDATE reidplus_sightings SET own_id = ? WHERE number = ?", own_ids[visit], visit)
+    ((last,),) = run("SELECT value FROM reidplus_counters WHERE name = 'correction'")
+    for number in set(range(1, last + 1)) - {row[0] for row in rows}:
+        run("INSERT INTO reidplus_undone VALUES (?)", number)
+    # Whom format 1 had recognised as a name. These come before all that users said, and take no number of theirs.
+    recognised = "SELECT id, seen_as FROM reidplus_identities WHERE seen_as IN (SELECT id FROM reidplus_identities)"
+    for id, named in list(run(recognised)):
+        entry = Statement(number=-id, kind="recognised", into=id, denied=named)
+        run(insert, -id, id, named, entry.model_dump_json(exclude_defaults=True), b"", 0, None, None)
+
+
+MIGRATIONS: list[list[str | Callable[[Run], None]]] = [
     [
         "CREATE TABLE reidplus_counters (name TEXT PRIMARY KEY, value BIGINT NOT NULL)",
         "INSERT INTO reidplus_counters VALUES ('format', 0), ('next_id', 1), ('revision', 0)",
@@ -110,6 +183,26 @@ MIGRATIONS: list[list[str]] = [
             FROM reidplus_sightings own WHERE own.id = reidplus_identities.id)
             WHERE id IN (SELECT id FROM reidplus_sightings WHERE began NOTNULL)""",
         "CREATE INDEX reidplus_by_last_filmed ON reidplus_identities (last_filmed)",
+        _complete_rows,
+        # What trackers and enrolment said, before any correction.
+        "ALTER TABLE reidplus_sightings ADD COLUMN own_id INTEGER",
+        "UPDATE reidplus_sightings SET own_id = id",
+        "CREATE INDEX reidplus_sightings_by_own_id ON reidplus_sightings (own_id)",
+        "ALTER TABLE reidplus_identities ADD COLUMN enrolled_name TEXT",
+        "CREATE INDEX reidplus_gone_by_heir ON reidplus_gone (merged_into)",
+        # The `statement` is JSON. It teaches `vectors`, if `views` is 1, as being of `holder` and not of `denied`.
+        "ALTER TABLE reidplus_corrections RENAME TO reidplus_old_corrections",
+        """CREATE TABLE reidplus_corrections (
+            number INTEGER NOT NULL, holder INTEGER NOT NULL REFERENCES reidplus_identities ON DELETE CASCADE,
+            denied INTEGER REFERENCES reidplus_identities ON DELETE SET NULL, statement TEXT NOT NULL,
+            vectors {blob} NOT NULL, views INTEGER NOT NULL, camera TEXT, weight DOUBLE PRECISION,
+            CONSTRAINT reidplus_corrections_by_number PRIMARY KEY (number))""",
+        "CREATE TABLE reidplus_undone (number INTEGER PRIMARY KEY)",
+        _log_corrections,
+        "DROP TABLE reidplus_old_corrections",
+        "CREATE INDEX reidplus_corrections_by_holder ON reidplus_corrections (holder)",
+        "CREATE INDEX reidplus_corrections_by_denied ON reidplus_corrections (denied)",
+        "UPDATE reidplus_identities SET seen_as = NULL",  # SQLite before 3.35 can't drop a column
     ],
 ]
 # Each comes after those that it refers to.
@@ -121,6 +214,7 @@ TABLES = (
     "sightings",
     "pictures",
     "corrections",
+    "undone",
     "cameras",
     "gone",
     "forgotten",

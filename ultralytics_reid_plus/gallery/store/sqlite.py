@@ -19,6 +19,7 @@ from ...common import log, paths
 from ...common.arrays import Floats
 from ...common.blas import exact_search
 from . import schema
+from .corrections import VISIBLE
 from .database import Database
 from .records import GalleryError, UnavailableError, pack
 
@@ -61,6 +62,9 @@ class SqliteDatabase(Database):
         if self._path is not None:
             super().close()
 
+    def allow_idling(self) -> None:
+        """SQLite sets no limit."""
+
     def encode_mean(self, mean: Floats) -> bytes:
         return pack(mean)
 
@@ -69,9 +73,8 @@ class SqliteDatabase(Database):
 
     def nearest(self, classes: Sequence[str], query: Floats, count: int) -> list[tuple[int, float]]:
         marks = ", ".join("?" * len(classes))
-        rows = list(
-            self.run(f"SELECT id, mean FROM reidplus_identities WHERE class IN ({marks}) AND mean NOTNULL", *classes)
-        )
+        statement = f"SELECT id, mean FROM reidplus_identities WHERE class IN ({marks}) AND mean NOTNULL AND {VISIBLE}"
+        rows = list(self.run(statement, *classes))
         means = np.array([self.decode_mean(mean) for _, mean in rows], np.float32)
         return [(rows[row][0], cosine) for row, cosine in exact_search(means, query, count)]
 

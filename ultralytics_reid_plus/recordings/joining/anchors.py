@@ -1,4 +1,4 @@
-"""Between places in the footage and the rows of a first pass."""
+"""Finds the tracked box that a correction points at, and points at a tracked box."""
 
 from __future__ import annotations
 
@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..statements import Anchor
+from ...corrections.entries import Anchor
 from ..tracking.pieces import Piece, Span
 from ..tracking.reels import File, Reel
 from ..tracking.rows import Rows
 
 
 class Spot(NamedTuple):
-    """One row."""
+    """One tracked box: a row of a first pass."""
 
     reel: int
     stretch: int
@@ -36,7 +36,12 @@ class Footage:
         self._by_content = {file.recording.fingerprint: (number, file) for number, file in files}
 
     def file_of(self, anchor: Anchor) -> tuple[int, File] | None:
-        return self._by_content.get(anchor.fingerprint) or self._by_name.get(anchor.file)
+        """With the number of its reel. A video is known by its content, since other footage may have its name."""
+        content = anchor.fingerprint.partition("-")[0]  # copies in one run differ after the dash
+        named = self._by_name.get(anchor.file)
+        if named and named[1].recording.fingerprint.startswith(content):
+            return named
+        return self._by_content.get(anchor.fingerprint) or self._by_content.get(content)
 
     def find(self, anchor: Anchor) -> Spot | None:
         found = self.file_of(anchor)
@@ -68,7 +73,7 @@ class Footage:
         return rows[np.abs(rows["second"] - second).argmin()]
 
     def cut(self, piece: Piece, frame: int) -> list[Piece]:
-        """A piece before a frame and from it on. Its look goes to the longer part, since it can't be divided."""
+        """A piece before a frame and from it on. Its appearance goes to the longer part, since it can't be divided."""
         if not piece.spans[0].first_frame < frame <= piece.spans[-1].last_frame:
             return [piece]
         before = [span for span in piece.spans if span.last_frame < frame]

@@ -14,13 +14,14 @@ from functools import reduce
 from typing import NamedTuple
 
 from ...core.identity.prior import SAME
-from ..statements import Anchor, Statement
+from ...corrections.entries import Anchor, Statement
 from ..tracking.pieces import Piece
+from ..tracking.reels import File
 from .anchors import Footage, Spot
 from .groups import Group
 from .joiner import Joiner
 
-BREAK_SECONDS = 0.5  # without a box
+BREAK_SECONDS = 0.5  # a track that has no box for longer may have gone on with another object
 
 
 class ConflictError(ValueError):
@@ -40,15 +41,19 @@ class Constraints:
         self._joiner = joiner
         self._footage = footage
         self._constraints: list[_Constraint] = []
+        self._set_apart: list[_Constraint] = []  # visits that the joiner may not give back, though a user may
         self._last_id = max((group.id for group in groups), default=0)
         self.keepers: list[Spot] = []  # of the objects that keep their id in a merge or a split
         joiner.allowed = self.allowed
 
     def apply(self, statement: Statement, source: str) -> None:
         """A `ConflictError` leaves all as it was."""
+        assert statement.a is not None
         a = self._find(statement.a)
         b = self._find(statement.b) if statement.b else a
         with self._all_or_nothing():
+            if statement.stay and (statement.kind != "reject" or self.group_at(a).name == statement.name):
+                self._set_visit_apart(a, *statement.stay, source)
             if statement.kind == "drop":
                 self._exchange([self.group_at(a)], [replace(self.group_at(a), id=0)], numbered=False)
             elif statement.kind == "name":
@@ -56,7 +61,13 @@ class Constraints:
             elif statement.kind == "merge":
                 self.merge(a, b, source)
             elif statement.kind == "split":
-                self._split(a, b, source)
+                self._mend(self._split(a, b, source))
+            elif statement.kind == "swap":
+                assert statement.later is not None
+                self._swap(a, b, self._find(statement.later[0]), self._find(statement.later[1]), source)
+            elif statement.kind == "reject":
+                if self.group_at(a).name == statement.name:
+                    self._exchange([self.group_at(a)], [replace(self.group_at(a), name=None)], numbered=False)
             else:
                 self._constraints.append(_Constraint(a, b, statement.kind == "same", source))
                 if not self._holds(self._constraints[-1]):
@@ -89,7 +100,7 @@ class Constraints:
     def allowed(self, a: Group, b: Group) -> bool:
         if a.name and b.name and a.name != b.name:
             return False
-        apart = (one for one in self._constraints if not one.same)
+        apart = (one for one in (*self._constraints, *self._set_apart) if not one.same)
         return not any((_has(a, x) and _has(b, y)) or (_has(a, y) and _has(b, x)) for x, y, _, _ in apart)
 
     def is_stated(self, a: Piece, b: Piece) -> bool:
@@ -127,7 +138,7 @@ class Constraints:
 
     @contextmanager
     def _all_or_nothing(self) -> Iterator[None]:
-        before = self.groups, list(self._constraints), list(self.keepers), self._last_id
+        before = self.groups, list(self._constraints), list(self.keepers), self._last_id, list(self._set_apart)
         try:
             yield
             broken = next((one for one in self._constraints if not self._holds(one)), None)
@@ -135,15 +146,20 @@ class Constraints:
                 own = broken not in before[1]
                 raise ConflictError("both boxes are of one track" if own else f"it contradicts {broken.source}")
         except ConflictError:
-            self.groups, self._constraints, self.keepers, self._last_id = before
+            self.groups, self._constraints, self.keepers, self._last_id, self._set_apart = before
             raise
 
     def _holds(self, constraint: _Constraint) -> bool:
         return (self.group_at(constraint.a) is self.group_at(constraint.b)) == constraint.same
 
+    def _file_of(self, anchor: Anchor) -> tuple[int, File]:
+        found = self._footage.file_of(anchor)
+        if found is None:
+            raise ConflictError(f"the footage of '{anchor.file}' that it was made on is not part of this run")
+        return found
+
     def _find(self, anchor: Anchor) -> Spot:
-        if self._footage.file_of(anchor) is None:
-            raise ConflictError(f"the file '{anchor.file}' is not part of this run")
+        self._file_of(anchor)
         spot = self._footage.find(anchor)
         if spot is None:
             raise ConflictError(f"nothing was tracked in {anchor}")
@@ -155,8 +171,8 @@ class Constraints:
         holder = next((other for other in self.groups if other.name == name and other.id and other is not group), None)
         self._exchange([group, holder] if holder else [group], [self._united(holder, named) if holder else named])
 
-    def _split(self, a: Spot, b: Spot, source: str) -> None:
-        """The object at `a` ends before `b`."""
+    def _split(self, a: Spot, b: Spot, source: str) -> list[Group]:
+        """The object at `a` ends before `b`. Returns the groups that this made."""
         self._constraints.append(_Constraint(a, b, False, source))
         self.keepers.append(a)
         group = self.group_at(a)
@@ -164,7 +180,42 @@ class Constraints:
             pieces = self._cut(group.pieces, b.reel, b.frame)
             turn = self._joiner.single(next(piece for piece in pieces if b.is_in(piece))).period[0]
             later = [piece for piece in pieces if self._joiner.single(piece).period[0] >= turn]
-            self._mend(self._part(group, [piece for piece in pieces if piece not in later], later))
+            return self._part(group, [piece for piece in pieces if piece not in later], later)
+        return []
+
+    def _swap(self, a: Spot, b: Spot, after_a: Spot, after_b: Spot, source: str) -> None:
+        """The object at `a` goes on at `after_b`, and the one at `b` at `after_a`."""
+        last_id = self._last_id
+        self._split(a, after_a, source)
+        self._split(b, after_b, source)
+        self.merge(after_b, a, source)
+        self.merge(after_a, b, source)
+        self._last_id = max(last_id, *(group.id for group in self.groups))
+
+    def _set_visit_apart(self, spot: Spot, first: Anchor, last: Anchor, source: str) -> None:
+        """Make the visit from `first` to `last` of the object at `spot` a new object, unless it is all of that one."""
+        group = self.group_at(spot)
+        camera = self._footage.reels[spot.reel].camera
+        begin, end = self._time_of(first), self._time_of(last)
+        slots = [slot for slot in group.slots[camera] if slot.first <= end and slot.last >= begin]
+        if not slots:
+            raise ConflictError(f"nothing was tracked in {first}")
+        pieces = self._cut(group.pieces, slots[0].piece.reel, slots[0].span.first_frame)
+        pieces = self._cut(pieces, slots[-1].piece.reel, slots[-1].span.last_frame + 1)
+        starts = {(slot.piece.reel, slot.span.first_frame) for slot in slots}
+        inside = [piece for piece in pieces if (piece.reel, piece.spans[0].first_frame) in starts]
+        rest = [piece for piece in pieces if piece not in inside]
+        if rest:
+            self._part(group, rest, inside)
+            longest = max(rest, key=lambda piece: piece.seconds)
+            row = self._footage.middle(longest)
+            other = Spot(longest.reel, int(row["stretch"]), int(row["frame"]))
+            self._set_apart.append(_Constraint(spot, other, False, source))
+
+    def _time_of(self, anchor: Anchor) -> float:
+        """On its camera's clock."""
+        reel, file = self._file_of(anchor)
+        return self._footage.reels[reel].offset + file.seconds_before + anchor.second
 
     def _regroup(self, a: Spot, b: Spot) -> None:
         """Join the pieces of the objects at two spots anew, with the stated joins first."""
@@ -194,6 +245,9 @@ class Constraints:
         return units
 
     def _mend(self, touched: Sequence[Group]) -> None:
+        """Weigh the groups that a statement changed against all others again."""
+        if not touched:
+            return
         counted = [group for group in self.groups if group.id]
         self.groups = self._joiner.settle(counted, touched) + [group for group in self.groups if not group.id]
 

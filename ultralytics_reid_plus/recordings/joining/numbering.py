@@ -1,4 +1,4 @@
-"""From pieces to numbered objects."""
+"""Joins the pieces of tracks into objects, leaves out the fragments, and gives the others their ids."""
 
 from __future__ import annotations
 
@@ -17,9 +17,9 @@ from ..tracking.rows import Labels
 from .groups import Group
 from .joiner import Joiner, Seen
 
-POOR_WEIGHT = 3.0  # of views, under which an object could not have been joined to its like
-WEAK_SCORE, WEAK_SECONDS = 0.5, 2.0  # such a fragment doesn't count if it is under both
-GLIMPSE = 0.05  # nor if it has under this share of the time and of the views that this footage's usual object has
+POOR_WEIGHT = 3.0  # a fragment is poor, and can't be joined by appearance, if its views weigh less
+WEAK_SCORE, WEAK_SECONDS = 0.5, 2.0  # a poor fragment doesn't count if its mean score and its time are under both
+GLIMPSE = 0.05  # a poor fragment doesn't count if it has under this share of a median object's time and views
 
 
 def pooled(passes: Sequence[Pass], lines: Sequence[ReelStart]) -> tuple[list[Piece], dict[Space, Seen]]:
@@ -73,7 +73,7 @@ def _judged(groups: Sequence[Group]) -> list[Group]:
 
 
 def labels_of(ids: Mapping[Piece, int], stretches: Sequence[int]) -> list[Labels]:
-    """For each reel, which has so many `stretches`."""
+    """For each reel, the final ids of its rows. `stretches` says how many stretches each reel has."""
     labels = [Labels(np.zeros(count, np.int64), []) for count in stretches]
     for piece, id in sorted(ids.items(), key=lambda one: one[0].since):
         if piece.since:

@@ -1,4 +1,4 @@
-"""The decisions that are most worth a person's look: joins made and joins missed, by what an answer may change."""
+"""The decisions that are most worth checking: the doubtful joins, made or missed, whose answers may change most."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from ...corrections.entries import Anchor
 from ...formats.tables import csv_writer
-from ..statements import Anchor
 from ..tracking.pieces import Piece
 from .anchors import Footage
 from .groups import Group, Join
@@ -37,7 +37,11 @@ class Question(NamedTuple):
 
 
 def questions_of(
-    groups: Sequence[Group], missed: Sequence[Join], footage: Footage, stated: Callable[[Piece, Piece], bool]
+    groups: Sequence[Group],
+    missed: Sequence[Join],
+    footage: Footage,
+    stated: Callable[[Piece, Piece], bool],
+    number_of: Callable[[Anchor, Anchor], int],
 ) -> list[Question]:
     """An object that has been asked about counts less each time, since one answer often settles the next."""
     holders = {piece: group for group in groups for piece in group.pieces}
@@ -56,7 +60,8 @@ def questions_of(
         asked[shorter[join]] += 1
         a, b = sorted((join.a, join.b), key=lambda piece: footage.reels[piece.reel].offset + piece.spans[0].first)
         sides = _side(a, holders[a], footage), _side(b, holders[b], footage)
-        questions.append(Question(*sides, holders[a] is holders[b], join.odds, join.seconds, len(questions) + 1))
+        number = number_of(sides[0].anchor, sides[1].anchor)
+        questions.append(Question(*sides, holders[a] is holders[b], join.odds, join.seconds, number))
     return questions
 
 

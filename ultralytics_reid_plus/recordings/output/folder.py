@@ -84,8 +84,11 @@ class Outputs:
             ) from error
         self._waiting[name] = partial
 
-    def publish(self) -> None:
-        """Move the files that are whole into the folder, all or none. The first call removes the earlier run's."""
+    def publish(self, finished: bool = False) -> None:
+        """Move the files that are whole into the folder, all or none. The first call removes the earlier run's.
+
+        With `finished`, the first call is also the last, and needs no `finish`.
+        """
         earlier = [] if self._cleared else self._earlier.files()
         replaced = [path for path in earlier if self._may_replace and _identity(path) not in self._inputs]
         with ExitStack() as undo:
@@ -100,15 +103,16 @@ class Outputs:
                     edited[path] = _name_for_edited(path)
                     _rename(path, edited[path])
                     undo.callback(edited[path].replace, path)
+            for name, partial in self._waiting.items():
+                self._earlier.add(name, partial)
+                undo.callback(partial.replace(self._folder / name).unlink)
+            if not self._cleared:
+                kept = [path for path in earlier if path not in replaced]
+                self._earlier.begin([*kept, *(self._folder / name for name in self._waiting)], finished)
             undo.pop_all()
         for path, kept in edited.items():
             log.warn(f"{path} was changed after it was written, and is kept as {kept.name}.")
-        if not self._cleared:
-            self._earlier.begin([path for path in earlier if path not in replaced])
-            self._cleared = True
-        for name, partial in self._waiting.items():
-            self._earlier.add(name, partial)
-            partial.replace(self._folder / name)
+        self._cleared = True
         self._waiting.clear()
         shutil.rmtree(self._aside, ignore_errors=True)  # the removed videos' space may be needed for the new ones
         self._aside.mkdir(exist_ok=True)
