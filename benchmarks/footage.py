@@ -28,9 +28,12 @@ OSNET = "models/osnet_x0_25_msmt17_combineall.pt"
 
 
 class Clip:
-    """Each `take` begins a tenth of the clip later than the one before, and every second one is mirrored."""
+    """Each `take` begins a tenth of the clip later than the one before, and every second one is mirrored.
 
-    def __init__(self, folder, condition="full", take=0):
+    `skipped` frames are left out before that, and the blackouts' times move with them.
+    """
+
+    def __init__(self, folder, condition="full", take=0, skipped=0):
         info = configparser.ConfigParser()
         info.read(folder / "seqinfo.ini")
         self.folder = folder
@@ -41,27 +44,35 @@ class Clip:
         self.mirrored = take % 2 == 1
         self._width = info.getint("Sequence", "imWidth")
         rate = info.getint("Sequence", "frameRate")
-        stride = max(2, round(rate / 5)) if condition == "lowfps" else 1
+        self.shape = info.getint("Sequence", "imHeight"), self._width, 3
+        self.low_stride = max(2, round(rate / 5))
+        self.stride = self.low_stride if condition == "lowfps" else 1
         period = max(135, 6 * rate)
-        self.rate = rate / stride
-        index = np.arange(-1, self.length) - take * self.length // 10  # by frame number
-        self.fed = (index % stride == 0) & (index >= 0)
+        self.rate = rate / self.stride
+        index = np.arange(-1, self.length) - take * self.length // 10 - skipped  # by frame number
+        self.fed = (index % self.stride == 0) & (index >= 0)
         self.lit = (index % period < period * 2 // 3) | (condition != "blackout")
         labels = self._table("gt/gt.txt")[:, :9]
         self.truth = labels[(self.fed & self.lit)[labels[:, 0].astype(int)]]
 
     def __iter__(self):
         """Each frame's number, image and `Boxes`."""
-        table = self._table("det/det.txt").astype(np.float32)
-        table[:, 4:6] += table[:, 2:4]
-        table[:, 7] = self.cls
+        detections = self.detections()
         for frame in Video(self.folder / "video.mp4").frames():
             number, image = frame.number, frame.image
             if number > self.length:
                 break
             if self.fed[number]:
-                rows = table[(table[:, 0] == number) & (table[:, 6] >= 0.1) & self.lit[number]]
-                yield number, cv2.flip(image, 1) if self.mirrored else image, Boxes(rows[:, 2:8], image.shape[:2])
+                rows = detections[number] if self.lit[number] else detections[number][:0]
+                yield number, cv2.flip(image, 1) if self.mirrored else image, Boxes(rows, image.shape[:2])
+
+    def detections(self):
+        """By frame number, `[box, xyxy | score | class]`, whatever the condition."""
+        table = self._table("det/det.txt").astype(np.float32)
+        table[:, 4:6] += table[:, 2:4]
+        table[:, 7] = self.cls
+        table = table[table[:, 6] >= 0.1]
+        return [table[table[:, 0] == number, 2:8] for number in range(self.length + 1)]
 
     def _table(self, name):
         table = np.loadtxt(self.folder / name, delimiter=",")

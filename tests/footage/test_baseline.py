@@ -1,28 +1,31 @@
 import json
-from pathlib import Path
 
+import baseline
 import door
 import final
 import names
 import pytest
-import tracking
+from footage import KINDS
 
-BASELINE = json.loads(Path(__file__).with_name("baseline.json").read_text())
-DOOR = BASELINE.pop("door")
-NAMES = BASELINE.pop("names")
-FINAL = BASELINE.pop("final")
+BASELINE = json.loads(baseline.FILE.read_text())
+MEANS = BASELINE["means"]
+DOOR = BASELINE["door"]
+NAMES = BASELINE["names"]
+FINAL = BASELINE["final"]
 SLACK = 1.0  # another processor's rounding can tip one decision
 
 
-@pytest.mark.parametrize(("condition", "clip"), [(key, clip) for key, clips in BASELINE.items() for clip in clips])
-def test_a_real_clip_keeps_its_scores(condition, clip, data, osnet, request, monkeypatch):
-    animals = clip in final.CLOSED
-    if animals:
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_kind_of_footage_keeps_its_means(kind, data, request, monkeypatch):
+    if kind == "animals":
         monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(request.getfixturevalue("dinov2")))
-    model = "auto" if animals else osnet
-    (row,) = tracking.measure(data(f"sequences/{clip}"), [f"botsort_reidplus.yaml,model={model}"], condition)
-    for figure, least in BASELINE[condition][clip].items():
-        assert row[figure] >= least - SLACK, figure
+    fallen = [
+        f"{condition} {figure}: {mean} for {MEANS[kind][condition][figure]}"
+        for condition, means in baseline.measure(data(""), kind).items()
+        for figure, mean in means.items()
+        if round(MEANS[kind][condition][figure] - mean, 1) > SLACK
+    ]
+    assert not fallen
 
 
 def test_a_short_day_at_a_door_keeps_its_scores(data, osnet):

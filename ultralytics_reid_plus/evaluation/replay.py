@@ -47,14 +47,10 @@ class Replay:
 
     def every(self, stride: int) -> Replay:
         """The clip as it would be with `vid_stride`."""
-        frames, warp, cut = [], np.eye(3), False
-        for place, frame in enumerate(self.frames):
-            if frame.movement.warp is not None:
-                warp = np.vstack([frame.movement.warp, [0, 0, 1]]) @ warp
-            cut |= frame.movement.cut
-            if place % stride == 0:
-                frames.append(frame._replace(movement=Movement(None if (warp == np.eye(3)).all() else warp[:2], cut)))
-                warp, cut = np.eye(3), False
+        frames = []
+        for place in range(0, len(self.frames), stride):
+            since_last = self.frames[max(place - stride + 1, 0) : place + 1]
+            frames.append(self.frames[place]._replace(movement=combined([frame.movement for frame in since_last])))
         return replace(self, rate=self.rate / stride, frames=frames)
 
     def track(
@@ -67,7 +63,7 @@ class Replay:
     ) -> Floats:
         """Rows of `[frame, id, left, top, width, height, score]`, as the tracker shows them."""
         settings = settings.model_copy(update={"frame_rate": self.rate})
-        camera, encoders = _StoredCamera(None), _StoredEncoders(settings)
+        camera, encoders = StoredCamera(None), _StoredEncoders(settings)
         pipeline = Pipeline(settings, params, encoders, camera, networks, scorer)
         blank = np.zeros(self.shape, np.uint8)
         pipeline.use_names(self.names)
@@ -83,7 +79,18 @@ class Replay:
         return np.column_stack([numbers, rows[:, 4], rows[:, :2], rows[:, 2:4] - rows[:, :2], rows[:, 5]])
 
 
-class _StoredCamera(CameraMotion):
+def combined(movements: Sequence[Movement]) -> Movement:
+    """The camera's motion over some consecutive frames."""
+    warp = np.eye(3)
+    for movement in movements:
+        if movement.warp is not None:
+            warp = np.vstack([movement.warp, [0, 0, 1]]) @ warp
+    return Movement(None if (warp == np.eye(3)).all() else warp[:2], any(movement.cut for movement in movements))
+
+
+class StoredCamera(CameraMotion):
+    """Gives the `movement` that was last set, whatever the picture."""
+
     movement = Movement()
 
     def measure(self, image: Pixels | None, xyxy: Floats) -> Movement:
