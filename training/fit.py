@@ -4,6 +4,7 @@
 
 Each round tracks episodes with the networks of the round before, and fits new ones on what was recorded. The cache
 keeps the detectors' boxes, the cameras' motion, and the lessons, from which `left_out.py` fits without each kind.
+A JSON file beside the output records what it was fitted from.
 """
 
 from __future__ import annotations
@@ -17,6 +18,7 @@ from pathlib import Path
 import episodes
 import learning
 import numpy as np
+import record
 import sources
 import teacher
 from arguments import parser_for
@@ -63,7 +65,8 @@ def main() -> None:
         networks = fitted(lessons, options.seed, share)
         pairs = sum(len(frame.same) for own in lessons for frame in own.pairs)
         print(f"round {number + 1}: {pairs} pairs, after {time.monotonic() - began:.0f} s", flush=True)
-        networks.save(options.output)
+    networks.save(options.output)
+    record.write(options.output, options.seed, options.data)
     (options.cache / LESSONS).write_bytes(pickle.dumps(lessons))
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import configparser
+import hashlib
 import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -12,7 +13,7 @@ from pathlib import Path
 import numpy as np
 from parallel import mapped
 
-from ultralytics_reid_plus.appearance.camera_motion import CameraMotion
+from ultralytics_reid_plus.appearance import camera_motion
 from ultralytics_reid_plus.common.arrays import Floats
 from ultralytics_reid_plus.core.solver import choose
 from ultralytics_reid_plus.detection.detector import Detector
@@ -35,6 +36,7 @@ KINDS = {
 KIND_OF = {name: kind for kind, names in KINDS.items() for name in names}
 DETECTORS = (("yolo26n.pt", 512), ("yolo11n.pt", 320))  # and their input sizes
 DETECTED_FRAMES = 150  # of a clip, for each of those
+CLIP_FILES = ("seqinfo.ini", "video.mp4", "gt/gt.txt", "det/det.txt")
 PERSON, CAR, BIRD = 0, 2, 14
 VEHICLES = [2, 5, 7]
 PEOPLE_OF_MOT = [1, 2, 7, 8, 12]  # its labels' classes, with those that it doesn't score
@@ -97,6 +99,16 @@ def paths(data: Path) -> Iterator[Source]:
             )
 
 
+def files(data: Path) -> list[Path]:
+    """All that `load` reads."""
+    clips = [folder / name for folder in sorted(data.glob("sequences/*")) for name in CLIP_FILES]
+    return [*sorted(data.glob("paths/*/*.npz")), *clips, *(data / "models" / model for model, _ in DETECTORS)]
+
+
+def checksum(*files: Path) -> str:
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+
+
 def load(data: Path, cache: Path) -> list[Source]:
     folders = sorted(data.glob("sequences/*"))
     found = list(paths(data))
@@ -118,12 +130,13 @@ def clip(data: Path, cache: Path, folder: Path) -> list[Source]:
     given = np.loadtxt(folder / "det/det.txt", delimiter=",")[:, :7]
     boxes = owned(labels, np.delete(given, 1, axis=1))
     size = int(facts["imWidth"]), int(facts["imHeight"])
-    warps = _cached(cache / f"{folder.name}.warps.npy", _warps, folder, boxes)
+    version = checksum(*(folder / name for name in CLIP_FILES), Path(camera_motion.__file__))[:12]
+    warps = _cached(cache / f"{folder.name}.warps.{version}.npy", _warps, folder, boxes)
     own = [Source(folder.name, float(facts["frameRate"]), size, cls, labels, boxes, cls != BIRD, warps)]
     for model, side in DETECTORS if cls != BIRD else ():
-        found = _cached(
-            cache / f"{folder.name}.{model}.{side}.npy", _detections, folder, data / "models" / model, side, cls
-        )
+        weights = data / "models" / model
+        version = checksum(folder / "video.mp4", weights)[:12]
+        found = _cached(cache / f"{folder.name}.{model}.{side}.{version}.npy", _detections, folder, weights, side, cls)
         own.append(_with_detections(own[0], found))
     return own
 
@@ -144,7 +157,7 @@ def _cached(file: Path, make: Callable[..., Floats], *arguments: object) -> Floa
 
 
 def _warps(folder: Path, boxes: Floats) -> Floats:
-    camera = CameraMotion("sparseOptFlow")
+    camera = camera_motion.CameraMotion("sparseOptFlow")
     whole = np.eye(3)
     warps = []
     for number, image in enumerate(Video(folder / "video.mp4"), 1):
