@@ -113,6 +113,8 @@ class PassageCounter:
 
         The stays of `gone` end, and a crossing that it has begun goes on under `into`.
         """
+        if gone == into:
+            return []
         passages = []
         for place in self._places:
             trails = self._trails[place.name]
