@@ -14,7 +14,7 @@ import pickle
 from pathlib import Path
 
 import numpy as np
-from footage import CONDITIONS, KINDS, OSNET, Clip, score
+from footage import CONDITIONS, KINDS, Clip, provide_encoders, score
 
 from ultralytics_reid_plus.appearance import camera_motion, crops
 from ultralytics_reid_plus.appearance.pool import Encoders, Request
@@ -158,7 +158,8 @@ def measure_clip(folder, starts, conditions, model, networks=None):
 
 def measure(data, kind, conditions=CONDITIONS, model=None, networks=None):
     """Print a kind's means and those of its clips. Returns the kind's, by condition and figure."""
-    model = model or ("auto" if kind == "animals" else data / OSNET)
+    provide_encoders(data)
+    model = model or "auto"
     clips = []
     for name in KINDS[kind]:
         clips.append(measure_clip(data / "sequences" / name, STARTS[kind], conditions, model, networks).mean(axis=1))
@@ -179,7 +180,7 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("--kinds", nargs="+", choices=KINDS, default=KINDS)
     parser.add_argument("--conditions", nargs="+", choices=CONDITIONS, default=CONDITIONS)
-    parser.add_argument("--model", help="the encoder for all kinds, in place of OSNet and, for animals, DINOv2")
+    parser.add_argument("--model", help="the encoder for all kinds, in place of auto")
     parser.add_argument("--networks", type=Path, help="a file of training/fit.py, in place of the shipped one")
     parser.add_argument("--write", action="store_true")
     options = parser.parse_args()

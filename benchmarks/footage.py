@@ -3,6 +3,7 @@
 import configparser
 import contextlib
 import io
+import shutil
 import tempfile
 import time
 from pathlib import Path
@@ -14,6 +15,7 @@ from ultralytics.engine.results import Boxes
 from ultralytics.trackers import track
 from ultralytics.utils import IterableSimpleNamespace
 
+from ultralytics_reid_plus.common import paths
 from ultralytics_reid_plus.formats.video import Video
 
 KINDS = {
@@ -25,6 +27,14 @@ KINDS = {
 }
 CONDITIONS = ("full", "blackout", "lowfps")
 OSNET = "models/osnet_x0_25_msmt17_combineall.pt"
+
+
+def provide_encoders(data):
+    """Put Intel's files from `data` where `auto` looks for them, so that nothing is downloaded."""
+    for file in data.glob("models/person-reidentification-retail-*"):
+        if not (kept := paths.cache_folder() / "models" / file.name).exists():
+            with paths.written_whole(kept) as partial:
+                shutil.copyfile(file, partial)
 
 
 class Clip:

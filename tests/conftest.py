@@ -1,5 +1,6 @@
 import logging
 import os
+import shutil
 import tempfile
 import uuid
 from pathlib import Path
@@ -82,6 +83,22 @@ def end_syncs():
 
     for one in list(sync._syncs.values()):
         one._leave_all()
+
+
+@pytest.fixture
+def intel(data, monkeypatch):
+    """Intel's files are in the cache folder, also for new processes. In other tests `auto` has no weights."""
+    from ultralytics_reid_plus.appearance.models import loading
+
+    monkeypatch.setattr(loading, "_missing", {})
+    folder = Path(os.environ["REIDPLUS_CACHE"], "models")
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in ("0287.xml", "0287.bin", "0288.xml", "0288.bin"):
+        file = data(f"models/person-reidentification-retail-{name}")
+        shutil.copyfile(file, folder / file.name)
+    yield folder
+    shutil.rmtree(folder)
+    loading._load.cache_clear()
 
 
 @pytest.fixture(scope="session")

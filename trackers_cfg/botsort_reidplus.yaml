@@ -5,7 +5,7 @@ tracker_type: botsort_reidplus
 
 # Appearance
 with_reid: true # false tracks by motion alone, so an object that returns gets a new id
-model: auto # auto (DINOv2 for animals, else OSNet), dinov2, colour, detector, timm:<name>, a file, or one per class: {person: auto, cat: cats.onnx}
+model: auto # auto (DINOv2 for animals, else intel-0288), intel-0287, osnet, dinov2, colour, detector, timm:<name>, a file, or one per class: {person: auto, cat: cats.onnx}
 fp16: true # half precision on CUDA; a CPU always runs in single precision
 batch: 32 # most crops per forward pass; a model with a fixed batch size uses its own
 reid_classes: null # classes that get appearance, as names or numbers, such as [person, cat]; null is all

@@ -16,7 +16,7 @@ SLACK = 1.0  # another processor's rounding can tip one decision
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_kind_of_footage_keeps_its_means(kind, data, request, monkeypatch):
+def test_a_kind_of_footage_keeps_its_means(kind, data, intel, request, monkeypatch):
     if kind == "animals":
         monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(request.getfixturevalue("dinov2")))
     fallen = [

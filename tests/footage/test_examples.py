@@ -1,4 +1,4 @@
-"""Each example as a user runs it, with `model: auto` finding its weights in the hub's cache."""
+"""Each example as a user runs it, with `model: auto` finding its weights in the cache folder."""
 
 import re
 import runpy
@@ -13,21 +13,17 @@ from commands import reidplus
 from processes import run
 from scenes import CAT, scripted_model, write_video
 
-from ultralytics_reid_plus.appearance.models.download import DEFAULT_FILE, DEFAULT_REVISION
 from ultralytics_reid_plus.demo import clip
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 @pytest.fixture
-def example(data, osnet, tmp_path):
-    cache = tmp_path / "hub/models--kaiyangzhou--osnet"
-    (cache / "snapshots" / DEFAULT_REVISION).mkdir(parents=True)
-    (cache / "snapshots" / DEFAULT_REVISION / DEFAULT_FILE).symlink_to(osnet)
+def example(data, intel):
     Path("yolo11n.pt").symlink_to(data("models/yolo11n.pt"))
 
     def start(name, *arguments):
-        output = run("python", EXAMPLES / name, *arguments, HF_HOME=str(tmp_path))
+        output = run("python", EXAMPLES / name, *arguments)
         assert "colour descriptor" not in output
         return output
 

@@ -12,20 +12,15 @@ from galleries import listed
 from processes import python, run
 from scenes import write_video
 
-from ultralytics_reid_plus.appearance.models.download import DEFAULT_FILE, DEFAULT_REVISION
 from ultralytics_reid_plus.demo import clip
 
 README = Path(__file__).parents[2].joinpath("README.md").read_text(encoding="utf-8")
 
 
 @pytest.fixture
-def follow(data, osnet, tmp_path):
-    weights = tmp_path / "hub/models--kaiyangzhou--osnet/snapshots" / DEFAULT_REVISION
-    weights.mkdir(parents=True)
-    (weights / DEFAULT_FILE).symlink_to(osnet)
+def follow(data, intel):
     Path("yolo11n.pt").symlink_to(data("models/yolo11n.pt"))
     write_video([image for image, _ in clip.frames()][::5], "video.mp4", lambda image: image, clip.RATE / 5)
-    hub = {"HF_HUB_CACHE": str(tmp_path / "hub")}
 
     def steps(title):
         section, outputs = README.partition(f"## {title}\n")[2].partition("\n## ")[0], []
@@ -33,9 +28,9 @@ def follow(data, osnet, tmp_path):
             if language == "yaml":
                 Path(re.search(r"Save this as `(.+?)`", section)[1]).write_text(code)
             elif language == "python":
-                outputs.append(python(code, **hub))
+                outputs.append(python(code))
             else:
-                outputs += [run(*shlex.split(line), **hub) for line in code.splitlines()]
+                outputs += [run(*shlex.split(line)) for line in code.splitlines()]
         return outputs
 
     return steps

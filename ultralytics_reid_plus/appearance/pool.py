@@ -20,12 +20,12 @@ from ..profiling.meter import Meter
 from . import detector_features
 from .crops import cut, is_grey, jpeg, sharpness, shrunk
 from .encoder import Encoded, RegionEncoder
-from .models import download, loading
+from .models import download, intel, loading
 from .runtimes.base import ModelError, unit_rows
 
 _AUTO = ModelChoice.model_validate({"model": AUTO})
 _FOR_ANIMALS = ModelChoice.model_validate({"model": DINOV2})
-_COLOUR_STANDS_IN = "the colour descriptor in place of OSNet"
+_COLOUR_STANDS_IN = "the colour descriptor in place of the default encoder"
 _PEOPLE_MODEL_STANDS_IN = "the model for people in place of DINOv2"
 
 
@@ -61,7 +61,7 @@ class Encoders:
         self.needs_features = DETECTOR in self._choices
         for name, choice in self._choices.items():
             # `auto` is loaded when a class first needs it, or now if it is the only model and is already downloaded.
-            at_hand = len(self._choices) == 1 and choice.model == AUTO and download.cached_file(*download.OSNET)
+            at_hand = len(self._choices) == 1 and choice.model == AUTO and intel.is_at_hand(intel.DEFAULT)
             if name != DETECTOR and (choice.model != AUTO or at_hand):
                 self.encoder(name)
 
@@ -117,8 +117,13 @@ class Encoders:
         return [*phrases, _PEOPLE_MODEL_STANDS_IN] if self._lacks_animal_model else phrases
 
     def recipe(self, name: str) -> tuple[str, str]:
-        """Return an encoder's label, and the JSON from which a gallery can load it again."""
+        """Return an encoder's label, and the JSON from which a gallery can load it again.
+
+        `auto` goes by the name of the model that it stands for, since a later release may have another default.
+        """
         choice = self._choices[name]
+        if choice.model == AUTO:
+            return intel.DEFAULT, choice.model_copy(update={"model": intel.DEFAULT}).model_dump_json(exclude_none=True)
         path = Path(choice.model).expanduser()
         found = choice.model_copy(update={"model": str(path.absolute())}) if path.exists() else choice
         return path.name, found.model_dump_json(exclude_none=True)
@@ -128,7 +133,8 @@ class Encoders:
         if not self._settings.with_reid or (self._wanted is not None and cls not in self._wanted):
             return ""
         choice = self._by_class.get(cls, self._settings.models[OTHER_CLASSES])
-        return str(self._by_family.get(self._classes.family(cls), choice) if choice == _AUTO else choice)
+        usual = self._by_family.get(self._classes.family(cls), choice)
+        return str(usual if choice.model == AUTO and choice.overrides in ({}, usual.overrides) else choice)
 
     def _load(self, name: str) -> RegionEncoder:
         settings = self._settings

@@ -26,7 +26,7 @@ _INTERPOLATIONS = {
 
 @dataclass(frozen=True)
 class Preprocessing:
-    """The input that a model expects; the defaults are OSNet's.
+    """The input that a model expects; the defaults are those of most ReID models.
 
     `mean` and `std` apply to pixels from 0 to 1, in the model's channel order.
     """

@@ -15,6 +15,7 @@ from numpy.random import Generator
 
 from ..appearance.crops import DETAIL, shrunk
 from ..appearance.models import export, loading
+from ..appearance.models.sources import OSNET
 from ..appearance.pool import Encoders
 from ..appearance.runtimes.onnx_graph import SAMPLE_COSINE
 from ..common import log, paths
@@ -33,7 +34,7 @@ from .rounds import train
 from .shape import Shape, shape_of
 from .student import Student, built
 
-OSNET = "OSNet x0.25 (kaiyangzhou/osnet, trained on MSMT17), whose weights are for research only"
+_OSNET_TERMS = "OSNet x0.25 (kaiyangzhou/osnet, trained on MSMT17), whose weights are for research only"
 
 
 class Effort(NamedTuple):
@@ -95,7 +96,7 @@ def learn(
 
 def described(base: str) -> str:
     """Return the base model's name as it is shown to the user, with the licence if it is the default."""
-    return OSNET if base == AUTO else Path(base).name if Path(base).exists() else base
+    return _OSNET_TERMS if base in (AUTO, OSNET) else Path(base).name if Path(base).exists() else base
 
 
 def _choose_crops(

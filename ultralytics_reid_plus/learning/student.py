@@ -16,7 +16,7 @@ from ..appearance.models.checkpoints import EncoderNetwork
 from ..appearance.runtimes.base import ModelError, naming_failures, unit_rows
 from ..appearance.runtimes.onnx_graph import SMALLEST_WEIGHT
 from ..common.arrays import Bools, Floats, Pixels
-from ..common.settings import COLOUR, DETECTOR
+from ..common.settings import AUTO, COLOUR, DETECTOR
 from .shape import Shape
 
 LEARNING_RATE = 1e-3
@@ -90,11 +90,14 @@ class Student:
 
 
 def built(base: str) -> EncoderNetwork:
-    """Build the network to begin from, or raise an error if `base` is not one that can be trained."""
+    """Build the network to begin from, or raise an error if `base` is not one that can be trained.
+
+    `auto` is OSNet here, since Intel's models have no batch normalisation left, and take only their own input size.
+    """
     if base in (COLOUR, DETECTOR):
         raise ModelError(f"'{base}' has no network that could learn. Give a checkpoint or timm:<name> as --base.")
     with naming_failures(base):
-        source = sources.resolve(base)
+        source = sources.resolve(sources.OSNET if base == AUTO else base)
         if not isinstance(source, sources.Buildable):
             raise ModelError(f"{base} is an export, which can't learn. Give a checkpoint or timm:<name> as --base.")
         return source.build()

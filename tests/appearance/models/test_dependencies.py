@@ -7,7 +7,7 @@ from models import write_onnx
 
 from ultralytics_reid_plus import ReIDPlus
 from ultralytics_reid_plus.appearance import samples
-from ultralytics_reid_plus.appearance.models import download, loading
+from ultralytics_reid_plus.appearance.models import loading
 
 
 def test_conversion_outlives_the_tracing_exporter(random_osnet, monkeypatch, said):
@@ -35,12 +35,10 @@ def test_a_third_partys_openvino_model_warns_until_its_input_is_given(said):
     assert any("gets pixels from 0 to 1" in message for message in said)
 
 
-def test_auto_falls_back_only_for_weights_that_cannot_be_had(random_osnet, monkeypatch):
+def test_auto_falls_back_only_for_weights_that_cannot_be_had(intel, monkeypatch):
     def broken(*_):
         raise RuntimeError("CUDA out of memory")
 
-    monkeypatch.setattr(download, "default_file", lambda: random_osnet)
-    monkeypatch.setattr(loading, "_missing", {})
     monkeypatch.setattr(loading, "_from_network", broken)
     with pytest.raises(ValueError, match="out of memory"):
         ReIDPlus("auto", device="cpu")

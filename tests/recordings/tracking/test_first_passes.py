@@ -12,7 +12,7 @@ from scenes import config, empty, together, walk
 
 from ultralytics_reid_plus import Gallery
 from ultralytics_reid_plus.appearance.encoder import RegionEncoder
-from ultralytics_reid_plus.appearance.models import download, loading
+from ultralytics_reid_plus.appearance.models import loading, sources
 from ultralytics_reid_plus.recordings.joining import joiner
 from ultralytics_reid_plus.recordings.tracking import passes
 
@@ -33,7 +33,7 @@ def go_online(bands, monkeypatch):
     """The tests are offline. After this call, `auto` finds weights."""
 
     def connect():
-        monkeypatch.setattr(download, "default_file", lambda: bands)
+        monkeypatch.setattr(sources, "_from_intel", lambda name: bands)
         monkeypatch.setattr(loading, "_missing", {})
 
     yield connect

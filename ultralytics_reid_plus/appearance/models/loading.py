@@ -77,7 +77,7 @@ def require(choice: ModelChoice, device: torch.device, fp16: bool) -> Model:
         try:
             return _load(choice, device, fp16 and device.type == "cuda", (version, os.getpid()))
         except MissingWeightsError as error:
-            if choice.model in (AUTO, DINOV2):
+            if choice.model in (AUTO, DINOV2, sources.OSNET):
                 _missing[choice.model] = time.monotonic(), str(error)
             raise
 

@@ -12,9 +12,10 @@ import torch
 
 from ...common.settings import AUTO, COLOUR, DETECTOR, DINOV2, suggestion
 from ..runtimes.base import ModelError
-from . import checkpoints, dinov2, download, yolo
+from . import checkpoints, dinov2, download, intel, yolo
 from .checkpoints import Card, EncoderNetwork
 
+OSNET = "osnet"
 _CHECKPOINT = re.compile(r"\.(pt|pth|safetensors|tar(-\d+)?)")  # Torchreid adds the epoch
 _HUB = "hf://"
 
@@ -50,7 +51,11 @@ def resolve(name: str) -> Path | Buildable:
     """Find the model, downloading it if need be."""
     path = Path(name).expanduser()
     if name == AUTO:
-        return _from_file(download.default_file())
+        return _from_intel(intel.DEFAULT)
+    if name in intel.FULL_NAMES:
+        return _from_intel(name)
+    if name == OSNET:
+        return _from_file(download.hub_file(*download.OSNET))
     if name == DINOV2:
         weights = download.hub_file(*download.DINOV2)
         return Buildable(repr(download.DINOV2).encode(), lambda: dinov2.load_network(weights), quantise=True)
@@ -75,7 +80,7 @@ def resolve(name: str) -> Path | Buildable:
     known = [] if path.suffix else checkpoints.catalog()
     if name in known:
         return _from_card(name)
-    names = [AUTO, DINOV2, COLOUR, DETECTOR, *dinov2.REPOSITORIES, *known]
+    names = [AUTO, DINOV2, OSNET, COLOUR, DETECTOR, *intel.FULL_NAMES, *dinov2.REPOSITORIES, *known]
     hint = suggestion(name, names) or " Give a file, 'auto', 'colour' or 'timm:<name>'."
     raise ModelError(f"The ReID model '{name}' is not a known name, and there is no {path.absolute()}.{hint}")
 
@@ -95,6 +100,12 @@ def _local(source: str) -> Path:
         raise ModelError(f"'{source}' names no file. Write it as hf://<owner>/<repository>/<file>.")
     repository, _, revision = f"{parts[0]}/{parts[1]}".partition("@")
     return download.hub_file(repository, parts[2], revision or None)
+
+
+def _from_intel(name: str) -> Buildable:
+    xml, weights = intel.files(name)
+    digest = hashlib.sha256(xml.read_bytes() + weights.read_bytes()).digest()
+    return Buildable(digest, lambda: intel.load_network(xml, weights))
 
 
 def _from_card(source: str) -> Path | Buildable:
