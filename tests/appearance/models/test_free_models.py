@@ -65,7 +65,7 @@ def test_an_xml_without_its_weights_names_them():
 def test_the_documented_yaml_gives_each_model_what_its_publisher_asks_for():
     section = DOCS.partition("## For commercial use")[2]
     models = read_settings(yaml.safe_load(re.search(r"```yaml\n(.*?)```", section, re.DOTALL)[1])).models
-    assert models["person"].model == PERSON
+    assert models["person"].model == "intel-0287"
     assert models["cat"].model == "facebook/dinov2-base"
     write_onnx(VEHICLE_ONNX, size=(208, 208))
     encoder = ReIDPlus(models["car"].model, **models["car"].overrides)
@@ -76,7 +76,7 @@ def test_the_documented_yaml_gives_each_model_what_its_publisher_asks_for():
 def test_dinov2_base_tells_cats_apart(data):
     code = f"""
 import json, pathlib, cv2, torch
-from ultralytics_reid_plus.appearance import download, sources
+from ultralytics_reid_plus.appearance.models import download, sources
 cats = sorted(pathlib.Path({str(data("photos/cats-home"))!r}).iterdir())
 photos = [cv2.imread(str(photo)) for cat in cats for photo in sorted(cat.iterdir())[:6]]
 module, preprocessing = sources.resolve("facebook/dinov2-base").build()

@@ -4,6 +4,8 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 
+import cv2
+import numpy as np
 import pytest
 import torch
 from commands import reidplus
@@ -11,12 +13,15 @@ from huggingface_hub import constants
 from processes import serving
 
 from ultralytics_reid_plus import ReIDPlus
+from ultralytics_reid_plus.appearance import samples
 from ultralytics_reid_plus.appearance.models import download, loading, sources
 from ultralytics_reid_plus.appearance.models import intel as intels
 from ultralytics_reid_plus.appearance.runtimes import onnx_runtime
 from ultralytics_reid_plus.appearance.runtimes.base import Model
 from ultralytics_reid_plus.appearance.runtimes.torch_runtime import TorchRuntime
 from ultralytics_reid_plus.common.measurements import same_vectors
+from ultralytics_reid_plus.learning.shape import shape_of
+from ultralytics_reid_plus.learning.student import Student, built
 
 FULL = "person-reidentification-retail-0288"
 
@@ -53,6 +58,16 @@ def test_it_is_one_encoder_without_onnx_runtime_and_in_half_precision(intel, mon
 def test_it_is_exported(intel):
     reidplus("export", "auto")
     assert least_cosine(loaded("auto.onnx"), loaded("auto")) > 0.9999
+
+
+def test_it_can_be_learned_from(intel):
+    student = Student(built("intel-0288"), shape_of(np.array([[16.0, 32.0]])), torch.device("cpu"))
+    crops = np.array([cv2.resize(person, (64, 128)) for person in samples.people()[:4]])
+    same = np.equal.outer(*[[0, 0, 1, 1]] * 2)
+    student.learn(crops, same & ~np.eye(4, dtype=bool), ~same)
+    weights = zip(built("intel-0288").module.parameters(), student.result.parameters(), strict=True)
+    changes = torch.stack([(before - after).abs().max() for before, after in weights])
+    assert changes.isfinite().all() and (changes > 0).float().mean() > 0.5
 
 
 def test_another_input_size_is_refused(intel):
