@@ -20,7 +20,7 @@ def test_each_problem_comes_with_its_fix(monkeypatch):
     code, output, _ = call("doctor", "--device", "cpu")
     assert code == 1
     assert output.count("PROBLEM") == 3
-    for fix in ("Unset the environment variable REIDPLUS_DISABLE", "Uninstall both", "set 'model:'"):
+    for fix in ("Unset the environment variable REIDPLUS_DISABLE", "Uninstall both", "put the files into"):
         assert fix in output
     assert "Did you mean 'max_age'" in call("doctor", "--tracker", config(maxage=1))[1]
     assert "there is no" in call("doctor", "--model", "nowhere.pt")[1]
