@@ -11,7 +11,7 @@ without those that it would recover from the detector's NMS.
     lowfps    about 5 frames a second, and every second frame at most
 
 One early decision can move a clip by points, so `--takes` gives the mean over several starting frames, every second one
-mirrored. With `--left-out`, this tracker runs each clip on the networks and scorer that were fitted without its kind.
+mirrored. With `--left-out`, this tracker runs each clip on the networks that were fitted without its kind.
 """
 
 import argparse
@@ -21,7 +21,6 @@ from pathlib import Path
 import numpy as np
 from footage import CONDITIONS, KINDS, Clip, build, play
 
-from ultralytics_reid_plus.core.identity.scores import Scorer
 from ultralytics_reid_plus.core.motion.perceptron import Networks
 from ultralytics_reid_plus.tracker.pipeline import Pipeline
 
@@ -34,8 +33,7 @@ def measure(folder, specs, condition, take=0, left_out=None):
     for tracker in trackers:
         if left_out and hasattr(tracker, "pipeline"):
             networks = Networks.load(left_out / f"{clip.name}.npz")
-            scorer = Scorer.load(left_out / f"{clip.name}.scorer.npz")
-            tracker.pipeline = Pipeline(tracker.pipeline.settings, networks=networks, scorer=scorer)
+            tracker.pipeline = Pipeline(tracker.pipeline.settings, networks=networks)
     return [clip.score(rows) | {"ms": ms.mean(), "p99": np.percentile(ms, 99)} for rows, ms in play(trackers, clip)]
 
 

@@ -20,7 +20,6 @@ from ultralytics_reid_plus.common.arrays import Floats, Ints, Records
 from ultralytics_reid_plus.common.settings import Settings
 from ultralytics_reid_plus.core.clock import Tick
 from ultralytics_reid_plus.core.engine import Engine
-from ultralytics_reid_plus.core.identity import scores
 from ultralytics_reid_plus.core.motion.detections import read_detections
 from ultralytics_reid_plus.core.motion.networks import MotionNetworks, Situation
 from ultralytics_reid_plus.core.motion.perceptron import Networks
@@ -70,7 +69,7 @@ class Lessons(NamedTuple):
 def played(episode: Episode, judge: MotionNetworks, settings: Settings, params: Parameters) -> Iterator[Result]:
     """Track an episode by motion alone."""
     engine = Engine(settings, params, judge)
-    stream = Stream(settings, params, scores.shipped(), NoEncoders(CLASSES))
+    stream = Stream(settings, params, NoEncoders(CLASSES))
     shape = episode.size and episode.size[::-1]
     before = -episode.seconds[1] if len(episode.seconds) > 1 else -1.0
     for second, boxes, table, movement in episode.frames():

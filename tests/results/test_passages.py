@@ -3,10 +3,8 @@
 import numpy as np
 import pytest
 
+from ultralytics_reid_plus.common.places import check_fit, in_pixels, places_of
 from ultralytics_reid_plus.results.passages import PassageCounter
-from ultralytics_reid_plus.common.places import check_fit
-from ultralytics_reid_plus.common.places import in_pixels
-from ultralytics_reid_plus.common.places import places_of
 
 SIZE = (640, 360)
 LINE = {"line": [[320, 0], [320, 360]]}

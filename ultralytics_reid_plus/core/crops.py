@@ -14,8 +14,8 @@ from ..common.measurements import Embedded
 from ..common.settings import Settings
 from .clock import Tick
 from .compiled import compiled
+from .identity.matcher import Matcher
 from .identity.protocols import Spaces
-from .identity.scores import Metric
 from .motion.detections import Detections
 from .motion.table import TrackTable
 from .parameters import Parameters
@@ -110,7 +110,7 @@ class CropBudget:
     def affords(self, space: Space) -> bool:
         return self._savings >= self._spaces.crop_cost(space)
 
-    def choose(self, outlook: Outlook, metric: Callable[[Space], Metric]) -> dict[int, Space]:
+    def choose(self, outlook: Outlook, matcher: Callable[[Space], Matcher]) -> dict[int, Space]:
         """Return the boxes to encode, each with the embedding space of its track's class."""
         table, found, tick, quality, shown, matches, new, real = outlook
         cls = found["cls"].copy()
@@ -119,7 +119,7 @@ class CropBudget:
         spaces = {number: self._spaces.kind_of(number)[0] for number in set(numbers)}
         costs = {number: self._spaces.crop_cost(space) for number, space in spaces.items() if space.encoder}
         eligible = np.array([number in costs for number in numbers], dtype=bool)
-        contrast = max((metric(spaces[number]).contrast for number in costs), default=1)
+        contrast = max((matcher(spaces[number]).contrast for number in costs), default=1)
         worth = (1 + min(contrast / self._p.full_contrast, 1)) / 2
         objects = int((eligible[matches["col"]] & shown[matches["row"]]).sum())
         self._earn(max(costs.values(), default=1), objects, tick.seconds * worth)
@@ -189,5 +189,8 @@ class CropBudget:
         contested = matches["belief"] < p.doubt_odds / 2
         need = np.where(unsure | contested, p.unsure_urgency * np.minimum(waited, 1 / 2), waited)
         urgency = np.zeros(len(quality.weights))
-        urgency[matches["col"]] = need * quality.weights[matches["col"]]
+        filling = [min((now - own.viewed) / p.first_interval, 2) * (own.count < p.first_views) for own in views]
+        urgency[matches["col"]] = np.maximum(
+            need * quality.weights[matches["col"]], p.least_urgency * np.array(filling)
+        )
         return urgency

@@ -125,7 +125,7 @@ class Engine:
                 shown = situation.shown[batch.own_rows(place)]
                 real = verdicts[batch.own_cols(place), REAL]
                 outlook = Outlook(stream.table, found, tick, quality, shown, own, new, real)
-                wanted[place] = stream.budget.choose(outlook, stream.identity_stage.metric)
+                wanted[place] = stream.budget.choose(outlook, stream.identity_stage.matcher)
         return wanted
 
     def _add_appearance(

@@ -1,7 +1,7 @@
 """The method's constants that are set by hand.
 
 Each comment begins with the unit, where there is one. Odds are log odds, a size is a box's longer side, and a perfect
-crop has a weight of 1. The networks and the scorer are fitted with the values in the first three groups.
+crop has a weight of 1. The networks are fitted with the values in the first two groups.
 """
 
 from __future__ import annotations
@@ -29,11 +29,19 @@ class Parameters:
     course_seconds: float = 1.0  # the time over which a track's velocity and size are averaged
     window: int = 600  # boxes or views: the memory of a stream's statistics, and of a track's votes for a class
 
-    # The inputs of the appearance scorer
+    # The matcher
     acquaintances: int = 256  # how many of its latest identities a camera keeps for normalising scores
     cohort: int = 48  # how many of those, the most similar, a similarity is normalised against
-    directions: int = 32  # how many principal directions of the scatter within tracks are whitened
-    ridge: float = 8.0  # mean variances: the scatter in a direction at which whitening halves its weight
+    view_noise: float = 0.6  # view weight: with this much, half of a tracklet's variance is noise
+    usual_within: float = 0.4  # a view's distance to its own track, as a share of that to others, until it is measured
+    most_separation: float = 4.5  # scores: the most that is expected of one object
+    kept_on_return: float = 0.9  # the share of a track's own separation that is expected after an absence
+    kept_elsewhere: float = 0.65  # the same, on another camera or in a photo
+    usual_matches: float = 4.0  # arrivals: how many those two expectations count as
+    usual_strangers: float = 2.0  # arrivals: a new camera expects this many strangers for one return
+    most_allowance: float = 5.0  # the most by which `wrong_id_rate` is multiplied where nearly all arrivals are returns
+    open_arrivals: int = 32  # how many of the latest arrivals are judged again as others come
+    absent_candidates: int = 12  # how many of the nearest absent identities an arrival is compared with
 
     # Tracks
     setting_odds: float = 2.0  # added for each unit of change in the log of `track_buffer` or the logit of a threshold
@@ -47,7 +55,9 @@ class Parameters:
     full_detail: float = 128.0  # pixels: a smaller crop weighs less
     poor_crop: float = 0.45  # the factor on the weight of a crop that is small, blurred or cut off at a side
     enough_weight: float = 2.2  # until a track's views weigh this much, its identity is unsure
-    refresh_seconds: float = 1.1  # the time without a view after which a perfect crop has an urgency of 1
+    first_views: int = 12  # how many crops a track gets at short intervals, however poor they are
+    first_interval: float = 0.3  # seconds between those
+    refresh_seconds: float = 1.4  # the time without a view after which a perfect crop has an urgency of 1
     unsure_urgency: float = 5.0  # the factor on the urgency while a track's identity is unsure
     least_urgency: float = 0.6  # the urgency that a crop needs; it rises by 1 as the budget runs out
     batch_seconds: float = 0.19  # how long after a forward pass crops wait, so that they form a batch
@@ -57,7 +67,6 @@ class Parameters:
     memory: float = 20.0  # view weight: later views of this weight fade an identity's appearance by 1 / e
     young_seconds: float = 30.0  # how long a new track may still turn out to be a known identity
     recall_pause: float = 0.25  # the pause between two searches for that identity, as a share of the track's age
-    cameras: int = 2  # how many other cameras one search scores: those with the nearest identities
     naming_seconds: float = 7.0  # how long a track may still lose a name that it was given
     question_seconds: float = 2.0  # how long a track stays in question after a contested match or an absence
     stay_odds: float = 3.0  # the prior odds that a track that missed no box still has its identity
@@ -65,7 +74,7 @@ class Parameters:
     near_seconds: float = 4.0  # the time over which `near_odds` fades
     near_speed: float = 0.33  # sizes a second: how fast the area that counts as near grows
     arrivals: int = 48  # the number of arrivals over which the share of returning objects is averaged
-    usual_returns: float = 0.25  # returns for each stranger, in the scenes that `wrong_id_rate` is meant for
+    return_odds: float = -1.5  # the prior odds that a track which was lost for long is on its own object again
     top_speed: float = 3.0  # sizes a second: the fastest that an object can move while out of sight
     change_odds: float = 0.5  # the odds against changing an id or a name that was already shown
 

@@ -12,7 +12,7 @@ from ..common.arrays import Floats, Ints, Records
 from ..common.classes import Space
 from .compiled import compiled
 from .identity.decisions import IdChanges
-from .identity.scores import Metric
+from .identity.matcher import Matcher
 from .motion.batch import Batch
 from .stream import Stream, StreamFrame
 from .tracklet import Location, Name, View
@@ -57,7 +57,7 @@ class Result(NamedTuple):
     scores: Floats  # [box]
     real: Floats  # [box]: the log odds that it is a real object
     remembered: int  # the count of identities that no track holds
-    metric: Callable[[Space], Metric]  # gives this camera's appearance scorer for an embedding space
+    matcher: Callable[[Space], Matcher]  # gives this camera's matcher for an embedding space
 
 
 def results(
@@ -99,7 +99,7 @@ def results(
             scores=found.boxes["score"],
             real=real[batch.own_cols(place)],
             remembered=len(stream.life.registry),
-            metric=stream.identity_stage.metric,
+            matcher=stream.identity_stage.matcher,
         )
         answers.append(result)
     return answers

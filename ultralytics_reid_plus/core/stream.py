@@ -14,7 +14,6 @@ from ..common.settings import Settings
 from .clock import Tick
 from .crops import CropBudget, Quality
 from .identity.protocols import SharedIdentities, Spaces
-from .identity.scores import Scorer
 from .identity.stage import IdentityStage
 from .motion.detections import Detections
 from .motion.features import inset
@@ -69,7 +68,6 @@ class Stream:
         self,
         settings: Settings,
         params: Parameters,
-        scorer: Scorer,
         spaces: Spaces,
         gallery: SharedIdentities | None = None,
     ) -> None:
@@ -79,7 +77,7 @@ class Stream:
         self.canvas = Canvas()
         self.table = TrackTable(params)
         self.budget = CropBudget(settings, params, spaces)
-        self.identity_stage = IdentityStage(settings, params, scorer, self.table, spaces, gallery)
+        self.identity_stage = IdentityStage(settings, params, self.table, spaces, gallery)
         self.life = self.identity_stage.life
         self.frames = 0
         self.prompt = False  # show a track by its second box, for a caller that counts objects as they come

@@ -14,6 +14,8 @@ from ..common.arrays import Floats
 from ..common.classes import Space
 
 HERE = ""  # the `camera` of a tracklet that was seen by the stream that compares it
+MOST_SPANS = 16  # of an identity
+ENOUGH_WEIGHT = 4.0  # of an appearance, which is about twelve poor crops. From then on it takes only clean ones
 
 
 class Tracklet(NamedTuple):
@@ -63,11 +65,11 @@ def pooled(tracklets: Iterable[Tracklet | None]) -> Tracklet | None:
 def remembered(old: Tracklet | None, later: Tracklet, memory: float) -> Tracklet:
     """Return a remembered appearance updated with a later one.
 
-    Views that failed the quality filter are kept only until the first clean one comes.
+    Views that failed the quality filter count, by their lower weights, until it has enough views and a clean one.
     """
-    if old is None or later.clean > old.clean:
+    if old is None:
         return later
-    return old.then(later, memory) if later.clean == old.clean else old
+    return old if old.clean and not later.clean and old.weight >= ENOUGH_WEIGHT else old.then(later, memory)
 
 
 def of_vectors(vectors: Floats, camera: str, id: int = 0) -> Tracklet:
@@ -82,6 +84,7 @@ class Name(NamedTuple):
     text: str
     similarity: float  # the cosine to the nearest photo or visit that has this name
     ratio: float  # the log-likelihood ratio
+    odds: float  # the log odds against a stranger, lowered where `wrong_name_rate` asks for more
 
 
 class Location(NamedTuple):
@@ -103,3 +106,15 @@ class Identity:
     appearance: Tracklet | None = None
     place: Location | None = None  # where it was last seen, once no track holds it
     name: Name | None = None
+    spans: tuple[tuple[float, float], ...] = ()  # when this stream's tracks held it, in order, but for a present one
+
+    def was_seen(self, spans: Iterable[tuple[float, float]]) -> None:
+        """Add spans. So that they stay few, the oldest become one."""
+        joined = sorted([*self.spans, *spans])
+        oldest = joined[: 1 - MOST_SPANS] if len(joined) > MOST_SPANS else []
+        self.spans = (*([(oldest[0][0], max(last for _, last in oldest))] if oldest else []), *joined[len(oldest) :])
+
+    def came_before(self, other: Identity, tolerance: float) -> bool:
+        """Whether it was first seen before the other, and never with it for over `tolerance` seconds."""
+        overlaps = (min(own[1], theirs[1]) - max(own[0], theirs[0]) for own in self.spans for theirs in other.spans)
+        return self.spans[:1] < other.spans[:1] and all(overlap <= tolerance for overlap in overlaps)

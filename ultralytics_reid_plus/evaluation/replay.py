@@ -21,7 +21,6 @@ from ..common.measurements import Embedded, Movement
 from ..common.progress import progress
 from ..common.settings import Settings
 from ..core.geometry import corners
-from ..core.identity.scores import Scorer
 from ..core.motion.perceptron import Networks
 from ..core.parameters import Parameters
 from ..profiling.meter import OFF, Meter
@@ -59,12 +58,11 @@ class Replay:
         params: Parameters | None = None,
         watch: Callable[[Pipeline, int], None] | None = None,
         networks: Networks | None = None,
-        scorer: Scorer | None = None,
     ) -> Floats:
         """Rows of `[frame, id, left, top, width, height, score]`, as the tracker shows them."""
         settings = settings.model_copy(update={"frame_rate": self.rate})
         camera, encoders = StoredCamera(None), _StoredEncoders(settings)
-        pipeline = Pipeline(settings, params, encoders, camera, networks, scorer)
+        pipeline = Pipeline(settings, params, encoders, camera, networks)
         blank = np.zeros(self.shape, np.uint8)
         pipeline.use_names(self.names)
         parts = [np.empty((0, 8), np.float32)]

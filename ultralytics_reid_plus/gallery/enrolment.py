@@ -35,7 +35,7 @@ def enroll(
         thumbnail = thumbnail if row.enrolled is None else None
         kept, added = vectors[:0] if row.enrolled is None else row.enrolled, []
         for vector in vectors:
-            added.append(bool(np.linalg.norm(kept - vector, axis=1).min(initial=1) > 0.005))
+            added.append(not has_photo(kept, vector))
             kept = np.vstack([kept, vector]) if added[-1] else kept
         if len(kept) > limits.PHOTOS:
             raise GalleryError(
@@ -70,3 +70,8 @@ def find(store: Store, who: str, dropped: bool = False) -> IdentityRow:
         names = [str(entry.name) for entry in store.names()]
         raise GalleryError(f"The gallery has no id or name '{who}'.{suggestion(who, names)}")
     return row
+
+
+def has_photo(enrolled: Floats, vector: Floats) -> bool:
+    """Whether the photo of a `vector` is among those `[photo, dimension]` that are enrolled."""
+    return bool(np.linalg.norm(enrolled - vector, axis=1).min(initial=1) <= 0.005)

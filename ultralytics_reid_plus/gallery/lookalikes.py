@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..common.settings import read_settings
 from ..core.identity.clustering import agglomerate, nearest_pairs
-from ..core.identity.scores import Metric
+from ..core.identity.matcher import Matcher
 from ..core.tracklet import Tracklet
 from .store import cameras, queries
 from .store.identities import Store
@@ -38,15 +39,15 @@ def lookalikes(store: Store, listings: Sequence[Listing]) -> list[list[Listing]]
 
 
 def _grouped(singles: list[_Group], encoder: Encoder, seen: cameras.Cameras) -> list[_Group]:
-    metrics: dict[str, Metric] = {}
+    settings = read_settings({})
+    matchers: dict[str, Matcher] = {}
 
     def odds(group: _Group, others: list[_Group]) -> list[float]:
         camera = group.appearance.camera
-        if camera not in metrics:
-            metrics[camera] = seen.metric(camera, encoder)
-        ratios: list[float] = (
-            metrics[camera].llr([group.appearance], [other.appearance for other in others])[0].tolist()
-        )
+        if camera not in matchers:
+            matchers[camera] = seen.matcher(camera, encoder, settings)
+        evidence = matchers[camera].compare([group.appearance], [other.appearance for other in others])
+        ratios: list[float] = evidence.ratios[0].tolist()
         return ratios
 
     def joined(a: _Group, b: _Group, _: float) -> _Group:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -14,11 +13,8 @@ from ..common import limits, log
 from ..common.arrays import Floats
 from ..common.classes import Space
 from ..common.settings import OTHER_CLASSES, Settings
-from ..core.identity.matcher import PHOTOS, Known, Names
-from ..core.identity.prior import Prior
-from ..core.identity.scores import Metric, shipped
-from ..core.parameters import Parameters
-from ..core.tracklet import HERE, Tracklet
+from ..core.identity.matcher import PHOTOS, Known, Matcher, Names
+from ..core.tracklet import Tracklet
 from ..detection.detector import Detector, coco_names
 from . import enrolment, photos, recorded_encoders
 from .photos import Photo
@@ -38,8 +34,6 @@ class PhotoSearch:
         self._settings = settings
         self._encoders = Encoders(settings)
         self._detector = None if detector is None else Detector(detector)
-        self._p = Parameters()
-        self._prior = Prior(settings, self._p, shipped())
 
     def enroll(self, name: str, given: Photo | Iterable[Photo], cls: str) -> Enrolment:
         name, (space, cls) = enrolment.clean_name(name), self._kind(cls)
@@ -60,8 +54,7 @@ class PhotoSearch:
         """Ask for each enrolled photo in turn, with that photo left out."""
         space, cls = self._kind(cls)
         known = self._known(space, cls)
-        metric = self._metric(space, cameras.none(), HERE)
-        needed = -self._prior.of_name(len(known))
+        matcher = self._matcher(space, cameras.none(), PHOTOS)
         checks = []
         for one in known:
             with self._store.database.transaction():
@@ -77,12 +70,12 @@ class PhotoSearch:
                         np.delete(asked, place, 0) if len(asked) > 1 else asked, one.id
                     )
                 )
-                names = Names([rest if other is one else other for other in known], self._p)
-                ranked = {name.id: name for name in names.rank(Tracklet(vector, 1.0), metric, one.id)}
+                names = Names([rest if other is one else other for other in known])
+                ranked = {name.id: name for name in matcher.names(Tracklet(vector, 1.0), names, one.id)}
                 own = ranked.pop(one.id, None)
-                recognised += len(asked) > 1 and own is not None and own.ratio > needed
+                recognised += len(asked) > 1 and own is not None and own.odds > 0
                 nearest = own.similarity if own else -1
-                confused |= {name.text for name in ranked.values() if name.ratio > needed or name.similarity > nearest}
+                confused |= {name.text for name in ranked.values() if name.odds > 0 or name.similarity > nearest}
             checks.append(NameCheck(one.text, len(asked), recognised, sorted(confused)))
         return checks
 
@@ -90,17 +83,21 @@ class PhotoSearch:
         space, cls = self._kind(cls)
         known = self._known(space, cls)
         seen = self._cameras(space, cls, camera)
+        enrolled = self._enrolled(known)
         vectors, _, skipped = self._embed(crops, space, cls)
         answers: dict[_Key, tuple[str | None, float]] = dict.fromkeys([*vectors, *skipped], (None, np.nan))
         for (_, photo), reason in skipped.items():
             log.warn(f"{photo} gets no name: {reason}")
         if known:
-            names = Names(known, self._p)
+            names = Names(known)
             for key, vector in vectors.items():
-                metric = self._metric(space, seen, camera or _likeliest(seen, vector, names))
-                ranked = names.rank(Tracklet(vector, 1.0), metric)
-                if ranked and ranked[0].ratio + self._prior.of_name(len(names)) > 0:
-                    answers[key] = ranked[0].text, ranked[0].similarity
+                matcher = self._matcher(space, seen, camera or _likeliest(seen, vector, names))
+                name = matcher.best_name(Tracklet(vector, 1.0), names)
+                owner = next((text for text, own in enrolled.items() if enrolment.has_photo(own, vector)), None)
+                if owner is not None:  # however unlike the name's other photos it is
+                    answers[key] = owner, 1.0
+                elif name:
+                    answers[key] = name.text, name.similarity
                 else:
                     answers[key] = None, float(names.similarities(vector).max())
         return [answers[photo] for photo in sorted(answers)]
@@ -119,12 +116,11 @@ class PhotoSearch:
             known[id] = one._replace(appearances=(*one.appearances, appearance))
         if not known:
             return []
-        names = Names(known.values(), self._p)
+        names = Names(known.values())
         cosines |= dict(zip(names.known, names.similarities(query).tolist(), strict=True))
         seen = self._cameras(space, cls, camera)
-        metric = self._metric(space, seen, camera or _likeliest(seen, query, names))
-        needed = -self._prior.of_name(len(cosines))
-        matches = {name.id for name in names.rank(Tracklet(query, 1.0), metric) if name.ratio > needed}
+        matcher = self._matcher(space, seen, camera or _likeliest(seen, query, names))
+        matches = {name.id for name in matcher.names(Tracklet(query, 1.0), names) if name.odds > 0}
         hits = []
         for id in sorted(cosines, key=lambda id: (id not in matches, -cosines[id]))[:top]:
             name = known[id].text if id in known else None
@@ -147,8 +143,14 @@ class PhotoSearch:
             raise GalleryError(f"The camera '{wanted}' has shown no {cls}. Give one of {names}, or none.")
         return seen
 
-    def _metric(self, space: Space, seen: Cameras, camera: str) -> Metric:
-        return seen.metric(camera, recorded_encoders.describe(self._encoders, space))
+    def _matcher(self, space: Space, seen: Cameras, camera: str) -> Matcher:
+        return seen.matcher(camera, recorded_encoders.describe(self._encoders, space), self._settings)
+
+    def _enrolled(self, known: list[Known]) -> dict[str, Floats]:
+        """By name, the vectors `[photo, dimension]` of its photos."""
+        with self._store.database.transaction():
+            rows = {one.text: self._store.read(one.id) for one in known}
+        return {name: row.enrolled for name, row in rows.items() if row and row.enrolled is not None}
 
     def _kind(self, cls: str) -> tuple[Space, str]:
         """The class's space, and its name as the detector spells it."""
@@ -192,11 +194,7 @@ class PhotoSearch:
 
 
 def _likeliest(seen: Cameras, vector: Floats, names: Names) -> str:
-    """The camera whose cohort is most like a vector, unless the enrolled photos are more so."""
-
-    def likeness(camera: str) -> float:
-        cohort = names.cohort if camera == PHOTOS else seen.cohorts[camera]
-        return float((cohort.vectors @ vector).mean()) if len(cohort.ids) else -math.inf
-
-    best = max([PHOTOS, *seen.cohorts], key=likeness)
-    return HERE if best == PHOTOS else best
+    """The camera whose cohort is most like a vector, unless the names' own pictures are more so."""
+    likeness = {name: float((own.vectors @ vector).mean()) for name, own in seen.cohorts.items() if len(own.ids)}
+    likeness[PHOTOS] = float(names.similarities(vector).mean())
+    return max(likeness, key=likeness.__getitem__)

@@ -20,7 +20,6 @@ from ..common.settings import Settings
 from ..core.clock import Clock, Rate, Tick, Timestamp
 from ..core.crops import judge_boxes
 from ..core.engine import Engine, Wanted
-from ..core.identity import scores
 from ..core.motion.detections import read_detections
 from ..core.motion.networks import MotionNetworks
 from ..core.motion.perceptron import Networks, shipped
@@ -74,13 +73,11 @@ class Pipeline:
         encoders: Encoders | None = None,
         camera: CameraMotion | None = None,
         networks: Networks | None = None,
-        scorer: scores.Scorer | None = None,
     ) -> None:
         rehearse()
         self.settings = settings
         self._params = params or Parameters()
         self.engine = Engine(settings, self._params, MotionNetworks(networks or shipped(), settings, self._params))
-        self.scorer = scorer or scores.shipped()
         self.encoders = encoders or Encoders(settings)
         self.session = Session(settings, self.encoders) if settings.gallery else None
         self._clock = Clock(settings.frame_rate)
@@ -199,7 +196,7 @@ class Pipeline:
         self._camera.reset()
         if self.session is not None:
             self.session.restart()
-        self.stream: Stream = Stream(self.settings, self._params, self.scorer, self.encoders, self.session)
+        self.stream: Stream = Stream(self.settings, self._params, self.encoders, self.session)
 
     def close(self) -> list[Event]:
         if self.session is not None:

@@ -12,7 +12,7 @@ from ..common.settings import read_settings
 from ..core.clock import Tick
 from ..core.crops import judge_boxes
 from ..core.engine import Engine
-from ..core.identity import scores
+from ..core.identity.matcher import Matcher
 from ..core.motion import perceptron
 from ..core.motion.detections import read_detections, table_of
 from ..core.motion.features import inset
@@ -51,7 +51,7 @@ def rehearse() -> None:
     params = Parameters()
     classes = Classes({})
     engine = Engine(settings, params, MotionNetworks(perceptron.shipped(), settings, params))
-    stream = Stream(settings, params, scores.shipped(), NoEncoders(classes))
+    stream = Stream(settings, params, NoEncoders(classes))
     for number, boxes in enumerate([1, 0, 1], 1):
         xyxy = np.tile(np.array([40, 40, 50, 60], np.float32), (boxes, 1))
         ones = np.ones(boxes, np.float32)
@@ -61,4 +61,4 @@ def rehearse() -> None:
         spread_rows(result.rows, xyxy)
     inset(np.ones(4), *_SHAPE)
     appearances = [Tracklet(vector, 1.0) for vector in np.eye(2, dtype=np.float32)]
-    scores.Metric(0.0, "", params, scores.shipped()).llr(appearances, appearances)
+    Matcher(settings, params, 0.0, "").compare(appearances, appearances)

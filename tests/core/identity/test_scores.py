@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from ultralytics_reid_plus.core.identity.cohorts import residuals
 
 from ultralytics_reid_plus.common.settings import read_settings
-from ultralytics_reid_plus.core.identity.cohorts import residuals
 from ultralytics_reid_plus.core.identity.prior import DIFFERENT, Prior
 from ultralytics_reid_plus.core.identity.scores import Metric, shipped
 from ultralytics_reid_plus.core.parameters import Parameters

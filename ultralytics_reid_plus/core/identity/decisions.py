@@ -6,6 +6,8 @@ import math
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from ..tracklet import Identity, Location, Name, Tracklet
+
 
 class Comparison(NamedTuple):
     """The log-likelihood ratios of a track's latest views."""
@@ -51,3 +53,34 @@ class IdChanges:
     restored: int = 0
     evictions: int = 0
     decisions: list[Decision] = field(default_factory=list)
+
+
+class TrackQuery(NamedTuple):
+    """A track that may change its identity."""
+
+    row: int
+    appearance: Tracklet | None  # its views since `origin`
+    origin: Location
+
+
+class Candidate(NamedTuple):
+    """An identity that a track may have."""
+
+    identity: Identity
+    place: Location | None  # where it was last known to be; None if that was on another camera or in another run
+    holder: int | None = None  # the row of the track that has it
+    in_view: bool = False  # whether that track has a box
+
+
+class Choice(NamedTuple):
+    candidate: Candidate | None  # None is someone new
+    prior: float  # the log odds of that, without the appearance
+    compared: Comparison
+
+
+class NameChoice(NamedTuple):
+    """What a gallery's names say of a track."""
+
+    name: Name | None
+    whole: bool = False  # the name fits all that is known of its identity, and not only this visit
+    unknown: bool = False  # it has shown enough to be a stranger

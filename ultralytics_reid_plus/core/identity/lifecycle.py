@@ -13,10 +13,9 @@ from ..clock import Tick
 from ..motion.detections import Detections
 from ..motion.table import TrackTable
 from ..parameters import Parameters
-from ..tracklet import Identity, Location, Name, View
-from .decisions import Comparison, Decision, IdChanges
-from .matcher import Candidate, Choice, NameChoice
-from .prior import Prior
+from ..tracklet import Identity, Location, Name, View, remembered
+from .decisions import Candidate, Choice, Comparison, Decision, IdChanges, NameChoice
+from .prior import staying_odds
 from .protocols import SharedIdentities, Spaces
 from .registry import Registry
 from .views import Views
@@ -29,14 +28,13 @@ class Lifecycle:
         self,
         settings: Settings,
         params: Parameters,
-        prior: Prior,
         table: TrackTable,
         spaces: Spaces,
         gallery: SharedIdentities | None,
     ) -> None:
         self._smoothing = settings.smoothing
         self._params = params
-        self._prior = prior
+        self._settings = settings
         self._table = table
         self._spaces = spaces
         self._gallery = gallery
@@ -60,7 +58,6 @@ class Lifecycle:
     def confirm(self, row: int, before: int = 0) -> None:
         identity = self._table.identity[row]
         identity.id = self._next_id() if self._gallery is None else self._gallery.next_id()
-        self._prior.arrive(returned=False)
         self.changes.decisions.append(Decision("new", identity.id, before, self._table.views[row].compared))
 
     def question(self, row: int, belief: float, away: float) -> None:
@@ -76,12 +73,10 @@ class Lifecycle:
         self.changes.decisions.append(told)
         table.origin[row] = table.place(row)
         table.away[row] = away
-        if away > self._params.course_seconds:
-            self._prior.arrive(returned=True)
         table.unbroken[row] = False
         if identity.appearance is None:
             return
-        stay = self._prior.of_staying(belief, away)
+        stay = staying_odds(belief, away, self._settings, self._params)
         if table.in_question(row, self.now) and table.stay[row] > 0 and not views.compared.own > 0:
             stay = min(stay, table.stay[row])
         if views.disagree:
@@ -110,7 +105,7 @@ class Lifecycle:
         table = self._table
         if not table.ended[row]:
             self.lose(row)
-            self._release(table.identity[row], table.place(row))
+            self._release(table.identity[row], table.start[row], table.place(row))
             table.ended[row] = True
 
     def reclassify(self, row: int) -> None:
@@ -173,13 +168,25 @@ class Lifecycle:
                 table.views[row].claimed = None
                 continue
             if old not in taken:
-                self._release(old, table.sure_place(row))
+                self._release(old, table.start[row], table.sure_place(row))
             if candidate is None:
                 self._switch(row, Identity(old.space))
             else:
                 self._claim(candidate)
                 self._switch(row, candidate.identity)
                 table.stay[row] = prior + 2 * self._params.change_odds
+
+    def merge_absent(self, later: Identity, earlier: Identity) -> None:
+        """Two identities that no track holds are one object, which keeps the earlier id."""
+        assert later.appearance is not None and later.place is not None
+        self.registry.take(later.id)
+        earlier.appearance = remembered(earlier.appearance, later.appearance, self._params.memory)
+        earlier.was_seen(later.spans)
+        if earlier.place is None or earlier.place.time < later.place.time:
+            earlier.place = later.place
+        self.registry.put(earlier, earlier.place.time)
+        self.changes.decisions.append(Decision("merge", earlier.id, later.id))
+        self._note_merge(later.id, earlier.id)
 
     def follow_gallery(self, gallery: SharedIdentities) -> None:
         """Take in the merges, deletions and names made elsewhere, and give stored ids for temporary ones."""
@@ -219,7 +226,7 @@ class Lifecycle:
             if known is None:
                 identity.name = None
             elif identity.name is None or identity.name.text != known.text:
-                identity.name = Name(known.id, known.text, np.nan, np.nan)
+                identity.name = Name(known.id, known.text, np.nan, np.nan, np.nan)
 
     def _holder_of(self, id: int) -> int | None:
         rows = np.flatnonzero((self._table.ids == id) & ~self._table.ended)
@@ -244,7 +251,7 @@ class Lifecycle:
             table.identity[row] = identity
             table.fresh[row] = False
             self.changes.decisions.append(Decision("change", identity.id, old.id, views.compared))
-            self._release(old, table.start[row])
+            self._release(old, table.start[row], table.start[row])
         table.asked[row] = -np.inf
         views.claimed = None
 
@@ -255,9 +262,11 @@ class Lifecycle:
             self.registry.take(candidate.identity.id)
         else:
             self._table.ended[candidate.holder] = True
+            candidate.identity.was_seen(
+                [(self._table.start[candidate.holder].time, float(self._table.seen[candidate.holder]))]
+            )
             self.changes.retired.append(candidate.identity.id)
         self.changes.restored += 1
-        self._prior.arrive(returned=True)
 
     def _merge(self, row: int, identity: Identity) -> None:
         """The track was `identity` all along."""
@@ -287,12 +296,13 @@ class Lifecycle:
             table.asked[row] = -np.inf
             self.confirm(row, before)
 
-    def _release(self, identity: Identity, place: Location) -> None:
+    def _release(self, identity: Identity, start: Location, place: Location) -> None:
         """One with no look could never be found again, and one with a name is found by that."""
         if identity.id:
             self.changes.retired.append(identity.id)
         if identity.id and identity.appearance is not None and identity.name is None:
             identity.place = place
+            identity.was_seen([(start.time, place.time)])
             self.changes.evictions += self.registry.put(identity, place.time)
 
     def _note_merge(self, gone: int, into: int) -> None:

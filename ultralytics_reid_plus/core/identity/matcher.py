@@ -1,26 +1,38 @@
-"""Compares tracks with names and with known identities."""
+"""The one matcher: whether two tracklets are of one object, and which name a tracklet has.
+
+A score is standard normal between strangers, and higher by the encoder's separation for one object. That gives a
+log-likelihood ratio. A match needs two things. It must be more likely than not, by that ratio and the prior. And its
+score must be one that only the share of strangers that the user allows would reach.
+"""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
 from ...common import blas
-from ...common.arrays import Floats
-from ..parameters import Parameters
-from ..solver import choose
-from ..tracklet import Identity, Location, Name, Tracklet
-from .camera import Cohort
-from .decisions import Comparison
-from .scores import Metric
+from ...common.arrays import Bools, Floats, Ints
+from ...common.settings import Settings
+from ..motion.association import SUREST
+from ..parameters import Parameters, offset
+from ..tracklet import HERE, Name, Tracklet
+from .camera import Camera, Cohort
+from .prior import DIFFERENT, Option, Routes
+from .scores import DUPLICATE, Strangers, log_likelihood_ratios, standard_scores, straightened
 
 PHOTOS = "\nphotos"  # the camera of enrolled photos, which no real one can be called
+COMPARISONS_PER_TRACK = 1.5  # each is a chance of a wrong id
+SPEND = 0
+_NORMAL = NormalDist()
 
 
 class Known(NamedTuple):
+    """A name, as people taught it. Nothing that a tracker has learned counts, so that no stranger becomes known."""
+
     id: int
     text: str
     appearances: tuple[Tracklet, ...]  # its photos, and the visits that were said to be it
@@ -28,113 +40,235 @@ class Known(NamedTuple):
 
 
 class Names:
-    """Those of one space."""
+    """The names of one embedding space."""
 
-    def __init__(self, known: Iterable[Known], params: Parameters) -> None:
-        self._p = params
-        self._list = sorted(known, key=lambda one: one.id)
-        self.known = {one.id: one for one in self._list}
-        self._vectors = np.array([appearance.vector for one in self._list for appearance in one.appearances])
-        self._starts = np.cumsum([0, *(len(one.appearances) for one in self._list[:-1])])
-        photos = [appearance for one in self._list for appearance in one.appearances if appearance.camera == PHOTOS][
-            : params.acquaintances
-        ]
-        self.cohort = Cohort.of(photos)
+    def __init__(self, known: Iterable[Known]) -> None:
+        self.known = {one.id: one for one in sorted(known, key=lambda one: one.id)}
+        self._list = list(self.known.values())
+        self._vectors = np.array([taught.vector for one in self._list for taught in one.appearances])
+        self._starts = np.cumsum([0, *(len(one.appearances) for one in self._list)])
 
     def __len__(self) -> int:
         return len(self._list)
 
     def similarities(self, vector: Floats) -> Floats:
-        """The cosine to the nearest look of each name, in the order of their ids."""
-        return np.maximum.reduceat(blas.each_with(self._vectors, vector), self._starts)
+        """The cosine to the nearest appearance of each name, in the order of their ids."""
+        return np.maximum.reduceat(blas.each_with(self._vectors, vector), self._starts[:-1])
 
-    def rank(self, query: Tracklet, metric: Metric, also: int = 0) -> list[Name]:
-        """The nearest few names and the one with id `also`, best first, without those that a correction rules out.
-
-        A name is a mixture of its looks in equal shares, so one mistaken lesson can't outweigh the others.
-        """
-        vector = query.vector
-        cosines = self.similarities(vector)
-        places = np.argsort(-cosines, kind="stable")[: self._p.candidates].tolist()
-        if also in self.known and all(self._list[place].id != also for place in places):
-            places.append(list(self.known).index(also))
-        chosen = [self._list[place] for place in places]
-        appearances = [appearance for one in chosen for appearance in (*one.appearances, *one.denied)]
-        ratios = iter(metric.llr([query], appearances, {PHOTOS: self.cohort})[0].tolist())
-        names = []
-        for one, cosine in zip(chosen, cosines[places].tolist(), strict=True):
-            ratio = _mixture([next(ratios) for _ in one.appearances])
-            denials = [(next(ratios), float(appearance.vector @ vector)) for appearance in one.denied]
-            if not any(own > 0 and nearness > cosine for own, nearness in denials):
-                names.append(Name(one.id, one.text, cosine, ratio))
-        return sorted(names, key=lambda name: -name.ratio)
+    def nearest(self, vector: Floats, count: int, also: int) -> list[tuple[Known, Tracklet]]:
+        """The `count` nearest names and the one with the id `also`, each with its nearest appearance."""
+        cosines = blas.each_with(self._vectors, vector)
+        order = np.argsort(-np.maximum.reduceat(cosines, self._starts[:-1]), kind="stable")[:count].tolist()
+        if also in self.known:
+            order = list(dict.fromkeys([*order, list(self.known).index(also)]))
+        best = (int(cosines[self._starts[n] : self._starts[n + 1]].argmax()) for n in order)
+        return [(self._list[n], self._list[n].appearances[own]) for n, own in zip(order, best, strict=True)]
 
 
-def _mixture(ratios: Sequence[float]) -> float:
-    return float(np.logaddexp.reduce(ratios) - np.log(len(ratios)))
+class Evidence(NamedTuple):
+    """What appearance says of each pair `[seen, known]`."""
+
+    scores: Floats
+    reliability: Floats  # the share of the encoder's separation that so few views can show
+    separation: Floats  # the score that is expected of one object
+    ratios: Floats  # log-likelihood ratios
+    too_unlike: Bools  # by `appearance_thresh`
 
 
-class TrackQuery(NamedTuple):
-    """A track that may change its identity."""
+class Returns(NamedTuple):
+    """Whether one arrival is each of some known identities."""
 
-    row: int
-    appearance: Tracklet | None  # its views since `origin`
-    origin: Location
-
-
-class Candidate(NamedTuple):
-    identity: Identity
-    place: Location | None  # where it was last known to be
-    holder: int | None = None  # the row of the track that has it
-    in_view: bool = False  # that track is
+    odds: Floats  # log odds against a stranger, lowered where `wrong_id_rate` asks for more. Over 0 is a match
+    stranger: float  # the probability that it is none of them
+    options: list[Option]
 
 
-class Choice(NamedTuple):
-    candidate: Candidate | None  # None is someone new
-    prior: float
-    compared: Comparison
+class Matcher:
+    """Compares what one camera sees, in one embedding space, with anything."""
 
+    def __init__(
+        self, settings: Settings, params: Parameters, sample_cosine: float, family: str, camera: Camera | None = None
+    ) -> None:
+        """`sample_cosine` is the encoder's mean between a few sample people, and stands in until more is known."""
+        self._settings = settings
+        self._p = params
+        sample_distance = max(2 - 2 * sample_cosine, 1e-4)
+        # A scene's objects are nearer to each other than those samples, above all if they are not people.
+        people = family == "person"
+        self._expected = Strangers(0.8 * sample_distance, 0.19) if people else Strangers(0.65 * sample_distance, 0.24)
+        self._id_caution = offset(settings, "reid_thresh", params)
+        self._name_caution = offset(settings, "name_thresh", params)
+        self.camera = camera or Camera(params)
+        self.name = HERE  # that a gallery knows the camera by
+        self.cohorts: Mapping[str, Cohort] = {}  # of the other cameras
 
-def decide(
-    queries: Sequence[TrackQuery], candidates: Sequence[Candidate], priors: Floats, metric: Metric, least_cosine: float
-) -> dict[int, Choice]:
-    """A choice for each claimant's row. `priors` are `[claimant, candidate]`."""
-    own = np.array([[candidate.holder == query.row for candidate in candidates] for query in queries])
-    ratios = np.zeros(priors.shape)
-    seen = {place: query.appearance for place, query in enumerate(queries) if query.appearance}
-    if seen:
-        appearances = [
-            one.identity.appearance._replace(id=one.identity.id) for one in candidates if one.identity.appearance
-        ]
-        ratios[list(seen)] = metric.llr(list(seen.values()), appearances)
-        if least_cosine > -1:
-            cosines = np.array(
-                [[one.vector @ appearance.vector for appearance in appearances] for one in seen.values()]
-            )
-            priors[list(seen)] += np.where((cosines < least_cosine) & ~own[list(seen)], -np.inf, 0)
-    odds = ratios + priors
-    rows, cols = np.nonzero(odds > 0)
-    chosen = choose(rows, cols, odds[rows, cols])
-    taken = dict(zip(rows[chosen].tolist(), cols[chosen].tolist(), strict=True))
+    @property
+    def contrast(self) -> float:
+        """From 0 to 1: how much nearer a view is to its own track than to the others on screen."""
+        spreads = self.camera.spreads
+        return max(1 - spreads.within / max(spreads.different, 1e-9), 0) if spreads.meetings else 1.0
 
-    choices = {}
-    rivals = np.where(own, -np.inf, odds).argmax(axis=1).tolist()
-    for place, query in enumerate(queries):
-        col = taken.get(place)
-        rival = rivals[place] if col is None or own[place, col] else col
-        kept = float(ratios[place, own[place]][0]) if own[place].any() else math.nan
-        compared = Comparison(kept)
-        if not own[place, rival] and priors[place, rival] > -np.inf:
-            compared = Comparison(kept, candidates[rival].identity.id, ratios[place, rival], -priors[place, rival])
-        choices[query.row] = (
-            Choice(None, 0, compared) if col is None else Choice(candidates[col], priors[place, col], compared)
+    def route_of(self, known: Tracklet) -> str:
+        return HERE if known.camera == self.name else known.camera
+
+    def compare(self, seen: Sequence[Tracklet], known: Sequence[Tracklet], routes: Routes | None = None) -> Evidence:
+        """Compare each tracklet that this camera has `seen` with each `known` one, from any camera."""
+        routes = routes or self.camera.arrivals.apart_from(-1)
+        cameras = [self.route_of(one) for one in known]
+        vectors = np.array([one.vector for one in (*seen, *known)], np.float32)
+        cosines = blas.product(vectors[: len(seen)], vectors[len(seen) :].T)
+        scores, strangers = self._scores(vectors, [one.id for one in (*seen, *known)], cameras, cosines)
+
+        _, weights, _, grey, times = (
+            np.array(column) for column in zip(*((0, *one[1:5]) for one in (*seen, *known)), strict=True)
         )
-    return choices
+        of_seen, of_known = np.s_[: len(seen), None], np.s_[len(seen) :]
+        reliabilities = np.sqrt(weights / (weights + self._p.view_noise))
+        reliability = reliabilities[of_seen] * reliabilities[of_known]
+        within_track = self._separation_within_tracks(strangers)
+        after_route = np.array([routes.separation(route, self._kept_share(route) * within_track) for route in cameras])
+        with np.errstate(invalid="ignore"):
+            gaps = np.nan_to_num(np.abs(times[of_seen] - times[of_known]), nan=np.inf)
+        continuing = np.exp(-gaps / self._p.near_seconds) * [route == HERE for route in cameras]
+        separation = reliability * (continuing * within_track + (1 - continuing) * after_route)
+        ratios = log_likelihood_ratios(scores, separation)
+
+        # Night vision explains most of any difference. Where it leaves nothing to go by, a new id is the lesser evil.
+        grey_change = np.abs(grey[of_seen] - grey[of_known])
+        ratios = np.maximum(ratios, (1 - grey_change) * ratios - grey_change / 2) - grey_change / 2
+        too_unlike = cosines < self._settings.least_cosine - 1e-6
+        return Evidence(
+            scores, reliability, separation, np.where(too_unlike, np.minimum(ratios, 0), ratios), too_unlike
+        )
+
+    def returns(
+        self,
+        evidence: Evidence,
+        row: int,
+        known: Sequence[Tracklet],
+        arrived: float,
+        nearness: Floats,
+        candidates: Mapping[str, float],
+        routes: Routes,
+    ) -> Returns:
+        """Judge whether an arrival, which is a `row` of the evidence, is each of the `known` identities.
+
+        Args:
+            arrived: When it was first seen, on the clock of the tracklets.
+            nearness: `[known]`, from 0 to 1, or `DIFFERENT` for one that it can't be.
+            candidates: By route, how many identities it might be in all. `known` has the nearest of those.
+        """
+        p = self._p
+        cameras = [self.route_of(one) for one in known]
+        candidates = {**candidates, **{route: max(candidates.get(route, 0), 1) for route in cameras}}
+        route_odds = routes.odds(candidates)
+        return_odds = sum(route_odds.values())
+        transits = [arrived - one.time for one in known]
+        timings = [routes.timing(route, transit) for route, transit in zip(cameras, transits, strict=True)]
+        by_route = np.array([route_odds[route] / candidates[route] for route in cameras]) * timings
+        by_place = math.exp(p.near_odds) * np.maximum(nearness, 0)
+        possible = (nearness > DIFFERENT) & ~evidence.too_unlike[row]
+
+        # Each identity gets a part of the rate (weighted Bonferroni). Where most arrivals are returns, the rate rises.
+        allowance = min(max(return_odds, 1), p.most_allowance) * by_route / return_odds + by_place
+        rates = self._settings.wrong_id_rate / COMPARISONS_PER_TRACK * allowance
+        rates = rates * np.minimum(evidence.reliability[row] / 0.85, 1) ** SPEND
+        priors = np.minimum(np.log(by_route + by_place), -needed_ratios(evidence.separation[row], rates))
+        odds = np.where(possible, evidence.ratios[row] + priors - self._id_caution, DIFFERENT)
+
+        likelihoods = possible * np.exp(np.minimum(evidence.ratios[row], 4 * SUREST))
+        total = 1 + likelihoods @ (by_route + by_place)
+        columns = cameras, transits, likelihoods * by_route / total, evidence.scores[row], evidence.reliability[row]
+        options = [Option(*option) for option, fits in zip(zip(*columns, strict=True), possible, strict=True) if fits]
+        return Returns(odds, 1 / total, options)
+
+    def names(self, seen: Tracklet, names: Names | None, also: int = 0, always: bool = False) -> list[Name]:
+        """The nearest few names and the one with the id `also`, likeliest first, but for those that were denied.
+
+        A name fits if its `odds` are over 0. With `always`, no strangers come, so all fit.
+        """
+        if not names:
+            return []
+        vector = seen.vector
+        nearest = names.nearest(vector, self._p.cohort // 2, also)
+        evidence = self.compare([seen], [taught._replace(id=one.id) for one, taught in nearest])
+        # A name that was taught by several visits has several chances.
+        chances = len(names) * np.sqrt([len(one.appearances) for one, _ in nearest])
+        rates = self._settings.wrong_name_rate / chances
+        priors = np.minimum(-np.log(chances), -needed_ratios(evidence.separation[0], rates)) - self._name_caution
+        found = []
+        for (one, taught), ratio, prior in zip(nearest, evidence.ratios[0].tolist(), priors.tolist(), strict=True):
+            cosine = float(taught.vector @ vector)
+            odds = max(ratio + 4 * SUREST, 1) if always else ratio + prior
+            if not self._is_denied(seen, one, cosine):
+                found.append(Name(one.id, one.text, cosine, ratio, odds))
+        found.sort(key=lambda name: -name.odds)
+        return [name for rank, name in enumerate(found) if rank < self._p.candidates or name.id == also]
+
+    def best_name(self, seen: Tracklet, names: Names | None, always: bool = False) -> Name | None:
+        return next((name for name in self.names(seen, names, always=always)[:1] if name.odds > 0), None)
+
+    def _is_denied(self, seen: Tracklet, known: Known, cosine: float) -> bool:
+        """Whether a visit that was said not to be this name is more like `seen` than the name is, and is of it."""
+        nearer = [denied for denied in known.denied if denied.vector @ seen.vector > cosine]
+        nearest = max(nearer, key=lambda denied: float(denied.vector @ seen.vector), default=None)
+        return nearest is not None and bool(self.compare([seen], [nearest]).ratios[0, 0] > 0)
+
+    def _scores(self, vectors: Floats, ids: list[int], routes: list[str], cosines: Floats) -> tuple[Floats, Strangers]:
+        """The scores `[seen, known]`. `vectors` and `ids` have the seen first, and `routes` is of the known."""
+        count = len(cosines)
+        expected = self._expected_strangers()
+        numbers = {route: number for number, route in enumerate(dict.fromkeys([HERE, *routes]))}
+        cameras = [0] * count + [numbers[route] for route in routes]
+        parts = [vectors]
+        member_ids: list[Ints] = []
+        for route, number in numbers.items():
+            cohort = self.camera.cohort if route == HERE else self.cohorts.get(route, Cohort())
+            members = _lookalikes(cohort, vectors, count, ids, expected, max(self._p.cohort // len(numbers), 4))
+            parts += [cohort.vectors[members]] if len(members) else []
+            member_ids.append(cohort.ids[members])
+            cameras += [number] * len(members)
+        all_ids = np.concatenate([ids, *member_ids])
+        suspects = (all_ids[:, None] == all_ids) & (all_ids != 0) | np.eye(len(all_ids), dtype=bool)
+        rows, nearest = np.arange(count), count + cosines.argmax(axis=1)
+        suspects[rows, nearest] = suspects[nearest, rows] = True
+        scores, strangers = standard_scores(np.concatenate(parts), np.array(cameras), suspects, expected)
+        return scores[:count, count : len(vectors)], strangers
+
+    def _expected_strangers(self) -> Strangers:
+        """By the tracks that were on screen together, and until there are some, by the encoder's samples."""
+        spreads = self.camera.spreads
+        met = len(self.camera.cohort.ids)
+        pairs = min(spreads.meetings, met * (met - 1) / 2)  # many meetings may be of the same few
+        trust = pairs / (pairs + 0.5)
+        return self._expected._replace(
+            distance=trust * spreads.different + (1 - trust) * self._expected.distance + 1e-4
+        )
+
+    def _separation_within_tracks(self, strangers: Strangers) -> float:
+        """The score that is expected between two long parts of one track."""
+        spreads = self.camera.spreads
+        different = self._expected_strangers().distance
+        within = (spreads.repeats * spreads.within + self._p.usual_within * different) / (spreads.repeats + 1)
+        one_view = straightened(np.arctanh(0.85 * max(1 - within / different, 0.02)) / strangers.deviation)
+        return min(float(one_view) / 0.7, self._p.most_separation)
+
+    def _kept_share(self, route: str) -> float:
+        """The share of that score which is expected to be left after a route, until the scene has shown it."""
+        return self._p.kept_on_return if route == HERE else self._p.kept_elsewhere
 
 
-class NameChoice(NamedTuple):
-    """What a gallery's names say of a track."""
+def needed_ratios(separation: Floats, rates: Floats) -> Floats:
+    """The log-likelihood ratios that only these shares of strangers reach. Both have an entry for each candidate."""
+    scores = np.array([-_NORMAL.inv_cdf(min(max(rate, 1e-300), 0.5)) for rate in rates.tolist()])
+    return log_likelihood_ratios(scores, separation)
 
-    name: Name | None
-    whole: bool = False  # the name fits all that is known of its identity, and not only this visit
-    unknown: bool = False  # it has shown enough to be a stranger
+
+def _lookalikes(cohort: Cohort, vectors: Floats, seen: int, ids: list[int], strangers: Strangers, most: int) -> Ints:
+    """The members of a cohort that are most like the first `seen` vectors, but for those that are of any vector."""
+    if not len(cohort.ids):
+        return np.empty(0, np.int64)
+    cosines = blas.product(vectors, cohort.vectors.T)
+    is_other = (2 - 2 * cosines.max(axis=0) > DUPLICATE * strangers.distance) & (cohort.ids[:, None] != ids).all(axis=1)
+    others = np.flatnonzero(is_other)
+    return others[np.argsort(-cosines[:seen].max(axis=0)[others], kind="stable")[:most]]

@@ -3,115 +3,37 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
-from itertools import compress
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from ...common import blas
-from ...common.arrays import Floats, Records
+from ...common.arrays import Bools, Floats, Records
 from ...common.classes import Space
 from ...common.settings import Settings
-from ..motion.association import SUREST
 from ..motion.table import TrackTable
 from ..parameters import Parameters
 from ..solver import choose
-from ..tracklet import Identity, Name, Tracklet, View
+from ..tracklet import HERE, Identity, Location, Tracklet, View
+from . import prior
+from .decisions import Candidate, Choice, Comparison, TrackQuery
 from .lifecycle import Lifecycle
-from .matcher import Candidate, Choice, NameChoice, TrackQuery, decide
-from .prior import DIFFERENT, Prior
+from .matcher import Matcher
+from .naming import NameAssigner
+from .prior import DIFFERENT
 from .protocols import SharedIdentities, Spaces
-from .scores import Metric, Scorer
 
 
-class NameAssigner:
-    def __init__(
-        self, params: Parameters, prior: Prior, table: TrackTable, spaces: Spaces, gallery: SharedIdentities
-    ) -> None:
-        self._p = params
-        self._prior = prior
-        self._table = table
-        self._spaces = spaces
-        self._gallery = gallery
-        self._odds: dict[tuple[int, int], dict[Name, float]] = {}  # by a track's key and id
+@dataclass
+class _OpenArrival:
+    """A track that got a new id, which later arrivals may yet show to be an old one."""
 
-    def review(self, viewed: Container[int], metric: Callable[[Space], Metric], now: float) -> dict[int, NameChoice]:
-        """One assignment between the visible rows and the names, since a name is on one box of a frame.
-
-        A track is weighed again if it has a new view or id, or if the gallery's names have changed.
-        """
-        table = self._table
-        changed = self._gallery.names_changed()
-        earlier = {} if changed else self._odds
-        visible = np.flatnonzero(table.visible).tolist()
-        self._odds = {}
-        for row in visible:
-            key = int(table.key[row]), table.identity[row].id
-            settled = not changed and now - table.start[row].time > self._p.naming_seconds
-            self._odds[key] = (
-                earlier[key] if key in earlier and row not in viewed else self._weigh(row, metric, settled)
-            )
-        given = {}
-        claims = []
-        odds_by_row = dict(zip(visible, self._odds.values(), strict=True))
-        for row in visible:
-            given[row] = NameChoice(
-                None, unknown=table.unknown[row] or table.views[row].checked >= self._p.enough_weight
-            )
-            claims += [(row, name, gain) for name, gain in self._defended(row, odds_by_row).items() if gain > 0]
-        if claims:
-            rows, ids, gains = map(np.array, zip(*((row, name.id, gain) for row, name, gain in claims), strict=True))
-            for place in choose(rows, np.unique(ids, return_inverse=True)[1], gains).tolist():
-                row, name, _ = claims[place]
-                given[row] = NameChoice(name, self._fits_whole(row, name, metric))
-        return given
-
-    def _weigh(self, row: int, metric: Callable[[Space], Metric], settled: bool) -> dict[Name, float]:
-        """The log odds of each name against a stranger. A track that is `settled` may change its name, not lose it."""
-        table = self._table
-        identity = table.identity[row]
-        held = identity.name
-        visit = table.views[row].visit
-        always = self._gallery.always_named(self._spaces.kind_of(int(table.cls[row]))[1])
-        if visit is None:
-            return {held: SUREST} if held else {}
-        names = self._gallery.names(identity.space)
-        prior = 2 * SUREST if always else self._prior.of_name(len(names or ()))
-        odds = {}
-        for name in self._rank(row, visit, metric, held.id if held else 0):
-            odds[name] = name.ratio + prior
-            if held and name.id == held.id:
-                odds[name] = max(odds[name], 0 if settled else -np.inf) + self._p.change_odds
-        return odds
-
-    def _defended(self, row: int, odds: Mapping[int, dict[Name, float]]) -> dict[Name, float]:
-        """A rival is in the cohort that a name's holder is judged against, but not the other way round.
-
-        So the holder has at least the odds of any rival that is no more like the name.
-        """
-        held = self._table.identity[row].name
-        own = next((name for name in odds[row] if held and name.id == held.id), None)
-        if own is None:
-            return odds[row]
-        claims = (claim for other, theirs in odds.items() if other != row for claim in theirs.items())
-        rivals = [
-            gain for name, gain in claims if name.id == own.id and round(name.similarity - own.similarity, 2) <= 0
-        ]
-        best = max(rivals, default=0)
-        return odds[row] | {own: max(odds[row][own], best + self._p.change_odds)} if best > 0 else odds[row]
-
-    def _fits_whole(self, row: int, name: Name, metric: Callable[[Space], Metric]) -> bool:
-        identity = self._table.identity[row]
-        if identity.name is not None or identity.appearance is None:
-            return False
-        return any(
-            one.id == name.id and one.ratio > 0 for one in self._rank(row, identity.appearance, metric, name.id)[:1]
-        )
-
-    def _rank(self, row: int, query: Tracklet, metric: Callable[[Space], Metric], also: int) -> list[Name]:
-        identity = self._table.identity[row]
-        names = self._gallery.names(identity.space)
-        return names.rank(query._replace(id=identity.id), metric(identity.space), also) if names else []
+    identity: Identity
+    key: int  # of the track
+    origin: Location
+    judged: int = -1  # the stream's count of lessons when it was last compared
+    odds: dict[int, float] = field(default_factory=dict)  # the log odds of being each other id
 
 
 class IdentityStage:
@@ -121,32 +43,30 @@ class IdentityStage:
         self,
         settings: Settings,
         params: Parameters,
-        scorer: Scorer,
         table: TrackTable,
         spaces: Spaces,
         gallery: SharedIdentities | None,
     ) -> None:
         self._settings = settings
         self._p = params
-        self._scorer = scorer
         self._table = table
         self._spaces = spaces
         self._gallery = gallery
-        self._prior = Prior(settings, params, scorer)
-        self._metrics: dict[Space, Metric] = {}
-        self._name_assigner = NameAssigner(params, self._prior, table, spaces, gallery) if gallery else None
-        self.life = Lifecycle(settings, params, self._prior, table, spaces, gallery)
+        self._matchers: dict[Space, Matcher] = {}
+        self._name_assigner = NameAssigner(params, table, spaces, gallery) if gallery else None
+        self.life = Lifecycle(settings, params, table, spaces, gallery)
+        self._open: dict[int, _OpenArrival] = {}  # by the track's key, the oldest first
+        self._lessons = 0  # how often something has happened that may settle an earlier doubt
 
-    def metric(self, space: Space) -> Metric:
-        if space not in self._metrics:
+    def matcher(self, space: Space) -> Matcher:
+        if space not in self._matchers:
             camera = self._gallery.camera(space) if self._gallery else None
-            self._metrics[space] = Metric(
-                self._spaces.sample_cosine(space), space.family, self._p, self._scorer, camera
-            )
-        metric = self._metrics[space]
+            sample_cosine = self._spaces.sample_cosine(space)
+            self._matchers[space] = Matcher(self._settings, self._p, sample_cosine, space.family, camera)
+        matcher = self._matchers[space]
         if self._gallery is not None:
-            metric.name, metric.cohorts = self._gallery.cohorts(space)
-        return metric
+            matcher.name, matcher.cohorts = self._gallery.cohorts(space)
+        return matcher
 
     def likelihood_ratios(
         self, pairs: Records, matches: Records, views: Mapping[int, View], spaces: Mapping[int, Space]
@@ -167,12 +87,7 @@ class IdentityStage:
             }
             if not appearances:
                 continue
-            scored = self.metric(space).llr(list(cols.values()), list(appearances.values()))
-            if self._settings.least_cosine > -1:
-                cosines = np.array(
-                    [[view.mean @ appearance.vector for appearance in appearances.values()] for view in cols.values()]
-                )
-                scored[(cosines < self._settings.least_cosine) & (scored > 0)] = 0
+            scored = self.matcher(space).compare(list(cols.values()), list(appearances.values())).ratios
             for pair in np.flatnonzero(near).tolist():
                 if pairs["row"][pair] in appearances:
                     ratios[pair] = scored[
@@ -191,25 +106,37 @@ class IdentityStage:
             self.life.see(row, view)
         asking = list(views)
         if self._gallery is not None and self._gallery.met_elsewhere():  # a young track may be that very object
+            self._lessons += 1
             asking += [row for row in np.flatnonzero(table.visible).tolist() if row not in views]
         for space in dict.fromkeys(table.identity[row].space for row in asking if table.views[row].recent):
             own = [row for row in asking if table.identity[row].space == space]
             self._review(space, [row for row in own if row in views and table.in_question(row, now)])
             self._recall(space, [row for row in own if self._is_due(row)])
+        self._reconsider()
         if self._gallery is not None and self._name_assigner is not None:
             self.life.follow_names(self._gallery)
-            self.life.recognise(self._name_assigner.review(views, self.metric, now))
+            self.life.recognise(self._name_assigner.review(views, self.matcher, now))
 
     def update_cohorts(self, viewed: Iterable[int]) -> None:
-        """Once the frame's tracks have their ids."""
+        """Once the frame's tracks have their ids: let each camera's cohort and open arrivals follow them."""
+        self._lessons += bool(self.life.changes.retired)
         gone = self.life.changes.merged.keys() | self.life.changes.deleted
-        for metric in self._metrics.values() if gone else ():
-            metric.camera.cohort = metric.camera.cohort.without(gone)
+        for matcher in self._matchers.values() if gone else ():
+            matcher.camera.cohort = matcher.camera.cohort.without(gone)
         for row in viewed:
             identity = self._table.identity[row]
             views = self._table.views[row]
             if identity.id and views.visit and not views.disagree:
-                self.metric(identity.space).camera.meet(views.visit._replace(id=identity.id))
+                self.matcher(identity.space).camera.meet(views.visit._replace(id=identity.id))
+            key = int(self._table.key[row])
+            if (
+                identity.id
+                and self._table.fresh[row]
+                and (key not in self._open or self._open[key].identity is not identity)
+            ):
+                self._open[key] = _OpenArrival(identity, key, self._table.start[row])
+                if len(self._open) > self._p.open_arrivals:
+                    del self._open[next(iter(self._open))]
 
     def undecided(self, row: int) -> bool:
         """Whether more views might yet show a tentative track to be someone known."""
@@ -221,8 +148,12 @@ class IdentityStage:
         if views.recent:
             return bool(views.compared.ratio > 0)
         lost = any(identity.id and identity.space == space for identity in table.identity[~table.visible])
-        known = lost or self.life.registry.count(space) > 0 or bool(self._gallery and self._gallery.count(space))
-        return known and self.metric(space).contrast >= self._p.full_contrast
+        known = (
+            lost
+            or self.life.registry.count(space) > 0
+            or bool(self._gallery and (self._gallery.count(space) or self._gallery.names(space)))
+        )
+        return known and self.matcher(space).contrast >= self._p.full_contrast
 
     def _learn(self, row: int, appearance: Tracklet) -> None:
         """Learn how a view differs from its track, and from the others on screen."""
@@ -237,7 +168,7 @@ class IdentityStage:
         space = table.identity[row].space
         peers = (other for other in np.flatnonzero(table.visible).tolist() if other != row)
         others = [table.views[n].embedding for n in peers if table.views[n].recent and table.identity[n].space == space]
-        self.metric(space).camera.learn(appearance.mean, views.embedding, others[: self._p.cohort])
+        self.matcher(space).camera.learn(appearance.mean, views.embedding, others[: self._p.cohort])
 
     def _review(self, space: Space, rows: list[int]) -> None:
         """Are these tracks still on their objects? They may have swapped, or slid onto a lost one or a stranger."""
@@ -251,7 +182,7 @@ class IdentityStage:
         for candidate in candidates:
             if candidate.in_view and candidate.holder is not None and candidate.holder not in queries:
                 queries[candidate.holder] = self._query(candidate.holder)
-        self.life.reassign(self._choices(space, list(queries.values()), candidates))
+        self.life.reassign(self._choices(space, list(queries.values()), candidates, arriving=False))
 
     def _is_due(self, row: int) -> bool:
         """Whether to ask again who a young track is. The older it is, the less a moment can change that."""
@@ -270,7 +201,7 @@ class IdentityStage:
             table.views[row].recalled = self.life.now
         queries = [TrackQuery(row, self._as_of(row, table.identity[row].appearance), table.start[row]) for row in rows]
         candidates = self._candidates(space, queries, [row for row in self._holders(space) if table.misses[row]])
-        self.life.restore(self._choices(space, queries, candidates))
+        self.life.restore(self._choices(space, queries, candidates, arriving=True))
 
     def _query(self, row: int) -> TrackQuery:
         return TrackQuery(row, self._table.views[row].query, self._table.origin[row])
@@ -284,7 +215,7 @@ class IdentityStage:
         return [row for row, one in identities if one.id and one.appearance and one.space == space and not ended[row]]
 
     def _candidates(self, space: Space, queries: Sequence[TrackQuery], held: list[int]) -> list[Candidate]:
-        """The claimants' own identities, and those most like them among the `held`, the registry's and a gallery's."""
+        """The queries' own identities, and those most like them among the `held`, the registry's and a gallery's."""
         table = self._table
         count = self._p.candidates
         rows = [query.row for query in queries if query.row in held]
@@ -295,7 +226,8 @@ class IdentityStage:
                 continue
             vector = query.appearance.vector
             rows += held if vectors is None else [held[n] for n in np.argsort(-blas.each_with(vectors, vector))[:count]]
-            for identity in (*self.life.registry.nearest(space, vector, count, self.life.now), *self._stored(query)):
+            before = table.identity[query.row].id if table.young(query.row, self.life.now) else 0
+            for identity in self._absent(space, vector, before):
                 absent.setdefault(identity.id, identity)
         candidates = []
         for row in dict.fromkeys(rows):
@@ -305,53 +237,145 @@ class IdentityStage:
             )
         return candidates + [Candidate(identity, identity.place) for identity in absent.values()]
 
-    def _stored(self, query: TrackQuery) -> list[Identity]:
-        """The gallery's identities that are most like a track, but for those that this stream has itself."""
-        if self._gallery is None or query.appearance is None:
-            return []
-        own = self._table.identity[query.row]
-        young = self._table.young(query.row, self.life.now)
-        found = self._gallery.nearest(
-            own.space, query.appearance.vector, 4 * self._p.candidates, own.id if young else 0
-        )
+    def _absent(self, space: Space, vector: Floats, before: int) -> list[Identity]:
+        """The identities most like a vector that no track holds. A gallery's must be older than the id `before`."""
+        count = self._p.absent_candidates
+        remembered = self.life.registry.nearest(space, vector, count, self.life.now)
+        if self._gallery is None:
+            return remembered
         held = set(self._table.ids.tolist())
-        others = [
-            appearance for appearance in found if appearance.id not in held and appearance.id not in self.life.registry
-        ]
-        others = others[: self._p.candidates]
-        here = self.metric(own.space).name
-        cameras = [here, *dict.fromkeys(appearance.camera for appearance in others if appearance.camera != here)][
-            : 1 + self._p.cameras
-        ]
-        return [Identity(own.space, appearance.id, appearance) for appearance in others if appearance.camera in cameras]
+        found = self._gallery.nearest(space, vector, 3 * count, before, self.life.now)
+        stored = [one for one in found if one.id not in held and one.id not in self.life.registry][:count]
+        return remembered + [Identity(space, one.id, one) for one in stored]
 
-    def _choices(self, space: Space, queries: list[TrackQuery], candidates: list[Candidate]) -> dict[int, Choice]:
-        if not candidates:
-            return {}
-        table = self._table
+    def _count_candidates(self, space: Space) -> dict[str, float]:
+        """By route, how many identities an arrival might be."""
         holders = self._holders(space)
-        lost = sum(table.misses[row] > 0 for row in holders)
-        stored = self._gallery.count(space) - len(holders) if self._gallery else 0
-        count = max(self.life.registry.count(space), stored) + lost
-        priors = np.array([[self._prior_of(one, other, count) for other in candidates] for one in queries])
-        possible = np.isfinite(priors).any(axis=0)
-        if not possible.any():
-            return {}
-        candidates = list(compress(candidates, possible))
-        return decide(queries, candidates, priors[:, possible], self.metric(space), self._settings.least_cosine)
+        lost = sum(self._table.misses[row] > 0 for row in holders)
+        counts = dict(self._gallery.count(space)) if self._gallery else {}
+        stored_here = counts.pop(self.matcher(space).name, 0) - len(holders)
+        return counts | {HERE: max(self.life.registry.count(space), stored_here) + lost}
 
-    def _prior_of(self, query: TrackQuery, candidate: Candidate, count: int) -> float:
+    def _choices(
+        self, space: Space, queries: list[TrackQuery], candidates: list[Candidate], arriving: bool
+    ) -> dict[int, Choice]:
+        """One assignment of identities to tracks, in which "someone new" is a choice worth 0 for each track."""
+        nearness = np.array([[self._nearness(query, one) for one in candidates] for query in queries])
+        possible = np.flatnonzero((nearness > DIFFERENT).any(axis=0)) if candidates else np.empty(0, np.int64)
+        if not len(possible):
+            return {}
+        candidates = [candidates[col] for col in possible]
+        own = np.array([[one.holder == query.row for one in candidates] for query in queries])
+        ratios, odds = self._odds(space, queries, candidates, nearness[:, possible], own, arriving)
+        rows, cols = np.nonzero(odds > 0)
+        chosen = choose(rows, cols, odds[rows, cols])
+        taken = dict(zip(rows[chosen].tolist(), cols[chosen].tolist(), strict=True))
+        rivals = np.where(own, DIFFERENT, odds).argmax(axis=1).tolist()
+        priors = odds - ratios
+        choices = {}
+        for row, query in enumerate(queries):
+            col = taken.get(row)
+            rival = rivals[row] if col is None or own[row, col] else col
+            compared = Comparison(float(ratios[row, own[row]][0]) if own[row].any() else math.nan)
+            if not own[row, rival] and odds[row, rival] > DIFFERENT:
+                compared = Comparison(
+                    compared.own, candidates[rival].identity.id, ratios[row, rival], -priors[row, rival]
+                )
+            choices[query.row] = (
+                Choice(None, 0, compared) if col is None else Choice(candidates[col], priors[row, col], compared)
+            )
+        return choices
+
+    def _odds(
+        self,
+        space: Space,
+        queries: list[TrackQuery],
+        candidates: list[Candidate],
+        nearness: Floats,
+        own: Bools,
+        arriving: bool,
+    ) -> tuple[Floats, Floats]:
+        """The log-likelihood ratios `[query, candidate]`, and the log odds against someone new."""
         table = self._table
+        matcher = self.matcher(space)
+        known = [_appearance_of(one.identity) for one in candidates]
+        counts = self._count_candidates(space)
+        ratios = np.zeros(nearness.shape)
+        odds = np.full(nearness.shape, DIFFERENT)
+        for row, query in enumerate(queries):
+            stay = table.stay[query.row]
+            if query.appearance is None:  # it can only make room in a swap
+                odds[row] = np.where(nearness[row] > DIFFERENT, np.log(np.maximum(nearness[row], 1e-9)), DIFFERENT)
+                odds[row, own[row]] = max(stay, self._p.stay_odds)
+                continue
+            key = int(table.key[query.row])
+            routes = matcher.camera.arrivals.apart_from(key)
+            evidence = matcher.compare([query.appearance], known, routes)
+            others = np.where(own[row], DIFFERENT, nearness[row])
+            returns = matcher.returns(evidence, 0, known, query.origin.time, others, counts, routes)
+            if arriving:
+                matcher.camera.arrivals.count(key, returns.stranger, returns.options)
+            ratios[row] = evidence.ratios[0]
+            odds[row] = returns.odds - (0 if query.origin == table.start[query.row] else self._p.change_odds)
+            odds[row, own[row]] = ratios[row, own[row]] + stay
+        return ratios, odds
+
+    def _nearness(self, query: TrackQuery, candidate: Candidate) -> float:
+        """From 0 to 1, how near a track began to where a candidate was lost. `DIFFERENT` if it can't be that one."""
         if candidate.holder == query.row:
-            return float(table.stay[query.row] if query.appearance else max(table.stay[query.row], self._p.stay_odds))
-        change = 0.0 if query.origin == table.start[query.row] else self._p.change_odds
-        if candidate.place is None:
-            return self._prior.of_return(count) - change if query.appearance else DIFFERENT
-        # A second box may take over from a track that was there before it. Two that began together are two objects.
-        overlap = candidate.place.time - query.origin.time
-        older = math.inf if candidate.holder is None else query.origin.time - table.start[candidate.holder].time
-        if not candidate.in_view and overlap >= 0 and (overlap > self._p.same_seconds or overlap >= older):
-            return DIFFERENT
+            return 1.0
         if query.appearance is None and not candidate.in_view:
             return DIFFERENT
-        return self._prior.of_return(count, self._prior.nearness(candidate.place, query.origin)) - change
+        if candidate.place is None:
+            return 0.0
+        # A second box may take over from a track that was there before it. Two that began together are two objects.
+        overlap = candidate.place.time - query.origin.time
+        older = math.inf if candidate.holder is None else query.origin.time - self._table.start[candidate.holder].time
+        if not candidate.in_view and overlap >= 0 and (overlap > self._p.same_seconds or overlap >= older):
+            return DIFFERENT
+        return prior.nearness(candidate.place, query.origin, self._p)
+
+    def _reconsider(self) -> None:
+        """Compare one arrival whose visit has ended again, if anything has been learned since. One a frame is enough."""
+        registry = self.life.registry
+        due = (one for one in self._open.values() if one.judged < self._lessons and one.identity.id in registry)
+        arrival = min(due, key=lambda one: one.judged, default=None)
+        if arrival is None or arrival.identity.appearance is None:
+            return
+        arrival.judged = self._lessons
+        identity = arrival.identity
+        found = self._absent(identity.space, arrival.identity.appearance.vector, identity.id)
+        earlier = [one for one in found if one.id != identity.id and one.came_before(identity, self._p.same_seconds)]
+        arrival.odds = self._odds_of_arrival(arrival, earlier) if earlier else {}
+        best = max(earlier, key=lambda one: arrival.odds[one.id], default=None)
+        if best is None or arrival.odds[best.id] < -self._p.doubt_odds:
+            arrival.judged += self._p.open_arrivals // 4  # it is plainly new, so only much news can change that
+        elif arrival.odds[best.id] > max(
+            [
+                0,
+                *(
+                    one.odds.get(best.id, 0)
+                    for one in self._open.values()
+                    if one is not arrival and one.identity.id in registry
+                ),
+            ]
+        ):
+            del self._open[arrival.key]
+            self.life.merge_absent(identity, best)
+
+    def _odds_of_arrival(self, arrival: _OpenArrival, earlier: list[Identity]) -> dict[int, float]:
+        matcher = self.matcher(arrival.identity.space)
+        known = [_appearance_of(one) for one in earlier]
+        places = (one.place if one.place and one.place.time < arrival.origin.time else None for one in earlier)
+        nearness = np.array([prior.nearness(place, arrival.origin, self._p) if place else 0.0 for place in places])
+        routes = matcher.camera.arrivals.apart_from(arrival.key)
+        evidence = matcher.compare([_appearance_of(arrival.identity)], known, routes)
+        counts = self._count_candidates(arrival.identity.space)
+        returns = matcher.returns(evidence, 0, known, arrival.origin.time, nearness, counts, routes)
+        matcher.camera.arrivals.count(arrival.key, returns.stranger, returns.options)
+        return {one.id: odds for one, odds in zip(earlier, returns.odds.tolist(), strict=True)}
+
+
+def _appearance_of(identity: Identity) -> Tracklet:
+    assert identity.appearance is not None
+    return identity.appearance._replace(id=identity.id)

@@ -21,6 +21,7 @@ class Views:
         self.clear()
 
     def clear(self) -> None:
+        self.count = 0  # since its object came on the track
         self.recent: Tracklet | None = None  # their moving average
         self.embedding: Floats | None = None  # its unit vector
         self.visit: Tracklet | None = None  # all since its object came on the track
@@ -36,6 +37,7 @@ class Views:
 
     def see(self, view: View, smoothing: float) -> None:
         """A view that follows closely on the last says much the same, and weighs less."""
+        self.count += 1
         self.checked += view.appearance.weight
         news = min((view.appearance.time - self.viewed) / self._p.same_seconds / 2, 1)
         appearance = view.appearance._replace(weight=view.appearance.weight * news)
@@ -58,6 +60,7 @@ class Views:
     def change_object(self) -> None:
         """The views before the pending ones were of another object."""
         self.visit = self.query
+        self.count = len(self.pending)
         self._set_recent(self.visit)
         self.settled = ()
         self.disagree = False

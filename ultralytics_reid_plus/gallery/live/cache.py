@@ -13,7 +13,6 @@ import numpy as np
 from ...common.arrays import Floats
 from ...common.classes import Space
 from ...core.identity.matcher import Known, Names
-from ...core.parameters import Parameters
 from ...core.tracklet import Tracklet
 from ..store import cameras
 from ..store.cameras import Cameras
@@ -60,7 +59,9 @@ class Cache:
         self.names: dict[Space, Names] = {}  # replaced, never changed
         self._named: dict[int, Entry] = {}
         self._unnamed: OrderedDict[int, _Unnamed] = OrderedDict()  # the longest unseen first
-        self._periods: dict[Space, Periods] = defaultdict(Periods)  # in which the unnamed were filmed
+        self._periods: dict[Space, dict[str, Periods]] = defaultdict(
+            dict
+        )  # in which the unnamed were filmed, by camera
         self._outdated: list[int] = []  # ids that `outdate` dropped, for `expire` to return
         self._appearances: OrderedDict[int, Tracklet] = OrderedDict()  # the whole appearance of the latest unnamed
         self._news: OrderedDict[int, Merge] = OrderedDict()
@@ -93,17 +94,19 @@ class Cache:
                 else:
                     self._indexes[space] = Index(list(own), vectors, pool)
 
-    def count(self, space: Space, period: Period) -> int:
-        """How many identities have a name, or have none and were filmed in a period."""
+    def count(self, space: Space, period: Period) -> dict[str, int]:
+        """By the camera that saw them last, how many unnamed identities were filmed in a period."""
         with self._lock:
-            named = len(self.names[space].known) if space in self.names else 0
-            return named + self._periods[space].overlapping(period)
+            return self._count(space, period)
 
     def nearest(self, space: Space, query: Floats, count: int, period: Period) -> list[Tracklet]:
-        """The unnamed identities most like a unit vector, among those that were filmed in a period."""
+        """The unnamed identities most like a unit vector, among those that were filmed in a period.
+
+        The `time` of each is when it was last filmed.
+        """
         with self._lock:
             index = self._indexes.get(space)
-            wanted = min(count, self._periods[space].overlapping(period))
+            wanted = min(count, sum(self._count(space, period).values()))
             ids: list[int] = []
             searched = count
             while index is not None and len(ids) < wanted and searched < count + WIDENING * len(index):
@@ -209,6 +212,10 @@ class Cache:
             self._keys[encoder.key] = next((one for one in list(self._keys.values()) if one.same_as(encoder)), encoder)
         return self._keys[encoder.key].key
 
+    def _count(self, space: Space, period: Period) -> dict[str, int]:
+        counts = {camera: periods.overlapping(period) for camera, periods in self._periods[space].items()}
+        return {camera: count for camera, count in counts.items() if count}
+
     def _space(self, cls: str) -> Space:
         return Space(self.key(self.encoders[cls]), self._kinds.get(cls.lower()) or self.encoders[cls].family or "")
 
@@ -216,11 +223,9 @@ class Cache:
         vector = self._indexes[space].vector(id) if space in self._indexes else None
         if vector is None:
             return None
-        return (
-            self._appearances[id]._replace(id=id)
-            if id in self._appearances
-            else brief_appearance(vector, self._unnamed[id].camera, id)
-        )
+        unnamed = self._unnamed[id]
+        appearance = self._appearances.get(id) or brief_appearance(vector, unnamed.camera, id)
+        return appearance._replace(id=id, time=unnamed.filmed.last)
 
     def _leave_cohorts(self, id: int) -> None:
         for own in self._cameras.values():
@@ -234,7 +239,7 @@ class Cache:
         camera = entry.appearance.camera if entry.appearance else ""
         filmed = entry.filmed or Period(0.0, 0.0)
         self._unnamed[entry.id] = _Unnamed(space, entry.first_seen or 0.0, entry.last_seen or 0.0, filmed, camera)
-        self._periods[space].add(filmed)
+        self._periods[space].setdefault(camera, Periods()).add(filmed)
         if entry.appearance is not None:
             self._appearances[entry.id] = entry.appearance
             if len(self._appearances) > DETAILED:
@@ -256,7 +261,10 @@ class Cache:
         self._named.pop(id, None)
         self._appearances.pop(id, None)
         if unnamed := self._unnamed.pop(id, None):
-            self._periods[unnamed.space].remove(unnamed.filmed)
+            by_camera = self._periods[unnamed.space]
+            by_camera[unnamed.camera].remove(unnamed.filmed)
+            if not by_camera[unnamed.camera]:
+                del by_camera[unnamed.camera]
 
     def _drop(self, id: int) -> None:
         self._unlist(id)
@@ -268,7 +276,7 @@ class Cache:
         for _, entry in sorted(self._named.items()):
             if entry.known is not None:
                 groups[self._space(entry.cls)].append(entry.known)
-        self.names = {space: Names(group, Parameters()) for space, group in groups.items()}
+        self.names = {space: Names(group) for space, group in groups.items()}
 
 
 def _taught_alike(old: Entry | None, new: Entry) -> bool:

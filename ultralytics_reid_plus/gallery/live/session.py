@@ -13,14 +13,13 @@ from ...common.arrays import Floats
 from ...common.classes import Classes, Space
 from ...common.settings import Settings
 from ...core.identity.camera import Camera, Cohort
-from ...core.identity.matcher import Names
-from ...core.identity.scores import Metric
+from ...core.identity.matcher import Matcher, Names
 from ...core.result import Result
 from ...core.tracklet import Tracklet
 from ...core.visits import VisitChanges
 from ...formats.recording import Position
 from .. import recorded_encoders
-from ..store.records import Encoder, Merge, Period, Statistics, StoreChanges, VisitReport, check_encoder
+from ..store.records import Encoder, Merge, Period, StoreChanges, VisitReport, check_encoder
 from ..store.reruns import FileRun
 from .reporting import REPORT_SECONDS, FrameStamp, Reporter, Reporters
 from .sync import Sync, connect
@@ -46,7 +45,7 @@ class Session:
         self._date: float | None = None  # when it was filmed, if its footage says so
         self._now = 0.0  # on the stream's clock
         self._file: FileRun | None = None
-        self._metric: Callable[[Space], Metric]  # has the statistics that the camera has learned
+        self._matcher: Callable[[Space], Matcher]  # has the statistics that the camera has learned
 
         # What this stream has reported.
         self._reporters = Reporters()
@@ -145,11 +144,12 @@ class Session:
         self._highest_id = max(self._highest_id, id or 0)
         return id
 
-    def count(self, space: Space) -> int:
+    def count(self, space: Space) -> dict[str, int]:
+        """By the camera that saw them last, how many unnamed identities can be matched now."""
         return self.sync.cache.count(self._shared(space), self._matched())
 
-    def nearest(self, space: Space, query: Floats, count: int, before: int) -> list[Tracklet]:
-        """The unnamed identities most like a query.
+    def nearest(self, space: Space, query: Floats, count: int, before: int, now: float) -> list[Tracklet]:
+        """The unnamed identities most like a query, with their times on the clock of the stream, which shows `now`.
 
         Only those count that were first seen before the id `before`. Otherwise two cameras that meet someone at the
         same time would each take the other's id.
@@ -157,8 +157,9 @@ class Session:
         cache = self.sync.cache
         found = cache.nearest(self._shared(space), query, count, self._matched())
         since = cache.first_seen(before)
+        offset = now - self.date()
         return [
-            appearance
+            appearance._replace(time=appearance.time + offset)
             for appearance in found
             if not since or (cache.first_seen(appearance.id), appearance.id) < (since, before)
         ]
@@ -205,7 +206,7 @@ class Session:
     def report(self, result: Result, visits: VisitChanges) -> None:
         """Send the gallery a frame's merges, and the visits whose report is due or whose track has ended."""
         self._now = result.now
-        self._metric = result.metric
+        self._matcher = result.matcher
         for gone, into in result.changes.merged.items():
             if gone not in self._gone_elsewhere and self.sync.cache.first_seen(gone):
                 self._own_merges.add(gone)
@@ -273,8 +274,7 @@ class Session:
         space = reporter.track.space
         report = reporter.report(self._encoder(space), self._now, ending)
         if ending or self._now - self._statistics_sent.get(space, -math.inf) > LEARNING_SECONDS:
-            camera = self._metric(space).camera
-            report.learned = Statistics(camera.scatter, camera.spreads)
+            report.learned = self._matcher(space).camera.statistics
             self._statistics_sent[space] = self._now
         arrivals_before = self.sync.cache.arrivals
         self.sync.cache.see(report)

@@ -132,13 +132,14 @@ def _read(file: Path) -> Record:
 
 
 def _read_old_report(file: Path) -> VisitReport:
-    """Release 0.3.0 wrote bytes and arrays in another form, and no length."""
+    """Release 0.3.0 wrote bytes and arrays in another form, no length, and other statistics of its camera."""
 
     def decode(keys: dict[str, Any]) -> Any:
         if "array" in keys:
             return np.frombuffer(keys["array"], keys["type"]).reshape(keys["shape"])
         return base64.b64decode(keys["bytes"]) if "bytes" in keys else keys
 
-    report = TypeAdapter(VisitReport).validate_python(json.loads(file.read_bytes(), object_hook=decode))
+    keys = json.loads(file.read_bytes(), object_hook=decode)
+    report = TypeAdapter(VisitReport).validate_python(keys | {"learned": None})
     report.seconds = report.period.last - report.period.first
     return report

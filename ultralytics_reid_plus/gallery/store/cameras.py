@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import json
 from collections import defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple
 
+import numpy as np
+
 from ...common.classes import Space
-from ...core.identity.camera import Camera, Cohort, Scatter, Spreads
-from ...core.identity.scores import Metric, shipped
+from ...common.settings import Settings
+from ...core.identity.camera import Camera, Cohort, Spreads, Statistics
+from ...core.identity.matcher import Matcher
 from ...core.parameters import Parameters
 from ...core.tracklet import Tracklet
 from .database import Database
-from .records import Encoder, Statistics, pack, unpack
+from .records import Encoder, unpack
 
 COHORTS = 256  # cameras, the latest, whose cohorts are kept in memory
 _PARAMETERS = Parameters()
@@ -25,13 +29,14 @@ class Cameras(NamedTuple):
     cohorts: dict[str, Cohort]
 
     def camera(self, name: str) -> Camera:
-        return Camera(_PARAMETERS, self.cohorts.get(name), *self.statistics.get(name, ()))
+        return Camera(_PARAMETERS, self.cohorts.get(name), self.statistics.get(name))
 
-    def metric(self, name: str, encoder: Encoder) -> Metric:
-        metric = Metric(encoder.sample_cosine, encoder.family or "", _PARAMETERS, shipped(), self.camera(name))
-        metric.name = name
-        metric.cohorts = self.cohorts
-        return metric
+    def matcher(self, name: str, encoder: Encoder, settings: Settings) -> Matcher:
+        """The matcher of the camera `name`."""
+        matcher = Matcher(settings, _PARAMETERS, encoder.sample_cosine, encoder.family or "", self.camera(name))
+        matcher.name = name
+        matcher.cohorts = self.cohorts
+        return matcher
 
     def meet(self, appearance: Tracklet) -> None:
         name = appearance.camera
@@ -45,20 +50,18 @@ def none() -> Cameras:
 
 
 def write(database: Database, name: str, space: Space, statistics: Statistics) -> None:
-    scatter, spreads = statistics
+    arrivals = json.dumps({route: row.round(4).tolist() for route, row in statistics.arrivals.items()})
     database.run("DELETE FROM reidplus_cameras WHERE camera = ? AND encoder = ? AND family = ?", name, *space)
-    values = (name, *space, scatter.changes, scatter.total, pack(scatter.rows), 2 * scatter.rows.shape[1], *spreads)
+    values = (name, *space, arrivals, *statistics.spreads)
     database.run(f"INSERT INTO reidplus_cameras VALUES ({', '.join('?' * len(values))})", *values)
 
 
 def read(database: Database, encoders: Mapping[str, Encoder]) -> dict[Space, Cameras]:
     """`encoders` has that of each class. A space's encoder is its `key`."""
     found: dict[Space, Cameras] = defaultdict(none)
-    for name, encoder, family, count, total, blob, row_bytes, *spreads in database.run(
-        "SELECT * FROM reidplus_cameras"
-    ):
-        scatter = Scatter(count, total, unpack(blob, len(blob) // row_bytes)) if blob else Scatter()
-        found[Space(encoder, family)].statistics[name] = Statistics(scatter, Spreads(*spreads))
+    for name, encoder, family, text, *spreads in database.run("SELECT * FROM reidplus_cameras"):
+        arrivals = {route: np.array(row) for route, row in json.loads(text).items()}
+        found[Space(encoder, family)].statistics[name] = Statistics(Spreads(*spreads), arrivals)
     latest = "SELECT camera FROM reidplus_sightings GROUP BY camera ORDER BY MAX(number) DESC LIMIT ?"
     for (name,) in reversed(list(database.run(latest, COHORTS))):
         for space, cohort in _cohorts(database, name, encoders).items():

@@ -12,7 +12,7 @@ import numpy as np
 
 from ...common.arrays import Floats
 from ...common.measurements import same_vectors
-from ...core.identity.camera import Scatter, Spreads
+from ...core.identity.camera import Statistics
 from ...core.identity.matcher import Known
 from ...core.parameters import Parameters
 from ...core.tracklet import Tracklet, remembered
@@ -56,6 +56,9 @@ class Periods:
         self._firsts: list[float] = []  # both are sorted
         self._lasts: list[float] = []
 
+    def __len__(self) -> int:
+        return len(self._firsts)
+
     def add(self, period: Period) -> None:
         insort(self._firsts, period.first)
         insort(self._lasts, period.last)
@@ -93,22 +96,6 @@ class Encoder:
 
     def same_as(self, other: Encoder) -> bool:
         return same_vectors(self.signature, other.signature)
-
-
-class Statistics(NamedTuple):
-    """What a camera has learned."""
-
-    scatter: Scatter
-    spreads: Spreads
-
-    @classmethod
-    def from_json(cls, parts: list[list[Any]]) -> Statistics:
-        scatter, spreads = parts
-        return cls(Scatter(*scatter), Spreads(*spreads))
-
-    def or_fuller(self, other: Statistics | None) -> Statistics:
-        """The one that is of more views."""
-        return other if other and other.spreads > self.spreads else self
 
 
 @dataclass

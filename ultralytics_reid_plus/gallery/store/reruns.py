@@ -35,9 +35,6 @@ class FileRun:
     ended: bool = False
 
     def hold(self, report: VisitReport) -> None:
-        if report.learned is not None:  # a camera's statistics are large, and only the latest count
-            for other in self.reports.values():
-                other.learned = None if other.encoder is report.encoder else other.learned
         held = self.reports.setdefault(report.token, report)
         if held is not report:
             held.join(report, increments=1)

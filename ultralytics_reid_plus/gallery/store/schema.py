@@ -203,6 +203,16 @@ MIGRATIONS: list[list[str | Callable[[Run], None]]] = [
         "CREATE INDEX reidplus_corrections_by_holder ON reidplus_corrections (holder)",
         "CREATE INDEX reidplus_corrections_by_denied ON reidplus_corrections (denied)",
         "UPDATE reidplus_identities SET seen_as = NULL",  # SQLite before 3.35 can't drop a column
+        # `arrivals` is JSON: by the camera that they came from, a tally of the arrivals at this one.
+        "ALTER TABLE reidplus_cameras RENAME TO reidplus_old_cameras",
+        """CREATE TABLE reidplus_cameras (
+            camera TEXT NOT NULL, encoder TEXT NOT NULL, family TEXT NOT NULL, arrivals TEXT NOT NULL,
+            repeats INTEGER NOT NULL, own DOUBLE PRECISION NOT NULL,
+            meetings INTEGER NOT NULL, different DOUBLE PRECISION NOT NULL,
+            CONSTRAINT reidplus_cameras_by_space PRIMARY KEY (camera, encoder, family))""",
+        """INSERT INTO reidplus_cameras
+            SELECT camera, encoder, family, '{{}}', repeats, own, meetings, different FROM reidplus_old_cameras""",
+        "DROP TABLE reidplus_old_cameras",
     ],
 ]
 # Each comes after those that it refers to.
