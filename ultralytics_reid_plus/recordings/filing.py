@@ -73,9 +73,7 @@ class Filing:
     def file(self, groups: Sequence[Group], always: set[str]) -> list[Group]:
         """Returns one group for each id. Those of the classes in `always` get the nearest name that is free."""
         groups = [replace(group, id=id) for group, id in zip(groups, self._earlier.ids_of(groups), strict=True)]
-        GalleryMatcher(self._store, self._settings, self._joiner, self._compatible, groups).recognise(
-            self._spaces, always
-        )
+        GalleryMatcher(self._store, self._settings, self._compatible, groups).recognise(self._spaces, always)
         with self._store.writing() as revision:
             groups = self._number(groups)
             self._write(groups, revision)

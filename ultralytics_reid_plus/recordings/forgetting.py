@@ -12,7 +12,6 @@ from dataclasses import replace
 from functools import reduce
 from pathlib import Path
 
-from ..core.identity.camera import Scatter
 from ..core.identity.prior import SAME
 from ..formats import json_files
 from ..gallery.store import sightings
@@ -104,8 +103,6 @@ class Forgotten:
                 piece.picture = None if key in pictures else piece.picture
                 piece.appearance = None if key in appearances else piece.appearance
                 piece.forgotten |= key in pictures and key not in shared and key not in fragments
-            # A camera that has seen few objects keeps their views in its scatter.
-            done.spaces = [(space, encoder, own._replace(scatter=Scatter())) for space, encoder, own in done.spaces]
             passes.save(done, self._work, name)
         return True
 

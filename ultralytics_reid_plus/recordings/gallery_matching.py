@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+import math
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
@@ -10,16 +11,14 @@ import numpy as np
 from ..common.classes import Space
 from ..common.settings import Settings
 from ..core.identity.camera import Cohort
-from ..core.identity.matcher import Names
-from ..core.identity.scores import Metric
-from ..core.motion.association import SUREST
+from ..core.identity.matcher import Matcher, Names
 from ..core.parameters import Parameters
 from ..core.tracklet import Tracklet
 from ..gallery.store import cameras, queries, sightings
 from ..gallery.store.identities import Store
 from ..gallery.store.records import Entry, Period
 from .joining.groups import Group
-from .joining.joiner import Joiner, Seen
+from .joining.joiner import Seen
 
 _Claim = tuple[float, Group, int]  # log odds that a group has an id
 
@@ -29,12 +28,11 @@ class GalleryMatcher:
         self,
         store: Store,
         settings: Settings,
-        joiner: Joiner,
         compatible: Callable[[Group, Group], bool],
         groups: Sequence[Group],
     ) -> None:
         self._store = store
-        self._joiner = joiner
+        self._settings = settings
         self._compatible = compatible
         self._p = Parameters()
         self._groups = groups
@@ -55,15 +53,15 @@ class GalleryMatcher:
             classes = queries.comparable_classes(self._store, own[0].cls, seen.encoder)
             entries = [entry for entry in self._snapshot.entries if entry.cls in classes]
             free = [group for group in own if group.id not in self._settled and not group.name]
-            self._give(self._name_claims(free, entries, self._metrics(own, seen), always), groups)
+            self._give(self._name_claims(free, entries, self._matchers(own, seen), always), groups)
             taken = {group.id for group in groups}
             stored = [entry for entry in entries if not entry.name and entry.id not in taken]
             self._give(
-                self._id_claims([group for group in own if not group.id], stored, self._metrics(own, seen)), groups
+                self._id_claims([group for group in own if not group.id], stored, self._matchers(own, seen)), groups
             )
 
-    def _metrics(self, groups: Sequence[Group], seen: Seen) -> Callable[[Group], tuple[Metric, Tracklet]]:
-        """Gives a group's appearance and its camera's metric, whose cohort has this run's objects and earlier ones."""
+    def _matchers(self, groups: Sequence[Group], seen: Seen) -> Callable[[Group], tuple[Matcher, Tracklet]]:
+        """Gives a group's appearance and its camera's matcher, whose cohort has this run's objects and earlier ones."""
         with self._store.database.transaction():
             stored = cameras.of_encoder(self._store.database, self._snapshot.encoders, seen.encoder)
         appearances = {
@@ -75,32 +73,32 @@ class GalleryMatcher:
             )
         for camera, learned in seen.cameras.statistics.items():
             stored.statistics[camera] = learned.or_fuller(stored.statistics.get(camera))
-        metrics = {
-            camera: stored.metric(camera, seen.encoder)
+        matchers = {
+            camera: stored.matcher(camera, seen.encoder, self._settings)
             for camera in {appearance.camera for appearance in appearances.values()}
         }
-        return lambda group: (metrics[appearances[group].camera], appearances[group])
+        return lambda group: (matchers[appearances[group].camera], appearances[group])
 
     def _name_claims(
         self,
         groups: Sequence[Group],
         entries: Sequence[Entry],
-        metrics: Callable[[Group], tuple[Metric, Tracklet]],
+        matchers: Callable[[Group], tuple[Matcher, Tracklet]],
         always: set[str],
     ) -> list[_Claim]:
         known = [entry.known for entry in entries if entry.known]
         if not known:
             return []
-        names = Names(known, self._p)
+        names = Names(known)
         claims = []
         for group in groups:
-            metric, appearance = metrics(group)
-            prior = 2 * SUREST if group.cls in always else self._joiner.prior.of_name(len(names))
-            claims += [(name.ratio + prior, group, name.id) for name in names.rank(appearance, metric)]
+            matcher, appearance = matchers(group)
+            ranked = matcher.names(appearance, names, always=group.cls in always)
+            claims += [(name.odds, group, name.id) for name in ranked]
         return claims
 
     def _id_claims(
-        self, groups: Sequence[Group], entries: Sequence[Entry], metrics: Callable[[Group], tuple[Metric, Tracklet]]
+        self, groups: Sequence[Group], entries: Sequence[Entry], matchers: Callable[[Group], tuple[Matcher, Tracklet]]
     ) -> list[_Claim]:
         """A group is compared with the identities that were filmed within `gallery_hours` of it."""
         stored = [entry.appearance for entry in entries if entry.appearance and entry.filmed]
@@ -112,12 +110,14 @@ class GalleryMatcher:
             rows = np.flatnonzero((filmed[:, 0] <= last) & (filmed[:, 1] >= first))
             if not len(rows):
                 continue
-            prior = self._joiner.prior.of_return(len(rows))
-            metric, appearance = metrics(group)
+            matcher, appearance = matchers(group)
             cosines = (vectors @ appearance.vector)[rows]
             nearest = [stored[row] for row in rows[np.argsort(-cosines)[: self._p.candidates]]]
-            ratios = metric.llr([appearance], nearest)[0].tolist()
-            claims += [(ratio + prior, group, other.id) for ratio, other in zip(ratios, nearest, strict=True)]
+            routes = matcher.camera.arrivals.apart_from(-1)
+            evidence = matcher.compare([appearance._replace(time=-math.inf)], nearest, routes)
+            candidates = Counter(matcher.route_of(stored[row]) for row in rows)
+            returns = matcher.returns(evidence, 0, nearest, math.inf, np.zeros(len(nearest)), candidates, routes)
+            claims += [(odds, group, other.id) for odds, other in zip(returns.odds.tolist(), nearest, strict=True)]
         return claims
 
     def _give(self, claims: list[_Claim], groups: Sequence[Group]) -> None:

@@ -36,7 +36,7 @@ class Hindsight:
         done = passes.Pass.of(self._cutter, pipeline.encoders, self._path, [], {}, [])
         lines = [ReelStart("frames", 0.0)]
         pieces, spaces = numbering.pooled([done], lines)
-        groups = numbering.visitors(pieces, Joiner(lines, spaces, pipeline.settings, pipeline.scorer), count)
+        groups = numbering.visitors(pieces, Joiner(lines, spaces, pipeline.settings), count)
         (labels,) = numbering.labels_of(
             {piece: group.id for group in groups for piece in group.pieces}, [done.stretches]
         )

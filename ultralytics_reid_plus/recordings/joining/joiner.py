@@ -1,4 +1,4 @@
-"""Joins the pieces that are one object, across files and cameras, by the scorer and the prior of live tracks."""
+"""Joins the pieces that are one object, across files and cameras, by the matcher of live tracks."""
 
 from __future__ import annotations
 
@@ -12,11 +12,10 @@ import numpy as np
 
 from ...common.classes import Space
 from ...common.settings import Settings
-from ...core.identity import scores
 from ...core.identity.camera import Cohort
 from ...core.identity.clustering import NEIGHBOURS, agglomerate, later_partners, nearest_pairs
-from ...core.identity.prior import DIFFERENT, Prior
-from ...core.identity.scores import Metric, Scorer
+from ...core.identity.matcher import Matcher
+from ...core.identity.prior import DIFFERENT, nearness
 from ...core.parameters import Parameters
 from ...gallery.store.cameras import Cameras
 from ...gallery.store.records import Encoder
@@ -36,17 +35,13 @@ class Seen(NamedTuple):
 
 
 class Joiner:
-    def __init__(
-        self, lines: Sequence[ReelStart], spaces: Mapping[Space, Seen], settings: Settings, scorer: Scorer | None = None
-    ) -> None:
+    def __init__(self, lines: Sequence[ReelStart], spaces: Mapping[Space, Seen], settings: Settings) -> None:
         self._lines = lines
         self._spaces = spaces
         self._p = Parameters()
-        self._scorer = scorer or scores.shipped()
-        self.prior = Prior(settings, self._p, self._scorer)
-        self._least_cosine = settings.least_cosine
+        self._settings = settings
         self._longest_gap = settings.longest_absence
-        self._metrics: dict[tuple[Space, str], Metric] = {}
+        self._matchers: dict[tuple[Space, str], Matcher] = {}
         self._tokens: dict[Piece, int] = {}  # what a cohort knows a piece's object by
         self._objects: dict[Space, int] = {}
         self.allowed: Callable[[Group, Group], bool] = lambda a, b: True  # by what people have stated
@@ -117,18 +112,16 @@ class Joiner:
         }
         if group.appearance and appearances:
             seen = group.appearance._replace(id=self._token(group), time=0.0)
-            ratios = self.metric(group.space, seen.camera).llr([seen], list(appearances.values()))[0]
-            for (place, appearance), ratio in zip(appearances.items(), ratios.tolist(), strict=True):
-                unlike = self._least_cosine > -1 and seen.vector @ appearance.vector < self._least_cosine
-                odds[place] += min(ratio, 0) if unlike else ratio
+            ratios = self.matcher(group.space, seen.camera).compare([seen], list(appearances.values())).ratios[0]
+            for place, ratio in zip(appearances, ratios.tolist(), strict=True):
+                odds[place] += ratio
         return odds
 
-    def metric(self, space: Space, camera: str) -> Metric:
+    def matcher(self, space: Space, camera: str) -> Matcher:
         encoder, cameras = self._spaces[space]
-        if (space, camera) not in self._metrics:
-            self._metrics[space, camera] = cameras.metric(camera, encoder)
-        own = self._metrics[space, camera]
-        own.scorer = self._scorer
+        if (space, camera) not in self._matchers:
+            self._matchers[space, camera] = cameras.matcher(camera, encoder, self._settings)
+        own = self._matchers[space, camera]
         own.camera.cohort = cameras.cohorts.get(camera, Cohort())
         return own
 
@@ -158,12 +151,13 @@ class Joiner:
             reachable |= linked and after.first - before.last <= self._p.near_seconds
         if reachable:  # motion has followed it, however far it went
             nearness = max(nearness, math.exp(-gap / self._p.near_seconds))
-        return self.prior.of_return(self._objects.get(a.space, 1), nearness) + LIVE_ODDS * live, gap
+        by_place = math.exp(self._p.near_odds) * nearness
+        return math.log(0.5 / self._objects.get(a.space, 1) + by_place) + LIVE_ODDS * live, gap
 
     def _nearness(self, before: Slot, after: Slot) -> float:
         there = before.span.end._replace(time=min(before.last, after.first))
         here = after.span.start._replace(time=after.first)
-        return self.prior.nearness(there if before.piece.reel == after.piece.reel else there._replace(travel=0), here)
+        return nearness(there if before.piece.reel == after.piece.reel else there._replace(travel=0), here, self._p)
 
     def _pairs(self, groups: Sequence[Group]) -> set[tuple[int, int]]:
         """Those that are worth comparing: alike, under one live id, or near in time and place."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from ...common import log
 from ...common.classes import Space
+from ...core.identity.camera import Statistics
 from ...core.visits import is_a_visit
 from ...gallery.store import cameras
 from ..tracking.passes import Pass
@@ -27,13 +28,13 @@ def pooled(passes: Sequence[Pass], lines: Sequence[ReelStart]) -> tuple[list[Pie
     spaces: dict[Space, Seen] = {}
     for reel, (done, line) in enumerate(zip(passes, lines, strict=True)):
         shared = {}
-        for space, encoder, learned in done.spaces:
+        for space, encoder, spreads in done.spaces:
             same = (one for one, own in spaces.items() if one.family == space.family and own.encoder.same_as(encoder))
             shared[space] = next(same, Space(encoder.key, space.family))
             if shared[space] not in spaces and any(one.family == space.family for one in spaces) and reel:
                 log.warn_once(f"objects of the kind '{space.family}' got several encoders, and are joined within each.")
             statistics = spaces.setdefault(shared[space], Seen(encoder, cameras.none())).cameras.statistics
-            statistics[line.camera] = learned.or_fuller(statistics.get(line.camera))
+            statistics[line.camera] = Statistics(spreads).or_fuller(statistics.get(line.camera))
         for piece in done.pieces:
             piece.reel = reel
             piece.space = shared.get(piece.space, piece.space)

@@ -11,9 +11,10 @@ from typing import NamedTuple
 from ...appearance.pool import Encoders
 from ...common import log
 from ...common.classes import Space
+from ...core.identity.camera import Spreads
 from ...formats import json_files
 from ...gallery import recorded_encoders
-from ...gallery.store.records import Encoder, Statistics
+from ...gallery.store.records import Encoder
 from .pieces import Cutter, Piece
 
 MOTION_ALONE = "motion alone where the ReID model failed"  # one of `Pass.stand_ins`
@@ -36,7 +37,7 @@ class Pass:
     stretches: int  # how many its rows are numbered into
     size: int  # of its file of boxes, in bytes
     parts: list[Part]  # without those that were not begun
-    spaces: list[tuple[Space, Encoder, Statistics]]
+    spaces: list[tuple[Space, Encoder, Spreads]]
     names: list[tuple[int, str]]  # of the classes
     notes: list[str]  # on what was wrong with the files
     stand_ins: list[str] = field(default_factory=list)  # a phrase for each fallback that replaced an encoder
@@ -54,10 +55,7 @@ class Pass:
         pieces = cutter.finish()
         spaces = []
         for space in dict.fromkeys(piece.space for piece in pieces if piece.appearance):
-            camera = cutter.metric(space).camera
-            spaces.append(
-                (space, recorded_encoders.describe(encoders, space), Statistics(camera.scatter, camera.spreads))
-            )
+            spaces.append((space, recorded_encoders.describe(encoders, space), cutter.matcher(space).camera.spreads))
         stand_ins = encoders.stand_ins() + ([MOTION_ALONE] if encoders.has_failed else [])
         return cls(pieces, cutter.stretches, rows.stat().st_size, parts, spaces, [*names.items()], notes, stand_ins)
 

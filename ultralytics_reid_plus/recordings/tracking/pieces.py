@@ -13,7 +13,7 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 
 from ...common.classes import Space
-from ...core.identity.scores import Metric
+from ...core.identity.matcher import Matcher
 from ...core.parameters import Parameters
 from ...core.result import Result, Track
 from ...core.tracklet import Location, Tracklet, View, pooled
@@ -99,13 +99,13 @@ class Cutter:
         self._open: dict[int, _OpenTrack] = {}  # by track
         self._merged: dict[int, int] = {}
         self._pieces: list[Piece] = []
-        self.metric: Callable[[Space], Metric]  # how the stream compares appearances in each space
+        self.matcher: Callable[[Space], Matcher]  # how the stream compares appearances in each space
         self.stretches = 0
 
     def observe(self, result: Result, frame: int, second: float) -> None:
         """Take in a frame. A tentative track's boxes count too, in case it gets an id."""
         self._merged |= result.changes.merged
-        self.metric = result.metric
+        self.matcher = result.matcher
         tentative = [track for track in result.tracks if track.box >= 0 and not track.id]
         tracks = [*result.shown, *tentative]
         rows = np.empty(len(tracks), ROW)
@@ -170,7 +170,7 @@ class Cutter:
         if before.appearance is None or stretch.appearance is None:
             return False
         seen, known = (piece.appearance._replace(id=stretch.live_id) for piece in (stretch, before) if piece.appearance)
-        return bool(self.metric(stretch.space).llr([seen], [known])[0, 0] > SURE_ODDS)
+        return bool(self.matcher(stretch.space).compare([seen], [known]).ratios[0, 0] > SURE_ODDS)
 
     def _end(self, key: int) -> None:
         piece = self._settle(self._open.pop(key))
