@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from .entries import Statement
 
 
-class Replay:
+class WhoIsWho:
     """Who is who after the entries that were applied so far."""
 
     def __init__(

@@ -165,7 +165,8 @@ class _Writer:
     def _add(self, kind: Kind, appearance: Tracklet | None, **fields: Any) -> Correction:
         """An entry that repeats the latest is not stored again."""
         database = self._store.database
-        entry = Statement(kind=kind, **{"said": str(self._command)} | fields)
+        fields.setdefault("said", str(self._command))
+        entry = Statement(kind=kind, **fields)
         latest = corrections.read(database)[-1:]
         if not latest or latest[0].entry.model_copy(update={"number": 0}) != entry:
             corrections.add(database, entry, appearance, self._after)

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from functools import cache
 
-from ..corrections.replay import Replay
+from ..corrections.replay import WhoIsWho
 from .store import corrections, sightings
 from .store.corrections import Logged, Tracked
 from .store.identities import Store
@@ -35,7 +35,7 @@ def derive(store: Store, revision: int, touched: Iterable[int | None] = ()) -> N
 
     # 1. Replay the entries in their order.
     own_ids = {visit: id if id in existing else NO_ID for visit, id in before.own_ids.items()}
-    replay = Replay(own_ids, before.enrolled_names, tracker_merges, new_id)
+    replay = WhoIsWho(own_ids, before.enrolled_names, tracker_merges, new_id)
     entries = [replay.apply(logged.entry) for logged in log]
     ids = {visit: replay.id_of(visit) for visit in before.own_ids}
     names = {id: name for id, name in replay.names.items() if id in existing and id not in replay.dropped}
@@ -89,7 +89,7 @@ def derive(store: Store, revision: int, touched: Iterable[int | None] = ()) -> N
 
 
 def _hidden(
-    replay: Replay, before: Tracked, ids: dict[int, int], names: dict[int, str], existing: set[int]
+    replay: WhoIsWho, before: Tracked, ids: dict[int, int], names: dict[int, str], existing: set[int]
 ) -> dict[int, int | None]:
     """By id: the one that it is part of, or None if it is dropped. An id with no visit left follows its last one."""
     occupied = {*ids.values(), *names, *replay.dropped}

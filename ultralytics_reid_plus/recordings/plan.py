@@ -78,7 +78,9 @@ def caveat_of(skipped: Collection[str], unread: Mapping[str, float], stand_ins: 
 def saving(folder: Path, plan: Plan, outcome: Outcome) -> Iterator[None]:
     """The file is replaced when the block ends, unless that is by an error."""
     gallery = plan.settings.gallery and _without_password(locate(plan.settings.gallery))
-    zone = plan.zone and (getattr(plan.zone, "key", None) or (plan.zone.utcoffset(None) or timedelta()).total_seconds())
+    zone: str | float | None = getattr(plan.zone, "key", None)
+    if plan.zone and not zone:
+        zone = (plan.zone.utcoffset(None) or timedelta()).total_seconds()
     keys = plan.settings.model_dump(include=KEYS) | {"gallery": gallery}
     saved = _Saved(plan.reels, keys, zone, plan.count, plan.places, plan.video, plan.notes, plan.caveat, outcome)
     with paths.written_whole(folder / WORK / "run.json", private=True) as partial:

@@ -89,9 +89,9 @@ class StoredVisits:
                 votes[group, one.id] += (one.last_frame - one.first_frame + 1) * (10**6 if firm else 1)
         for keeper in self._constraints.keepers:  # it counts for more than any visit, which a swap may have cut in two
             stored = self.at(keeper.reel, self._live_ids.get(keeper[:2]), keeper.frame)
-            group = next((group for group in groups if any(map(keeper.is_in, group.pieces))), None)
-            if stored and group and not stored.dropped:
-                votes[group, stored.id] += 10**15
+            holder = next((group for group in groups if any(map(keeper.is_in, group.pieces))), None)
+            if stored and holder and not stored.dropped:
+                votes[holder, stored.id] += 10**15
         ids: dict[Group, int] = {}
         taken: set[int] = set()
         for (group, id), _ in votes.most_common():

@@ -71,7 +71,7 @@ def test_a_killed_worker_is_one_line_and_loses_no_finished_file():
 def test_workers_end_with_their_parent():
     code = """
 import time
-from ultralytics_reid_plus.recordings.workers import processes
+from ultralytics_reid_plus.recordings.tracking.workers import processes
 with processes(1) as pool:
     print(pool.submit(time.sleep, 600), flush=True)
 """

@@ -110,8 +110,8 @@ class Outputs:
                 kept = [path for path in earlier if path not in replaced]
                 self._earlier.begin([*kept, *(self._folder / name for name in self._waiting)], finished)
             undo.pop_all()
-        for path, kept in edited.items():
-            log.warn(f"{path} was changed after it was written, and is kept as {kept.name}.")
+        for path, new_path in edited.items():
+            log.warn(f"{path} was changed after it was written, and is kept as {new_path.name}.")
         self._cleared = True
         self._waiting.clear()
         shutil.rmtree(self._aside, ignore_errors=True)  # the removed videos' space may be needed for the new ones
