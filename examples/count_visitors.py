@@ -8,5 +8,6 @@ visitors = set()
 for result in YOLO("yolo11n.pt").track(sys.argv[1], tracker="botsort_reidplus.yaml", classes=[0], stream=True):
     if result.boxes.is_track:
         visitors.update(result.boxes.id.int().tolist())
-    visitors -= result.reid.merged.keys()  # ids that turned out to be someone already counted
+    if result.reid.merged:  # some ids turned out to be someone already counted
+        visitors = {result.reid.resolve(id) for id in visitors}
 print(f"{len(visitors)} visitors")

@@ -10,9 +10,8 @@ seconds, model = Counter(), YOLO("yolo11n.pt")
 for result in model.track(sys.argv[1], tracker="botsort_reidplus.yaml", classes=[0], stream=True, verbose=False):
     for event in result.reid.events:
         seconds[event.id] += event.seconds if event.kind == "left" else 0
-    for gone, into in result.reid.merged.items():  # an id turned out to be someone already counted
-        if gone in seconds:
-            seconds[into] += seconds.pop(gone)
+    for id in seconds.keys() & result.reid.merged:  # it turned out to be someone already counted
+        seconds[result.reid.resolve(id)] += seconds.pop(id)
     for event in result.reid.events:
         print(f"Id {event.id} {event.kind}. Visitors so far: {len(seconds)}")
 

@@ -6,7 +6,7 @@ import threadpoolctl
 from scenes import RETURN, play
 
 from ultralytics_reid_plus.common import blas
-from ultralytics_reid_plus.core.identity.scores import Metric
+from ultralytics_reid_plus.core.identity.matcher import Matcher
 
 
 def threads():
@@ -14,14 +14,14 @@ def threads():
 
 
 def test_other_threads_never_see_a_limit(monkeypatch):
-    def watched(*arguments, scores=Metric.llr):
+    def watched(*arguments, compare=Matcher.compare):
         seen.update(threads())
-        return scores(*arguments)
+        return compare(*arguments)
 
     if not threads():
         pytest.skip("this NumPy has no OpenBLAS")
     seen = set()
-    monkeypatch.setattr(Metric, "llr", watched)
+    monkeypatch.setattr(Matcher, "compare", watched)
     with threadpoolctl.threadpool_limits(2, "blas"):
         before = threads()
         play(RETURN)

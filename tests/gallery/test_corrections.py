@@ -56,6 +56,24 @@ def test_a_merge_of_two_absent_identities_is_reported(address):
         eventually(lambda: step(ours, []).merged == {2: 1})
 
 
+def test_a_merge_that_is_undone_and_made_again_is_reported_again(address):
+    with Tracker(SETTINGS | {"gallery": address}) as ours, Gallery(address) as gallery:
+        for figures in together(walk(0, 100, 100, 2), walk(1, 300, 300, 2)) + empty(5):
+            step(ours, figures)
+        eventually(lambda: len(listed(address)) == 2)
+        before = sql(address, "SELECT number, id FROM reidplus_sightings ORDER BY id")
+        for _ in range(2):
+            gallery.merge(2, 1)
+            eventually(lambda: step(ours, []).merged == {2: 1})
+            assert ours.resolve(2) == 1
+            gallery.undo()
+            eventually(lambda: ours.resolve(2) == 2)
+            assert sql(address, "SELECT number, id FROM reidplus_sightings ORDER BY id") == before
+        gallery.merge(1, 2)
+    with Tracker(SETTINGS | {"gallery": address}) as restarted:
+        assert (restarted.resolve(1), restarted.resolve(2)) == (2, 2)
+
+
 @pytest.mark.parametrize("word", ["Memory", "MEMORY"])
 def test_memory_in_any_case_makes_no_file(word):
     Gallery(word, model="colour").close()

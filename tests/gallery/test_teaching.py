@@ -114,7 +114,7 @@ def test_a_camera_learns_and_a_restart_finds_that(address):
     def learned():
         with Tracker(SETTINGS | {"gallery": address, "camera": "feeder"}) as ours:
             step(ours, [Figure(6, 100, cls=CAT)])
-            camera = ours._pipeline.last.metric(ours._pipeline.last.tracks[0].space).camera
+            camera = ours._pipeline.last.matcher(ours._pipeline.last.tracks[0].space).camera
             return camera.cohort.ids[:-1].tolist(), camera.spreads.meetings
 
     visit(address, MISO, TOFU, OTHER, camera="feeder")
@@ -128,6 +128,32 @@ def test_a_camera_learns_and_a_restart_finds_that(address):
             gallery.identify(clothes(0), "cat", camera="yard")
         gallery.forget(1)
     assert not sql(address, "SELECT * FROM reidplus_cameras")
+
+
+def test_a_restart_finds_what_a_camera_has_learned_of_its_arrivals(address):
+    def arrivals(script, camera="feeder"):
+        with Tracker(SETTINGS | {"gallery": address, "camera": camera}) as ours:
+            for figures in script:
+                step(ours, figures)
+            last = ours._pipeline.last
+            return last.matcher(ours._pipeline.encoders.kind_of(CAT)[0]).camera.statistics.arrivals
+
+    learned = arrivals([frame for who in (0, 1, 2, 0, 1) for frame in walk(who, 100, 200, 2, cls=CAT) + empty(5)])
+    found = arrivals(empty(0.1))
+    assert len(learned) > 1
+    assert found.keys() == learned.keys()
+    for route in learned:
+        np.testing.assert_allclose(found[route], learned[route], atol=1e-3)
+    assert not arrivals(empty(0.1), camera="yard")
+
+
+@pytest.mark.parametrize(("names", "each"), [(1, 1), (2, 1), (1, 3), (5, 3)])
+def test_an_enrolled_photo_gets_its_name(names, each):
+    with Gallery("home.db", model="colour") as gallery:
+        for who in range(names):
+            gallery.enroll(f"Cat {who}", [clothes(who, 40 + n, 100 - n) for n in range(each)], cls="cat")
+        found = gallery.identify([clothes(who) for who in (*range(names), 6)], "cat")
+    assert [name for name, _ in found] == [*(f"Cat {who}" for who in range(names)), None]
 
 
 def test_enrolling_says_which_names_are_confused():

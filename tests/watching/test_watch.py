@@ -243,6 +243,20 @@ def test_a_box_that_crosses_a_line_while_it_is_held_back_counts():
     assert [(one["event"], one["direction"]) for one in told] == [("crossed", "right")]
 
 
+def test_a_merge_after_both_have_left_repeats_no_passage_and_loses_none():
+    def passages(merged):
+        places, told, nobody = Places("door", places_of({"door": PLACES})["door"], 10), [], np.empty((0, 4))
+        for start, id, xs in ((0, 1, range(30, 460, 10)), (6, 2, range(450, 20, -10))):
+            for frame, x in enumerate(xs):
+                box = np.array([[x - 20.0, 70, x + 20, 170]])
+                told += places.observe(1e9 + start + frame / 10, [{"id": id, "class": "person"}], box, {}, (480, 240))
+        told += places.observe(1e9 + 13, [], nobody, merged, (480, 240)) + places.close()
+        return sorted((one["event"], one["time"], one["id"]) for one in told)
+
+    assert passages({2: 1}) == passages({})
+    assert [event for event, _, _ in passages({})] == ["crossed"] * 2 + ["entered"] * 2 + ["exited"] * 2
+
+
 def test_a_detector_that_stays_broken_ends_the_command(monkeypatch):
     detector = detecting.LiveDetector(TINY, [], 32, "cpu")
     monkeypatch.setattr(detector, "_detect", lambda images: 1 / 0)

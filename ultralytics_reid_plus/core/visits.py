@@ -240,7 +240,9 @@ class Announcer:
         for transfer in changes.transfers:
             if transfer.whole:  # its time counts for the other id, which arrives in its place
                 events += [replace(event, seconds=0.0) for event in self._depart(transfer.source)]
-        for visit in changes.seen:
+        ended = {visit.key for visit in changes.ended}
+        merged = [transfer.target for transfer in changes.transfers if transfer.merged]  # which may have no box
+        for visit in (*changes.seen, *(visit for visit in merged if visit.key not in ended)):
             if visit.key not in self._arrivals or (visit.track.name and visit.key not in self._named):
                 wait = SETTLE_SECONDS if visit.track.strays <= MOST_STRAYS else 2 * SETTLE_SECONDS
                 events += self._announce(visit, visit.shown >= wait - 1e-6)

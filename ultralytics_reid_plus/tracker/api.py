@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, SupportsFloat
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,11 +13,14 @@ from ..common import limits
 from ..common.arrays import Floats, Pixels
 from ..common.settings import read_settings
 from ..core.clock import Timestamp, in_seconds
+from ..core.merges import Merges
 from ..core.motion.detections import table_of
 from ..core.result import Result, spread_rows
 from ..core.visits import Event
 from .pipeline import Given, Pipeline, step_together
 from .report import TrackResult, fields_of
+
+ENDED_STREAMS = 100  # the latest that were closed, whose ids can still be resolved
 
 
 class Tracker:
@@ -39,6 +42,8 @@ class Tracker:
         self._pipeline = Pipeline(read_settings(settings))
         self._names = self._pipeline.use_names(names).names
         self._streams: dict[str, Pipeline] = {}
+        self._ended: dict[str, Merges] = {}  # by the name of a stream that was closed, the oldest first
+        self._stepped = False  # whether `step` was called later than `step_many`
 
     def __enter__(self) -> Tracker:
         return self
@@ -57,7 +62,9 @@ class Tracker:
     ) -> TrackResult:
         """Track one frame. `classes` are numbers, by default 0. Without the BGR `image`, motion alone decides."""
         frame = _read(xyxy, scores, classes, image, timestamp)
-        return _answer(frame, *self._pipeline.step(*frame.given))
+        result, events = self._pipeline.step(*frame.given)
+        self._stepped = True
+        return _answer(frame, result, events, self._pipeline.merges)
 
     def step_many(self, frames: Mapping[str, Sequence[Any]]) -> dict[str, TrackResult]:
         """Track a frame of each of some streams, in one pass that costs each far less than `step`.
@@ -70,16 +77,38 @@ class Tracker:
         read = {name: _read_stream(name, arguments) for name, arguments in frames.items()}
         if not read:
             return {}
+        self._pipeline.use_names(None)  # which opens the gallery again after `close`, for `resolve`
+        self._stepped = False
         run = self._pipeline.own_run()
         outputs = step_together([self._stream(name) for name in read], [one.given for one in read.values()], run)
         if run is not None:
             run.end_frames(list(read), more_open=True)
-        return {name: _answer(frame, *output) for (name, frame), output in zip(read.items(), outputs, strict=True)}
+        return {
+            name: _answer(frame, *output, self._streams[name].merges)
+            for (name, frame), output in zip(read.items(), outputs, strict=True)
+        }
+
+    def resolve(self, id: SupportsFloat, stream: str | None = None) -> int:
+        """The id that an id has turned out to be by now, or else itself. It still answers after `close`.
+
+        Without a gallery each stream of `step_many` has ids of its own, so if there are several, name the `stream`.
+        """
+        by_stream = self._ended | {name: pipeline.merges for name, pipeline in self._streams.items()}
+        if self._pipeline.session or (stream is None and (self._stepped or not by_stream)):
+            return self._pipeline.merges.resolve(id)
+        if stream is None and len(by_stream) == 1:
+            (stream,) = by_stream
+        if stream is None or stream not in by_stream:
+            fault = "Each stream has ids of its own" if stream is None else f"There is no stream {stream!r:.60}"
+            raise ValueError(f"{fault}. Call resolve(id, stream) with one of {list(by_stream)!r:.200}.")
+        return by_stream[stream].resolve(id)
 
     def reset(self) -> None:
         """Forget every track and identity, and count ids from 1 again. What a gallery has stays, and its ids go on."""
         for pipeline in (self._pipeline, *self._streams.values()):
             pipeline.reset()
+            pipeline.forget_merges()
+        self._ended.clear()
 
     def close(self, stream: str | None = None) -> list[Event]:
         """End one `stream` of `step_many`, or else the run, and return the events of the open visits.
@@ -89,7 +118,13 @@ class Tracker:
         """
         if stream is None:
             return [event for name in list(self._streams) for event in self.close(name)] + self._pipeline.close()
-        return self._streams.pop(stream).close() if stream in self._streams else []
+        if stream not in self._streams:
+            return []
+        pipeline = self._streams.pop(stream)
+        self._ended[stream] = pipeline.merges
+        if len(self._ended) > ENDED_STREAMS:
+            del self._ended[next(iter(self._ended))]
+        return pipeline.close()
 
     def beginnings(self, stream: str) -> dict[int, tuple[float, float, float]]:
         """Private. For each id on a stream's last frame: how many seconds ago its track began, and at which x and y."""
@@ -103,6 +138,7 @@ class Tracker:
             pipeline = Pipeline(settings)
             pipeline.use_names(self._names)
             self._streams[name] = pipeline
+            self._ended.pop(name, None)
         return self._streams[name]
 
 
@@ -147,8 +183,8 @@ def _array(values: Any) -> Any:
     return np.array(np.asarray(values.detach().cpu() if hasattr(values, "detach") else values), np.float32, order="C")
 
 
-def _answer(frame: _Frame, result: Result, events: list[Event]) -> TrackResult:
+def _answer(frame: _Frame, result: Result, events: list[Event], merges: Merges) -> TrackResult:
     """The result of a frame, with an entry for each detection in the order given."""
     ids, places = spread_rows(result.rows, frame.xyxy)
     tracks = [result.shown[place] if place >= 0 else None for place in places.tolist()]
-    return TrackResult(*fields_of(tracks, result.changes.merged, events), ids, frame.xyxy)
+    return TrackResult(*fields_of(tracks, result.changes.merged, events, merges), ids, frame.xyxy)

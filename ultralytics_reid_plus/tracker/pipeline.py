@@ -20,6 +20,7 @@ from ..common.settings import Settings
 from ..core.clock import Clock, Rate, Tick, Timestamp
 from ..core.crops import judge_boxes
 from ..core.engine import Engine, Wanted
+from ..core.merges import Merges
 from ..core.motion.detections import read_detections
 from ..core.motion.networks import MotionNetworks
 from ..core.motion.perceptron import Networks, shipped
@@ -94,10 +95,16 @@ class Pipeline:
         self._time = 0.0  # of the latest frame, in seconds since the epoch
         self.camera = settings.first_camera
         self.last: Result | None = None  # of the latest frame
+        self._merges = Merges()  # used if there is no gallery
         self.reset()
 
     def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"_run": None, "driven": False, "outputs": {}, "_ahead": None}
+
+    @property
+    def merges(self) -> Merges:
+        """After a reset these are still the last source's, until the next one's first frame."""
+        return self.session.merges if self.session else self._merges
 
     def use_names(self, names: Mapping[int, str] | None) -> Classes:
         """Check the settings and the gallery against the detector's class names; None keeps them, or takes COCO's."""
@@ -132,7 +139,7 @@ class Pipeline:
             ((result, events),) = step_together([self], [Given(table, image, timestamp, context, features)], run)
         self._ahead = None
         if context is not None:
-            self.outputs[context] = result, Report(*fields_of(result.shown, result.changes.merged, events))
+            self.outputs[context] = result, Report(*fields_of(result.shown, result.changes.merged, events, self.merges))
         elif run is not None:
             run.end_frames([self.camera])
         return result, events
@@ -169,6 +176,8 @@ class Pipeline:
         if self.session is not None:
             with meter.profile("matcher"):
                 self.session.report(result, visits)
+        else:
+            self._follow_merges(result)
         return result, self._take_owed() + self._announcer.events(visits)
 
     def end_visits(self) -> list[Event]:
@@ -211,6 +220,19 @@ class Pipeline:
         if not self.settings.profiled:
             return None
         return Run(Path(self.settings.results_dir).expanduser() if self.settings.dev else None, self.settings.device)
+
+    def forget_merges(self) -> None:
+        """Ids will count from 1 again. Earlier results keep the table of their own ids."""
+        self._merges = Merges()
+
+    def _follow_merges(self, result: Result) -> None:
+        if self.stream.frames == 1:
+            self.forget_merges()
+        for decision in result.changes.decisions:
+            if decision.kind == "new":  # once all ids are used up, old ones are given again
+                self._merges.discard(decision.id)
+        for gone, into in result.changes.merged.items():
+            self._merges.add(gone, into)
 
     def _take_owed(self) -> list[Event]:
         owed = self._owed

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from typing import Literal, SupportsFloat
 
 import numpy as np
 
 from ..common.arrays import Floats, Ints
+from ..core.merges import Merges
 from ..core.result import Track
 from ..core.visits import Event
 
 Status = Literal["named", "unknown", "undecided"]
-_Fields = tuple[list[str | None], Floats, list[Floats | None], dict[int, int], list[Status], list[Event]]
+_Fields = tuple[list[str | None], Floats, list[Floats | None], dict[int, int], list[Status], list[Event], Merges]
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,11 @@ class Report:
     merged: dict[int, int]  # {id shown so far: id that it turned out to be}, decided on this frame
     status: list[Status]
     events: list[Event]  # decided on this frame
+    _merges: Merges = field(repr=False, compare=False)  # the tracker's own table, which later frames add to
+
+    def resolve(self, id: SupportsFloat) -> int:
+        """The id that an id has turned out to be by now, or else itself."""
+        return self._merges.resolve(id)
 
 
 @dataclass(frozen=True)
@@ -37,7 +43,7 @@ class TrackResult(Report):
     boxes: Floats  # (detections, 4): xyxy of the track, or the detection's own where the id is 0
 
 
-def fields_of(tracks: Sequence[Track | None], merged: dict[int, int], events: list[Event]) -> _Fields:
+def fields_of(tracks: Sequence[Track | None], merged: dict[int, int], events: list[Event], merges: Merges) -> _Fields:
     """The fields of a `Report`, in their order. A detection that is not shown has None for its track."""
     names: list[str | None] = [None] * len(tracks)
     similarity = [math.nan] * len(tracks)
@@ -54,7 +60,7 @@ def fields_of(tracks: Sequence[Track | None], merged: dict[int, int], events: li
             status[place] = "named"
         elif track.unknown:
             status[place] = "unknown"
-    return names, np.array(similarity, np.float32), embeddings, merged, status, events
+    return names, np.array(similarity, np.float32), embeddings, merged, status, events, merges
 
 
 def select(report: Report, rows: list[int]) -> Report:

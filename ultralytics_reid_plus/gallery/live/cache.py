@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections import OrderedDict, defaultdict
+from collections import OrderedDict, defaultdict, deque
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
@@ -13,6 +13,7 @@ import numpy as np
 from ...common.arrays import Floats
 from ...common.classes import Space
 from ...core.identity.matcher import Known, Names
+from ...core.merges import Merges
 from ...core.tracklet import Tracklet
 from ..store import cameras
 from ..store.cameras import Cameras
@@ -64,7 +65,9 @@ class Cache:
         )  # in which the unnamed were filmed, by camera
         self._outdated: list[int] = []  # ids that `outdate` dropped, for `expire` to return
         self._appearances: OrderedDict[int, Tracklet] = OrderedDict()  # the whole appearance of the latest unnamed
-        self._news: OrderedDict[int, Merge] = OrderedDict()
+        self._news: deque[Merge] = deque(maxlen=KEPT_NEWS)
+        self._gone: OrderedDict[int, int] = OrderedDict()  # by each id that is gone now: its place in all the news
+        self.merges = Merges()  # changed only with the lock held
         self.news_count = 0  # merges and deletions so far
         self.arrivals = 0  # unnamed identities that were added since the start
         keys = {encoder.key: self.key(encoder) for encoder in self.encoders.values()}
@@ -81,7 +84,7 @@ class Cache:
             self.encoders = self.encoders | snapshot.encoders
             spaces = {cls: self._space(cls) for cls in self.encoders}
             for entry in snapshot.entries:
-                if entry.name or entry.id in self._unnamed or entry.id in self._named or entry.id in self._news:
+                if entry.name or entry.id in self._unnamed or entry.id in self._named or entry.id in self._gone:
                     continue
                 self._note(entry, spaces[entry.cls])
                 if entry.appearance is not None:
@@ -123,9 +126,13 @@ class Cache:
         return unnamed.first_seen if unnamed else 0.0
 
     def news(self, seen: int) -> tuple[int, list[Merge], dict[Space, Names]]:
-        """How many merges and deletions there are now, those after the first `seen`, and the present names."""
+        """How many merges and deletions there are now, those after the first `seen`, and the present names.
+
+        A merge that has been undone meanwhile is left out.
+        """
         with self._lock:
-            merges = list(self._news.values())[seen - self.news_count :] if seen != self.news_count else []
+            places = range(max(seen - self.news_count, -len(self._news)), 0)  # counted from the end
+            merges = [self._news[n] for n in places if self._gone.get(self._news[n].id) == self.news_count + n]
             return self.news_count, merges, self.names
 
     def see(self, report: VisitReport) -> None:
@@ -145,6 +152,12 @@ class Cache:
             filmed = report.period.joined(unnamed.filmed if unnamed else None)
             self._put(Entry(report.id, report.cls, None, first, report.last_seen, filmed, appearance), space)
 
+    def remember(self, merges: Mapping[int, int], undoable: bool = False) -> None:
+        """Have `merges.resolve` know of some merges, by the id that is gone. The streams are not told of them."""
+        with self._lock:
+            for gone, into in merges.items():
+                self.merges.add(gone, into, undoable)
+
     def apply(self, changes: StoreChanges) -> None:
         with self._lock:
             self.encoders = self.encoders | changes.encoders
@@ -152,14 +165,20 @@ class Cache:
             for entry in changes.entries:
                 renamed |= not _taught_alike(self._named.get(entry.id), entry)
                 self._put(entry, self._space(entry.cls))
+                if not self.merges.is_final(entry.id):  # a correction that merged or dropped it may have been undone
+                    self._gone.pop(entry.id, None)
+                    self.merges.discard(entry.id)
             for merge in changes.gone:
                 self._drop(merge.id)
                 self._leave_cohorts(merge.id)
-                if merge.id not in self._news:  # this process's own merges come back from the store
-                    self._news[merge.id] = merge
+                if merge.into is not None and not self.merges.is_final(merge.id):
+                    self.merges.add(merge.id, merge.into, undoable=True)
+                if merge.id not in self._gone:  # this process's own merges come back from the store
+                    self._gone[merge.id] = self.news_count
+                    self._news.append(merge)
                     self.news_count += 1
-            while len(self._news) > KEPT_NEWS:
-                self._news.popitem(last=False)
+            while len(self._gone) > KEPT_NEWS:
+                self._gone.popitem(last=False)
             if renamed:
                 self._list_names()
 

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterable
 
 from ...common.settings import Settings
+from ...core.merges import KEPT_MERGES
 from ..store.identities import MEMORY, Store
 from ..store.records import Period
 from .cache import Cache
@@ -25,6 +26,7 @@ class Hours:
         hour = int(time.time() // HOUR)
         snapshot = store.snapshot(self._matched_in(hour), settings.gallery_size)
         self.cache = Cache(snapshot, store.cameras(), settings.gallery_size, settings.kinds)
+        self.cache.remember(store.latest_merges(KEPT_MERGES), undoable=True)
         self.first_revision = snapshot.revision
         self._loaded = {hour}
 

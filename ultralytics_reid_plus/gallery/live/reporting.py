@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import time
 import uuid
+from collections.abc import Container
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -57,6 +58,8 @@ class Reporter:
     has_clean_thumbnail: bool = False
     moved: bool = False  # its id was corrected since the last report
     best: View | None = None  # reported if the track ends while all its views might still be of another object
+    undoably_merged: bool = False  # its visit was joined to another by a merge that a user may undo
+    absorbed: list[str] = field(default_factory=list)  # tokens of the sightings taken in since the last report
 
     def see(self, visit: LiveVisit) -> None:
         """Take in the visit's latest box."""
@@ -90,12 +93,23 @@ class Reporter:
         report.filmed = self.first.position.filmed
         report.seconds = report.seconds if self.timed else None
         report.moved = self.moved
+        report.absorbed = self.absorbed
+        self.absorbed = []
         if ending or self.moved or now - self.reported_second >= REPORT_SECONDS:
             self._add_views(report, now)
         self.moved = False
         self.stored = True
         self.reported_time = time.time()
         return report
+
+    def absorb(self, later: Reporter) -> None:
+        """Cover a later sighting of the same visit too, which the store then deletes."""
+        self.absorbed += [later.token, *later.absorbed]
+        if later.last.second > self.last.second:
+            self.last = later.last
+            self.track = later.track
+            self.sent_until = later.last.second
+        self.timed = self.timed and later.timed
 
     def _add_views(self, report: VisitReport, now: float) -> None:
         views = self._new_views() or ([self.best] if self.best else [])
@@ -132,12 +146,17 @@ class Reporters:
         """Those that may have more to report. The others have reported all, and wait for their object's return."""
         return list(self._by_track.values())
 
-    def update(self, changes: VisitChanges, tracks: list[Track]) -> list[Reporter]:
-        """Take in a frame, and all tracks that go on after it. Returns the reporters that have lost their track."""
+    def update(self, changes: VisitChanges, tracks: list[Track], undoable: Container[int] = ()) -> list[Reporter]:
+        """Take in a frame, and all tracks that go on after it. Returns the reporters that must report now.
+
+        Those have lost their track, or have absorbed a sighting. `undoable` has the ids whose merge may be undone.
+        """
+        absorbing = []
         moving = [self._take(transfer) for transfer in changes.transfers]  # all first, since visits may swap ids
         for reporter, transfer in zip(moving, changes.transfers, strict=True):
             if reporter and transfer.target.id <= limits.STORED_IDS:
-                self._give(reporter, transfer)
+                reporter.undoably_merged |= transfer.source.id in undoable
+                absorbing += self._give(reporter, transfer, tracks)
         for visit in changes.ended:
             self._by_visit.pop(visit.key, None)
         by_track = {}
@@ -155,7 +174,7 @@ class Reporters:
         going_on = set(by_track.values())
         without_track = [reporter for reporter in self._by_track.values() if reporter not in going_on]
         self._by_track = by_track
-        return without_track
+        return without_track + absorbing
 
     def end_visits(self) -> None:
         """Whatever is seen from now on is a new sighting."""
@@ -180,13 +199,20 @@ class Reporters:
             return None
         return self._by_visit.pop(transfer.source.key, None)
 
-    def _give(self, reporter: Reporter, transfer: Transfer) -> None:
+    def _give(self, reporter: Reporter, transfer: Transfer, tracks: list[Track]) -> list[Reporter]:
+        """Returns the reporter that has absorbed a stored sighting, if there is one."""
         reporter.id = transfer.target.id
         if not transfer.merged:  # the new id has learned nothing from this track yet
             reporter.moved = True
             reporter.sent_until = -math.inf
         other = self._by_visit.get(transfer.target.key)
+        if other and transfer.merged and _can_be_one(reporter, other, tracks):
+            earlier, later = sorted((reporter, other), key=lambda one: one.first.second)
+            earlier.absorb(later)
+            self._by_visit[transfer.target.key] = earlier
+            return [earlier]
         self._by_visit[transfer.target.key] = self._join(reporter, other) if other else reporter
+        return []
 
     def _join(self, one: Reporter, other: Reporter) -> Reporter:
         """Two sightings are of one visit. Returns the one that goes on.
@@ -203,6 +229,15 @@ class Reporters:
             kept.track = dropped.track
             self._by_track[kept.track.key] = kept
         return kept
+
+
+def _can_be_one(one: Reporter, other: Reporter, tracks: list[Track]) -> bool:
+    """Whether two stored sightings may become one. While a track goes on, it may yet prove to be another object."""
+    going_on = any(track.key in (one.track.key, other.track.key) for track in tracks)
+    undoable = one.undoably_merged or other.undoably_merged
+    if going_on or undoable:
+        return False
+    return one.stored and other.stored and one.first.position.same_source(other.first.position)
 
 
 def _shorten(reporter: Reporter, visit: LiveVisit) -> None:

@@ -14,6 +14,7 @@ from ...common.classes import Classes, Space
 from ...common.settings import Settings
 from ...core.identity.camera import Camera, Cohort
 from ...core.identity.matcher import Matcher, Names
+from ...core.merges import Merges
 from ...core.result import Result
 from ...core.tracklet import Tracklet
 from ...core.visits import VisitChanges
@@ -60,6 +61,7 @@ class Session:
         self._gone_elsewhere: set[int] = set()  # the ids in this frame's news
         self._names: dict[Space, Names] = {}  # as they are for this frame
         self._reviewed: object = None  # `_names`, when `names_changed` was last called
+        self.merges = Merges()  # the cache's, which outlasts the connection
         self._connect()
 
     def __getstate__(self) -> dict[str, object]:
@@ -208,15 +210,18 @@ class Session:
         self._now = result.now
         self._matcher = result.matcher
         for gone, into in result.changes.merged.items():
-            if gone not in self._gone_elsewhere and self.sync.cache.first_seen(gone):
+            if gone in self._gone_elsewhere:
+                continue
+            self.sync.cache.remember({gone: into})
+            if self.sync.cache.first_seen(gone):
                 self._own_merges.add(gone)
                 self._merge(Merge(gone, into))
-        without_track = self._reporters.update(visits, result.tracks)
+        finished = self._reporters.update(visits, result.tracks, undoable=self._gone_elsewhere)
         real_time = time.time()
         for reporter in self._reporters.on_tracks:
             if reporter.is_due(self._now, real_time):
                 self._send(reporter, ending=not reporter.in_view)
-        self._send_all(without_track)
+        self._send_all(finished)
         self._outdate()
 
     def report_all(self) -> None:
@@ -268,6 +273,9 @@ class Session:
         self.sync: Sync = connect(str(self._settings.gallery), self._settings, self)
         self._news_count = self.sync.cache.news_count
         self._arrivals = self.sync.cache.arrivals
+        if self.merges is not self.sync.cache.merges:
+            self.sync.cache.remember(self.merges.final())  # a gallery lacks those of ids that it never stored
+            self.merges = self.sync.cache.merges
         self._connected = True
 
     def _send(self, reporter: Reporter, ending: bool) -> None:

@@ -116,7 +116,8 @@ def _deliver(folder: Path, store: Store) -> int:
 
 def _name(record: Record) -> str:
     if isinstance(record, VisitReport):
-        return f"{record.last_seen:.6f}-{record.token}-{record.id}.report"
+        # They are stored in the order of their names, and one that absorbs a sighting must come after that.
+        return f"{record.last_seen:.6f}-{int(bool(record.absorbed))}-{record.token}-{record.id}.report"
     return f"{record.id}-{record.into}.merge" if isinstance(record, Merge) else f"{record.recording.run}.file"
 
 

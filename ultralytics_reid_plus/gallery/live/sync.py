@@ -18,7 +18,7 @@ from ...common.settings import Settings
 from ...formats.recording import Recording
 from ..store import reruns
 from ..store.identities import MEMORY, Record, Store, locate
-from ..store.records import GalleryError, Merge, UnavailableError, VisitReport
+from ..store.records import GalleryError, Merge, UnavailableError, VisitReport, enqueue
 from ..store.reruns import FileRun, Replacement
 from . import spool, termination
 from .hours import Hours
@@ -216,12 +216,10 @@ class Sync:
         return self._queued() + len(self._in_flight) + sum(map(len, list(self._overflow)))
 
     def _queue(self, record: Record) -> None:
-        if not isinstance(record, VisitReport):
-            self._edits.append(record)
-        elif record.token in self._reports:
-            self._reports[record.token].join(record)
+        if isinstance(record, VisitReport):
+            enqueue(self._reports, record)
         else:
-            self._reports[record.token] = record
+            self._edits.append(record)
 
     def _clear_queue(self) -> None:
         self._reports = {}

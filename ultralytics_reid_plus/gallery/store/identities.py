@@ -189,6 +189,12 @@ class Store:
         with self.database.transaction():
             return cameras.read(self.database, self.encoders())
 
+    def latest_merges(self, most: int) -> dict[int, int]:
+        """By the id that is gone, the one that it became. The oldest come first."""
+        statement = "SELECT id, merged_into FROM reidplus_gone WHERE merged_into NOTNULL ORDER BY revision DESC LIMIT ?"
+        with self.database.transaction():
+            return dict(reversed(list(self.database.run(statement, most))))
+
     def names(self) -> list[Entry]:
         return self._entries("WHERE name > ''")
 

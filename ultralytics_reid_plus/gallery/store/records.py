@@ -119,6 +119,7 @@ class VisitReport:
     trace: str | None = None  # a `sightings.Trace`, of a visit with a final id
     filmed: float | None = None  # when it began, if its footage is dated
     seconds: float | None = None  # none if the frame rate is a guess
+    absorbed: list[str] = field(default_factory=list)  # tokens of sightings that turned out to be part of this one
 
     @classmethod
     def of(cls, visit: Visit[Any], kind: str, encoder: Encoder, token: str, first_id: int) -> VisitReport:
@@ -162,6 +163,17 @@ class VisitReport:
         self.pictures = self.pictures + later.pictures
         self.moved = self.moved or later.moved
         self.learned = later.learned or self.learned
+        self.absorbed = self.absorbed + later.absorbed
+
+
+def enqueue(waiting: dict[str, VisitReport], report: VisitReport, increments: int = MOST_INCREMENTS) -> None:
+    """Add a report to those that wait, by token. It is put behind the sightings that it absorbs."""
+    if report.token not in waiting:
+        waiting[report.token] = report
+        return
+    waiting[report.token].join(report, increments)
+    if report.absorbed:
+        waiting[report.token] = waiting.pop(report.token)
 
 
 def folded(appearance: Tracklet | None, increments: Iterable[Tracklet]) -> Tracklet | None:

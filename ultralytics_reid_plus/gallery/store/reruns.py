@@ -10,7 +10,7 @@ from ...core.tracklet import Tracklet, pooled
 from ...formats.recording import Recording
 from . import sightings
 from .database import Database
-from .records import Merge, VisitReport, unpack
+from .records import Merge, VisitReport, enqueue, unpack
 from .sightings import Stored
 
 SHARED_FRAMES = 0.5  # the share of its frames that a visit has in common with a stored one that is the same
@@ -35,9 +35,7 @@ class FileRun:
     ended: bool = False
 
     def hold(self, report: VisitReport) -> None:
-        held = self.reports.setdefault(report.token, report)
-        if held is not report:
-            held.join(report, increments=1)
+        enqueue(self.reports, report, increments=1)
 
     def end(self) -> Replacement:
         replacement = Replacement(self.recording, list(self.reports.values()), self.merges)

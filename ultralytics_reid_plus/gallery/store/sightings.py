@@ -56,6 +56,19 @@ def write(database: Database, id: int, report: VisitReport, own_id: int) -> None
     )
     for picture in report.pictures:
         database.run("INSERT INTO reidplus_pictures VALUES (?, ?)", number, picture)
+    for token in report.absorbed:
+        _absorb(database, number, token)
+
+
+def _absorb(database: Database, visit: int, token: str) -> None:
+    """Move a sighting's pictures and views to a visit that covers its time. One that a correction names stays."""
+    part = numbers(database, [token]).get(token)
+    entries = (logged.entry for logged in corrections.read(database))
+    if part is None or any(part in entry.visits or part in entry.moves for entry in entries):
+        return
+    set_appearance(database, visit, appearance_of(database, [visit, part]))
+    database.run("UPDATE reidplus_pictures SET number = ? WHERE number = ?", visit, part)
+    database.run("DELETE FROM reidplus_sightings WHERE number = ?", part)
 
 
 def period(database: Database, id: int) -> Period | None:
