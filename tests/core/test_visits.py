@@ -74,7 +74,7 @@ def test_every_arrival_has_one_departure_whatever_the_merges_swaps_and_outages(s
     for seconds, shown, merged in script:
         now += seconds
         tracks = [
-            Track(key, id, Name(id, "Ada", 1, 1) if named else None, "cat", 0, *[None] * 4, whole, *[None] * 4)
+            Track(key, id, Name(id, "Ada", 1, 1, 1.0) if named else None, "cat", 0, *[None] * 4, whole, *[None] * 4)
             for id, (key, whole, named) in shown.items()
         ]
         changes = IdChanges({gone: into for gone, into in merged.items() if gone != into})
