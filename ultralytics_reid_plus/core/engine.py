@@ -162,11 +162,14 @@ class Engine:
         doubts = list(zip(batch.owners(found["row"]), found.tolist(), strict=True))
         for (place, row), (_, _, away) in doubts:
             streams[place].notice_return(row, away)
+        leaving = [streams[place].is_leaving(row) for (place, row), _ in doubts]
         lost, reclassified = update.correct(batch, pairs, matches, situation.shown, self._p)
-        for (place, row), (_, belief, away) in doubts:
-            streams[place].life.question(row, belief, away)
+        for ((place, row), (_, belief, away)), was_leaving in zip(doubts, leaving, strict=True):
+            streams[place].life.question(row, belief, away, was_leaving)
+            if away > self._p.same_seconds and streams[place].table.identity[row].id:
+                streams[place].end_stand_ins(row, away, batch.own_pairs(pairs, place))
         for place, row in batch.owners(lost):
-            streams[place].life.lose(row)
+            streams[place].lose(row)
         for place, row in batch.owners(reclassified):
             streams[place].reclassify(row)
         new = _starting_boxes(batch.boxes, matches, self._settings.new_track_thresh)

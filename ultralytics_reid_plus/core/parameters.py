@@ -50,6 +50,10 @@ class Parameters:
     hiding_odds: float = -1.5  # a box whose odds of being real are lower is neither shown nor encoded
     doubt_odds: float = 5.0  # a match with lower odds is contested; also the most that one crop adds or takes
     same_seconds: float = 0.3  # how long one object may have two tracks, or none, without raising a doubt
+    still_speed: float = 0.1  # sizes a second: an object that is slower counts as standing
+    edge_inset: float = 0.1  # of a box's width or height: one that is nearer to the picture's edge may be leaving
+    leaving_share: float = 0.3  # of the same: a lost object has left once its course takes this much more over the edge
+    leaving_seconds: float = 0.25  # but not before it has been unseen for this long
 
     # Crops
     full_detail: float = 128.0  # pixels: a smaller crop weighs less

@@ -42,7 +42,7 @@ class Track(NamedTuple):
     @property
     def place(self) -> Location:
         """Where and when the track had its last box."""
-        return Location._make(self.where)
+        return Location(*self.where)
 
 
 class Result(NamedTuple):

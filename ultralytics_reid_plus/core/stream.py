@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ..common import limits
-from ..common.arrays import Floats
+from ..common.arrays import Floats, Records
 from ..common.measurements import Movement
 from ..common.settings import Settings
 from .clock import Tick
@@ -17,6 +18,7 @@ from .identity.protocols import SharedIdentities, Spaces
 from .identity.stage import IdentityStage
 from .motion.detections import Detections
 from .motion.features import inset
+from .motion.freezes import Freezes
 from .motion.networks import REAL, SECOND
 from .motion.table import TrackTable
 from .parameters import Parameters
@@ -83,12 +85,18 @@ class Stream:
         self.prompt = False  # show a track by its second box, for a caller that counts objects as they come
         # For the key of each track whose absence ends on this frame: whether it was lost at the picture's edge
         self._returned: dict[int, bool] = {}
+        self._freezes = Freezes(self.table, params)
+        self._exits: list[
+            tuple[float, int, float]
+        ] = []  # of each lost track that is leaving: when, its key, its `seen`
 
     def begin(self, frame: StreamFrame) -> StreamFrame:
         """Begin a frame, and return it in the pixels of the stream's first frame."""
         found, movement = self.canvas.take(frame.found, frame.movement)
         self.life.begin_frame(frame.tick)
         self._returned.clear()
+        self._freezes.watch(found, frame.tick)
+        self._end_departed()
         if movement.cut:
             self._end_shot()
         return frame if found is frame.found else frame._replace(found=found, movement=movement)
@@ -97,6 +105,26 @@ class Stream:
         """Move each track to its class's embedding space, after an encoder has become ready."""
         for row in range(len(self.table)):
             self.life.reclassify(row)
+
+    def lose(self, row: int) -> None:
+        """Take in that a track has missed its first box."""
+        self.life.lose(row)
+        seconds = self._seconds_to_leave(row)
+        if seconds < math.inf and self.table.identity[row].appearance is not None:
+            seen = float(self.table.seen[row])
+            self._exits.append((seen + max(seconds, self._p.leaving_seconds), int(self.table.key[row]), seen))
+
+    def is_leaving(self, row: int) -> bool:
+        return self._seconds_to_leave(row) < self._p.course_seconds
+
+    def end_stand_ins(self, row: int, away: float, pairs: Records) -> None:
+        """A track has got a box after `away` seconds. End any that began meanwhile, and has lost that box to it."""
+        table = self.table
+        rivals = pairs["row"][(pairs["col"] == table.col[row]) & (pairs["overlap"] > 0.5)]
+        for rival in rivals[table.misses[rivals] == 1].tolist():
+            began_meanwhile = table.young(rival, self.life.now) and table.born[rival] > self.life.now - away
+            if began_meanwhile and not table.ended[rival] and table.identity[rival].name is None:
+                self.life.supersede(rival, row)
 
     def notice_return(self, row: int, away: float) -> None:
         """Note that a track is about to get a box after `away` seconds without one.
@@ -144,6 +172,27 @@ class Stream:
 
     def _is_at_edge(self, row: int) -> bool:
         return bool(inset(self.table.box[row], *self.canvas.size) <= 0)
+
+    def _seconds_to_leave(self, row: int) -> float:
+        """Return how long a track's course takes from its last box out of the picture. Inside, that is infinite."""
+        box = self.table.box[row].tolist()
+        seconds = math.inf
+        for centre, side, speed, end in zip(
+            box, box[2:], self.table.course[row].tolist(), self.canvas.size, strict=False
+        ):
+            room = (end - centre if speed > 0 else centre) - side / 2
+            if end and room < self._p.edge_inset * side and abs(speed) > self._p.still_speed * max(box[2:]):
+                seconds = min(seconds, self._p.leaving_share * side / abs(speed))
+        return seconds
+
+    def _end_departed(self) -> None:
+        """End the tracks whose objects have left. If one comes back, appearance alone finds it again."""
+        now = self.life.now
+        for when, key, seen in self._exits:
+            if when <= now:
+                for row in np.flatnonzero((self.table.key == key) & (self.table.seen == seen)).tolist():
+                    self.life.end(row, leaving=True)
+        self._exits = [exit for exit in self._exits if exit[0] > now]
 
     def _end_shot(self) -> None:
         """End the tracks at a cut.

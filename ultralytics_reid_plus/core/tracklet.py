@@ -95,6 +95,7 @@ class Location(NamedTuple):
     y: float
     size: float
     travel: float  # how far the camera had moved by then, in pixels
+    leaving: bool = False  # it was on its way out of the picture
 
 
 @dataclass(eq=False)

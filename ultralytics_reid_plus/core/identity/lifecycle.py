@@ -60,8 +60,11 @@ class Lifecycle:
         identity.id = self._next_id() if self._gallery is None else self._gallery.next_id()
         self.changes.decisions.append(Decision("new", identity.id, before, self._table.views[row].compared))
 
-    def question(self, row: int, belief: float, away: float) -> None:
-        """The track got a box that may be another object's: in a contest, or after `away` seconds without one."""
+    def question(self, row: int, belief: float, away: float, leaving: bool) -> None:
+        """The track got a box that may be another object's: in a contest, or after `away` seconds without one.
+
+        `leaving` says that it was on its way out of the picture.
+        """
         table = self._table
         identity = table.identity[row]
         views = table.views[row]
@@ -71,12 +74,14 @@ class Lifecycle:
             Decision("reunion", identity.id, amount=away) if away else Decision("contest", identity.id, amount=belief)
         )
         self.changes.decisions.append(told)
-        table.origin[row] = table.place(row)
+        leaving = leaving and belief < self._params.doubt_odds / 2
+        was_leaving = table.in_question(row, self.now) and table.origin[row].leaving
+        table.origin[row] = table.place(row)._replace(leaving=leaving or was_leaving)
         table.away[row] = away
         table.unbroken[row] = False
         if identity.appearance is None:
             return
-        stay = staying_odds(belief, away, self._settings, self._params)
+        stay = staying_odds(belief, away, leaving, self._settings, self._params)
         if table.in_question(row, self.now) and table.stay[row] > 0 and not views.compared.own > 0:
             stay = min(stay, table.stay[row])
         if views.disagree:
@@ -101,12 +106,22 @@ class Lifecycle:
         if not views.disagree and not self._table.ended[row]:
             views.settle(self._table.identity[row])
 
-    def end(self, row: int) -> None:
+    def end(self, row: int, leaving: bool = False) -> None:
         table = self._table
         if not table.ended[row]:
             self.lose(row)
-            self._release(table.identity[row], table.start[row], table.place(row))
+            self._release(table.identity[row], table.start[row], table.place(row)._replace(leaving=leaving))
             table.ended[row] = True
+
+    def supersede(self, young: int, row: int) -> None:
+        """A young track was only standing in for an older one, which has now got their object's box again."""
+        table = self._table
+        gone = table.identity[young].id
+        kept = table.identity[row].id
+        table.ended[young] = True
+        if gone:
+            self.changes.decisions.append(Decision("merge", kept, gone))
+            self._note_merge(gone, kept)
 
     def reclassify(self, row: int) -> None:
         """The track's class or its encoder changed. It keeps its id, but not the embeddings of another encoder."""

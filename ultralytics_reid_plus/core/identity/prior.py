@@ -139,18 +139,21 @@ def nearness(there: Location, here: Location, p: Parameters) -> float:
     distance = math.hypot(here.x - there.x, here.y - there.y) / size
     if distance > 1 + p.top_speed * gap + camera_travel:
         return DIFFERENT
+    if there.leaving:  # whoever comes in by the same edge is an arrival like any other
+        return 0.0
     radius = 1 + 2 * p.near_speed * gap + camera_travel / 4  # in those of a box
     growth = math.log(here.size / there.size)
     return math.exp(-gap / p.near_seconds - 2 * (distance**2 + 4 * growth**2) / radius**2) / radius**2
 
 
-def staying_odds(belief: float, away: float, settings: Settings, p: Parameters) -> float:
+def staying_odds(belief: float, away: float, leaving: bool, settings: Settings, p: Parameters) -> float:
     """The log odds that a track is still on its object, by motion's `belief` in a box that came after `away` seconds.
 
-    The longer it was away, the more it is like any return, which its appearance must prove.
+    The longer it was away, the more it is like any return, which its appearance must prove. If it was `leaving`
+    the picture, the box may as well be of someone who comes in.
     """
     spot = Location(0, 0, 0, 1, 0)
-    by_motion = p.stay_odds + min(max(belief, 0), p.doubt_odds) / 2
+    by_motion = (0 if leaving else p.stay_odds) + min(max(belief, 0), p.doubt_odds) / 2
     caution = math.log(defaults()["wrong_id_rate"] / max(settings.wrong_id_rate, 1e-9)) + offset(
         settings, "reid_thresh", p
     )
