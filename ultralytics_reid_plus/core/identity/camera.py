@@ -5,6 +5,7 @@ Views of one track are of one object, and tracks on screen together are of diffe
 
 from __future__ import annotations
 
+import math
 from collections.abc import Container, Sequence
 from typing import NamedTuple
 
@@ -67,10 +68,19 @@ class Camera:
         self.cohort = cohort or Cohort()
         self.spreads, tally = learned or Statistics()
         self.arrivals = Arrivals(params, tally)
+        self._tests = 0  # the number of views since it started that were compared with other tracks
+        self._confusion = 0.0  # the share of those that were less like their own track than like the others
 
     @property
     def statistics(self) -> Statistics:
         return Statistics(self.spreads, self.arrivals.total)
+
+    def tempered(self, ratios: Floats) -> Floats:
+        """Log-likelihood ratios between tracks, given that views point to the wrong one as often as they have here."""
+        wrong = min(max(self._confusion, 1e-12), 0.5)
+        odds = 2 * math.log(wrong / (1 - wrong))  # a tracklet counts as two views, which must both be wrong
+        tempered: Floats = np.logaddexp(ratios, odds) - np.logaddexp(0, ratios + odds)
+        return tempered
 
     def meet(self, appearance: Tracklet) -> None:
         self.cohort = self.cohort.joined(appearance, self._p.acquaintances)
@@ -82,5 +92,8 @@ class Camera:
         within += (2 - 2 * float(view @ own_track) - within) / repeats
         if len(other_tracks):
             meetings = min(meetings + 1, self._p.window)
-            different += (2 - 2 * float(blas.each_with(np.array(other_tracks), view).mean()) - different) / meetings
+            to_others = float(blas.each_with(np.array(other_tracks), view).mean())
+            different += (2 - 2 * to_others - different) / meetings
+            self._tests = min(self._tests + 1, self._p.window)
+            self._confusion += ((to_others > float(view @ own_track)) - self._confusion) / self._tests
         self.spreads = Spreads(repeats, within, meetings, different)

@@ -87,7 +87,8 @@ class IdentityStage:
             }
             if not appearances:
                 continue
-            scored = self.matcher(space).compare(list(cols.values()), list(appearances.values())).ratios
+            matcher = self.matcher(space)
+            scored = matcher.camera.tempered(matcher.compare(list(cols.values()), list(appearances.values())).ratios)
             for pair in np.flatnonzero(near).tolist():
                 if pairs["row"][pair] in appearances:
                     ratios[pair] = scored[
@@ -318,6 +319,8 @@ class IdentityStage:
             ratios[row] = evidence.ratios[0]
             odds[row] = returns.odds - (0 if query.origin == table.start[query.row] else self._p.change_odds)
             odds[row, own[row]] = ratios[row, own[row]] + stay
+            in_view = [one.in_view for one in candidates]
+            odds[row, in_view] += (matcher.camera.tempered(ratios[row]) - ratios[row])[in_view]
         return ratios, odds
 
     def _nearness(self, query: TrackQuery, candidate: Candidate) -> float:
