@@ -131,15 +131,34 @@ class Matcher:
             gaps = np.nan_to_num(np.abs(times[of_seen] - times[of_known]), nan=np.inf)
         continuing = np.exp(-gaps / self._p.near_seconds) * [route == HERE for route in cameras]
         separation = reliability * (continuing * within_track + (1 - continuing) * after_route)
-        ratios = log_likelihood_ratios(scores, separation)
+        return self._evidence(scores, reliability, separation, cosines, np.abs(grey[of_seen] - grey[of_known]))
 
-        # Night vision explains most of any difference. Where it leaves nothing to go by, a new id is the lesser evil.
-        grey_change = np.abs(grey[of_seen] - grey[of_known])
-        ratios = np.maximum(ratios, (1 - grey_change) * ratios - grey_change / 2) - grey_change / 2
-        too_unlike = cosines < self._settings.least_cosine - 1e-6
-        return Evidence(
-            scores, reliability, separation, np.where(too_unlike, np.minimum(ratios, 0), ratios), too_unlike
-        )
+    def compare_all(self, tracklets: Sequence[Tracklet], different: Bools) -> Evidence:
+        """Compare tracklets from any cameras with each other. They are their own cohort.
+
+        `different` has the pairs `[n, n]` that are known to be of two objects, or that are not asked about.
+        """
+        vectors = np.array([one.vector for one in tracklets], np.float32)
+        cosines = blas.product(vectors, vectors.T)
+        cameras = np.unique([one.camera for one in tracklets], return_inverse=True)[1]
+        suspects = np.eye(len(vectors), dtype=bool)
+        rows, nearest = np.arange(len(vectors)), np.where(different | suspects, -2, cosines).argmax(axis=1)
+        suspects[rows, nearest] = suspects[nearest, rows] = ~different[rows, nearest] | (rows == nearest)
+        scores, strangers = standard_scores(vectors, cameras, suspects, self._expected_strangers())
+
+        weights, grey = np.array([(one.weight, one.grey) for one in tracklets]).T
+        reliabilities = np.sqrt(weights / (weights + self._p.view_noise))
+        reliability = reliabilities[:, None] * reliabilities
+        kept = np.where(cameras[:, None] == cameras, self._p.kept_on_return, self._p.kept_elsewhere)
+        separation = reliability * kept * self._separation_within_tracks(strangers)
+        return self._evidence(scores, reliability, separation, cosines, np.abs(grey[:, None] - grey))
+
+    def return_priors(self, separation: Floats, return_odds: float, candidates: float) -> Floats:
+        """The prior log odds that an arrival is one given identity of so many, within `wrong_id_rate`."""
+        allowance = min(max(return_odds, 1), self._p.most_allowance) / candidates
+        rates = np.full(len(separation), self._settings.wrong_id_rate * allowance)
+        priors: Floats = np.minimum(math.log(return_odds / candidates), -needed_ratios(separation, rates))
+        return priors - self._id_caution
 
     def returns(
         self,
@@ -207,6 +226,17 @@ class Matcher:
 
     def best_name(self, seen: Tracklet, names: Names | None, always: bool = False) -> Name | None:
         return next((name for name in self.names(seen, names, always=always)[:1] if name.odds > 0), None)
+
+    def _evidence(
+        self, scores: Floats, reliability: Floats, separation: Floats, cosines: Floats, grey_change: Floats
+    ) -> Evidence:
+        ratios = log_likelihood_ratios(scores, separation)
+        # Night vision explains most of any difference. Where it leaves nothing to go by, a new id is the lesser evil.
+        ratios = np.maximum(ratios, (1 - grey_change) * ratios - grey_change / 2) - grey_change / 2
+        too_unlike = cosines < self._settings.least_cosine - 1e-6
+        return Evidence(
+            scores, reliability, separation, np.where(too_unlike, np.minimum(ratios, 0), ratios), too_unlike
+        )
 
     def _is_denied(self, seen: Tracklet, known: Known, cosine: float) -> bool:
         """Whether a visit that was said not to be this name is more like `seen` than the name is, and is of it."""
