@@ -6,15 +6,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from ..common.settings import read_settings
-from ..core.identity.clustering import agglomerate, nearest_pairs
-from ..core.identity.matcher import Matcher
+from ..core.identity.clustering import Clustering
+from ..core.parameters import Parameters
 from ..core.tracklet import Tracklet
 from .store import cameras, queries
 from .store.identities import Store
-from .store.records import Encoder, Listing
+from .store.records import Listing
 
 
 class _Group(NamedTuple):
@@ -34,23 +32,17 @@ def lookalikes(store: Store, listings: Sequence[Listing]) -> list[list[Listing]]
         encoders = store.encoders()
         seen = {cls: cameras.of_encoder(store.database, encoders, encoders[cls]) for cls in by_class}
     for cls, own in by_class.items():
-        groups += [group.members for group in _grouped(own, encoders[cls], seen[cls])]
+        clustering = _Identities(seen[cls].scene_matcher(encoders[cls], read_settings({})), Parameters())
+        groups += [group.members for group in clustering.cluster(own)]
     return sorted(groups, key=len, reverse=True)
 
 
-def _grouped(singles: list[_Group], encoder: Encoder, seen: cameras.Cameras) -> list[_Group]:
-    settings = read_settings({})
-    matchers: dict[str, Matcher] = {}
+class _Identities(Clustering[_Group]):
+    def appearance(self, group: _Group) -> Tracklet:
+        return group.appearance
 
-    def odds(group: _Group, others: list[_Group]) -> list[float]:
-        camera = group.appearance.camera
-        if camera not in matchers:
-            matchers[camera] = seen.matcher(camera, encoder, settings)
-        evidence = matchers[camera].compare([group.appearance], [other.appearance for other in others])
-        ratios: list[float] = evidence.ratios[0].tolist()
-        return ratios
+    def returns(self, group: _Group) -> int:
+        return len(group.members) - 1
 
-    def joined(a: _Group, b: _Group, _: float) -> _Group:
+    def joined(self, a: _Group, b: _Group, odds: float) -> _Group:
         return _Group(a.members + b.members, a.appearance.then(b.appearance))
-
-    return agglomerate(singles, nearest_pairs(np.array([one.appearance.vector for one in singles])), odds, joined)

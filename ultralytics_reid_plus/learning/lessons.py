@@ -13,7 +13,8 @@ from numpy.random import Generator
 
 from ..appearance.runtimes.base import unit_rows
 from ..common.arrays import Bools, Floats, Ints
-from ..core.identity.clustering import agglomerate, nearest_pairs
+from ..core.identity.clustering import nearest_pairs
+from .agglomeration import NEIGHBOURS, agglomerate
 from .check import TOO_FEW
 
 BATCH = 48  # crops
@@ -87,7 +88,7 @@ class Lessons:
             return _Object(a.owners + b.owners, a.total + b.total)
 
         singles = [_Object([owner], mean) for owner, mean in enumerate(means)]
-        objects = agglomerate(singles, nearest_pairs(means), cosines, joined, float(max(strangers, own)))
+        objects = agglomerate(singles, nearest_pairs(means, NEIGHBOURS), cosines, joined, float(max(strangers, own)))
         self._regroup([one.owners for one in objects])
 
     def _regroup(self, groups: list[list[int]]) -> None:

@@ -116,7 +116,7 @@ class Forgotten:
 def joined(pieces: Sequence[Piece], joiner: Joiner, plan: Plan, work: Path) -> list[Group]:
     """The groups before any correction, as `numbering.visitors` gives them, or gave them before someone was erased."""
     remembered = [piece for piece in pieces if not piece.forgotten]
-    groups = numbering.visitors(remembered, joiner, plan.count)  # always, since the joiner learns its cohorts there
+    groups = numbering.visitors(remembered, joiner, plan.count)  # always, to infer which cameras overlap
     by_key = {_key(piece): piece for piece in pieces}
     with suppress(FileNotFoundError, ValueError):
         basis, saved = json_files.read(work / JOINS, _SavedJoins)

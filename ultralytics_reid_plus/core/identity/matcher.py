@@ -156,7 +156,7 @@ class Matcher:
     def return_priors(self, separation: Floats, return_odds: float, candidates: float) -> Floats:
         """The prior log odds that an arrival is one given identity of so many, within `wrong_id_rate`."""
         allowance = min(max(return_odds, 1), self._p.most_allowance) / candidates
-        rates = np.full(len(separation), self._settings.wrong_id_rate * allowance)
+        rates = np.full(len(separation), self._settings.wrong_id_rate / COMPARISONS_PER_TRACK * allowance)
         priors: Floats = np.minimum(math.log(return_odds / candidates), -needed_ratios(separation, rates))
         return priors - self._id_caution
 

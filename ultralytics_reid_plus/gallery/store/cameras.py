@@ -38,6 +38,11 @@ class Cameras(NamedTuple):
         matcher.cohorts = self.cohorts
         return matcher
 
+    def scene_matcher(self, encoder: Encoder, settings: Settings) -> Matcher:
+        """A matcher for tracklets of all cameras. It expects what the camera with most views has learned."""
+        fullest = max(self.statistics, key=lambda name: self.statistics[name].spreads, default="")
+        return self.matcher(fullest, encoder, settings)
+
     def meet(self, appearance: Tracklet) -> None:
         name = appearance.camera
         self.cohorts[name] = self.cohorts.get(name, Cohort()).joined(appearance, _PARAMETERS.acquaintances)

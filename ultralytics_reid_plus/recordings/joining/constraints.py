@@ -2,6 +2,7 @@
 
 Statements are applied in turn to the groups that the joining made, so the ids that they don't touch stay as they are.
 Each is a constraint on all later joins, and the groups that it changes are weighed again, so it can mend others too.
+It undoes only the joins that contradict it, and leads to no other join that is not sure.
 """
 
 from __future__ import annotations
@@ -18,7 +19,7 @@ from ...corrections.entries import Anchor, Statement
 from ..tracking.pieces import Piece
 from ..tracking.reels import File
 from .anchors import Footage, Spot
-from .groups import Group
+from .groups import Group, Join
 from .joiner import Joiner
 
 BREAK_SECONDS = 0.5  # a track that has no box for longer may have gone on with another object
@@ -218,7 +219,7 @@ class Constraints:
         return self._footage.reels[reel].offset + file.seconds_before + anchor.second
 
     def _regroup(self, a: Spot, b: Spot) -> None:
-        """Join the pieces of the objects at two spots anew, with the stated joins first."""
+        """Make the stated joins of the objects at two spots, and then each earlier join that can still hold."""
         old = list(dict.fromkeys([self.group_at(a), self.group_at(b)]))
         if len(old) == 2 and self._joiner.possible(*old) and self.allowed(*old):
             old.sort(key=lambda group: -group.seconds)
@@ -228,7 +229,7 @@ class Constraints:
         if any(a.is_in(piece) and b.is_in(piece) for piece in pieces):
             pieces = self._cut(pieces, a.reel, (a.frame + b.frame + 1) // 2, a)
         units = self._joined_as_stated([self._joiner.single(piece) for piece in pieces], self._united)
-        new = self._joiner.settle(units)
+        new = self._rejoined(units, [join for group in old for join in group.joins])
         for group in sorted(old, key=lambda group: -group.seconds):
             shares = Counter({one: _seconds_of(one, group) for one in new if not one.id})
             for heir, seconds in shares.most_common(1):
@@ -236,6 +237,21 @@ class Constraints:
                     heir.id = group.id
                     heir.name = group.name
         self._mend(self._exchange(old, new))
+
+    def _rejoined(self, units: list[Group], joins: Sequence[Join]) -> list[Group]:
+        """Make earlier joins again, in their order. Those of a piece that was cut go to its longer part."""
+        by_length = sorted(((piece, unit) for unit in units for piece in unit.pieces), key=lambda one: one[0].seconds)
+        heirs = {(piece.reel, piece.stretches[0]): piece for piece, _ in by_length}
+        holders = dict(by_length)
+        for join in joins:
+            sides = (
+                piece if piece in holders else heirs.get((piece.reel, piece.stretches[0])) for piece in (join.a, join.b)
+            )
+            pair = list(dict.fromkeys(holders[piece] for piece in sides if piece))
+            if len(pair) == 2 and self._joiner.possible(*pair) and self.allowed(*pair):
+                group = pair[0].joined(pair[1], join.odds)
+                holders |= dict.fromkeys(group.pieces, group)
+        return list(dict.fromkeys(holders.values()))
 
     def _joined_as_stated(self, units: list[Group], join: Callable[[Group, Group], Group]) -> list[Group]:
         for x, y, same, _ in self._constraints:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import itertools
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from ...common.classes import Space
+from ...core.parameters import Parameters
 from ...core.tracklet import Tracklet, pooled
 from ..tracking.pieces import Piece, Span
 from ..tracking.reels import ReelStart
@@ -71,6 +73,12 @@ class Group:
     @cached_property
     def period(self) -> tuple[float, float]:
         return min(own[0].first for own in self.slots.values()), max(own[-1].last for own in self.slots.values())
+
+    @cached_property
+    def arrivals(self) -> int:
+        """How often it came into a camera's view. A short gap is no absence."""
+        gaps = (after.first - before.last for own in self.slots.values() for before, after in itertools.pairwise(own))
+        return len(self.slots) + sum(gap > Parameters.near_seconds for gap in gaps)
 
     def neighbouring(self, other: Group) -> Iterator[tuple[Slot, Slot]]:
         """Each slot of either, after the other's that began last before it."""

@@ -16,7 +16,7 @@ from .groups import Group, Join
 
 COLUMNS = ["question", "file_a", "frame_a", "id_a", "file_b", "frame_b", "id_b", "joined", "odds", "seconds"]
 MOST = 20
-SPREAD = 2.5  # log odds: by which a decision may be off, since the footage is unlike any that the scorer has seen
+SPREAD = 2.5  # log odds: by which a decision may be off
 SUREST = 0.02  # the chance of a mistake under which nothing is asked
 
 
