@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from footage import KINDS, OSNET, Clip, build, play
+from footage import KINDS, Clip, build, play, provide_encoders
 
 from ultralytics_reid_plus import track_recordings
 from ultralytics_reid_plus.corrections.commands import parse
@@ -41,11 +41,11 @@ def answers(clip, rows, folder):
 
 
 def measure(data, name):
+    provide_encoders(data)
     clip = Clip(data / "sequences" / name)
     options = {
         "detections": clip.folder / "det/det.txt",
         "classes": {0: "person", 2: "car", 14: "bird"}[clip.cls],
-        "tracker": {"model": "auto" if name in CLOSED else str(data / OSNET)},
         "overwrite": True,
     }
     with tempfile.TemporaryDirectory() as scratch:
@@ -75,7 +75,7 @@ if __name__ == "__main__":
     data = Path(sys.argv[1]).absolute()
     for name in sys.argv[2:] or [name for names in KINDS.values() for name in names]:
         clip = Clip(data / "sequences" / name)
-        model = "auto" if name in CLOSED else data / OSNET
-        ((live, _),) = play([build(f"botsort_reidplus.yaml,model={model}", clip.rate)], clip)
+        provide_encoders(data)
+        ((live, _),) = play([build("botsort_reidplus.yaml", clip.rate)], clip)
         figures = {"live": clip.score(live)} | measure(data, name)
         print(f"{name:16}", *(f"{key} {row['HOTA']:.1f}/{row['IDF1']:.1f}" for key, row in figures.items()), sep="  ")

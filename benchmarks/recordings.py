@@ -1,6 +1,6 @@
-"""`track_recordings`: two cameras on the same people, a day at a door, and ten hours of made footage.
+"""`track_recordings`: three rooms, two cameras on one terrace, a day at a door, and ten hours of made footage.
 
-    python benchmarks/recordings.py DATA [terrace] [door] [long]
+    python benchmarks/recordings.py DATA [rooms] [terrace] [door] [long]
 
 Each runs twice. The second run finds the first pass done, so its time is that of the second pass.
 """
@@ -16,7 +16,7 @@ import numpy as np
 import onnx
 import soak
 from door import RATE, Door
-from footage import OSNET, Clip, score
+from footage import Clip, provide_encoders, score
 
 from ultralytics_reid_plus import track_recordings
 
@@ -47,20 +47,29 @@ def film(frames, rate, folder):
     return video, labels
 
 
-def terrace(data, folder):
-    clips = [Clip(data / f"sequences/terrace-c{n}") for n in (0, 1)]
+def joined(clips, folder):
+    """Score cameras that filmed the same people at the same time, as one sequence."""
     videos, labels = ([clip.folder / name for clip in clips] for name in ("video.mp4", "det/det.txt"))
-    summary = run(videos, labels, data / OSNET, folder)
+    summary = run(videos, labels, "auto", folder)
     rows, truth = [np.loadtxt(folder / f"{c.name}_video.txt", delimiter=",") for c in clips], [c.truth for c in clips]
     labelled = sum(map(len, truth)) / clips[0].rate
-    for table in (rows[1], truth[1]):
-        table[:, 0] += clips[0].length
+    for number, tables in enumerate(zip(rows, truth, strict=True)):
+        for table in tables:
+            table[:, 0] += sum(clip.length for clip in clips[:number])
     figures = score(np.concatenate(truth), np.concatenate(rows), sum(clip.length for clip in clips))
     print(f"IDF1 {figures['IDF1']:.1f}; {sum(v.seconds for v in summary.visits):.0f} s against {labelled:.0f} labelled")
 
 
+def rooms(data, folder):
+    joined([Clip(data / f"cameras/nlpr-c{n}") for n in (1, 3, 4)], folder)
+
+
+def terrace(data, folder):
+    joined([Clip(data / f"sequences/terrace-c{n}") for n in (0, 1)], folder)
+
+
 def door(data, folder):
-    run(*film((frame[1:] for frame in Door(data / "photos/door")), RATE, folder), data / OSNET, folder)
+    run(*film((frame[1:] for frame in Door(data / "photos/door")), RATE, folder), "auto", folder)
 
 
 def long(data, folder):
@@ -86,6 +95,7 @@ def long(data, folder):
 if __name__ == "__main__":
     if len(sys.argv) < 2:
         sys.exit(__doc__)
-    for case in (case for case in (terrace, door, long) if case.__name__ in (sys.argv[2:] or [case.__name__])):
+    provide_encoders(Path(sys.argv[1]))
+    for case in (case for case in (rooms, terrace, door, long) if case.__name__ in (sys.argv[2:] or [case.__name__])):
         with tempfile.TemporaryDirectory() as scratch:
             case(Path(sys.argv[1]).absolute(), Path(scratch))

@@ -1,6 +1,9 @@
 """`reidplus correct`, and a gallery's own corrections of a recording."""
 
+import html
 import json
+import re
+import shlex
 import shutil
 from pathlib import Path
 
@@ -178,3 +181,22 @@ def test_a_gallerys_password_is_not_kept_beside_the_results(postgres):
     track(door=DAY, tracker={"gallery": postgres.replace("@", ":secret@")})
     assert "secret" not in Path("out/.first_pass/run.json").read_text()
     assert "Id 3 is gone" in correct("merge", 3, 2, "--gallery", postgres)
+
+
+def test_a_doubtful_name_is_a_question_and_its_commands_answer_it():
+    def asked(**keys):
+        track("later", yard=walk(0, 60, 300, 3), tracker={"gallery": "home.db"} | keys, overwrite=True)
+        return [
+            shlex.split(html.unescape(one))
+            for one in re.findall("FOLDER ([^<]*)</code>", Path("later/report.html").read_text())
+        ]
+
+    track(door=DAY, tracker={"gallery": "home.db"})
+    correct("name", 1, "Ann O'Neil")
+    # Some threshold is so near the evidence that the name is in doubt.
+    yes, no = next(filter(None, (asked(name_thresh=1 - 0.4**power) for power in range(1, 8))))
+    visit = f"v{table('later')[0]['visit']}"
+    assert (yes, no) == (["name", visit, "Ann O'Neil"], ["reject", visit, "Ann O'Neil"])
+    reidplus("correct", "later", *yes)
+    assert table("later")[0]["name"] == "Ann O'Neil"
+    assert not asked()

@@ -23,6 +23,7 @@ from .joining.anchors import Footage
 from .joining.constraints import Constraints
 from .joining.groups import Group
 from .joining.joiner import Joiner, Seen
+from .joining.questions import NameDoubt
 from .output.visits import PartKey, VisitPart, parts_of
 from .stored_visits import StoredVisits
 
@@ -49,6 +50,7 @@ class Filing:
         self._constraints = constraints
         self._earlier = StoredVisits(store, at, constraints)
         self.numbers: dict[PartKey, int] = {}  # of the parts, once they are filed
+        self.name_doubts: list[NameDoubt] = []  # once the groups are filed
         self._cause: Statement | None = None  # the new entry to which changes of visits' ids are put down
 
     def amend(self) -> list[str]:
@@ -73,7 +75,8 @@ class Filing:
     def file(self, groups: Sequence[Group], always: set[str]) -> list[Group]:
         """Returns one group for each id. Those of the classes in `always` get the nearest name that is free."""
         groups = [replace(group, id=id) for group, id in zip(groups, self._earlier.ids_of(groups), strict=True)]
-        GalleryMatcher(self._store, self._settings, self._compatible, groups).recognise(self._spaces, always)
+        matcher = GalleryMatcher(self._store, self._settings, self._compatible, groups)
+        self.name_doubts = matcher.recognise(self._spaces, always)
         with self._store.writing() as revision:
             groups = self._number(groups)
             self._write(groups, revision)

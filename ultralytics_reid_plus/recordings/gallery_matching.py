@@ -13,12 +13,13 @@ from ..common.settings import Settings
 from ..core.identity.camera import Cohort
 from ..core.identity.matcher import Matcher, Names
 from ..core.parameters import Parameters
-from ..core.tracklet import Tracklet
+from ..core.tracklet import Name, Tracklet
 from ..gallery.store import cameras, queries, sightings
 from ..gallery.store.identities import Store
 from ..gallery.store.records import Entry, Period
 from .joining.groups import Group
 from .joining.joiner import Seen
+from .joining.questions import NameDoubt
 
 _Claim = tuple[float, Group, int]  # log odds that a group has an id
 
@@ -43,22 +44,29 @@ class GalleryMatcher:
         with store.database.transaction():
             self._settled = sightings.corrected(store.database) | {e.id for e in self._snapshot.entries if e.name}
 
-    def recognise(self, spaces: Mapping[Space, Seen], always: set[str]) -> None:
-        """Give the groups ids. A name may take one that was stored unnamed, unless someone has corrected that."""
+    def recognise(self, spaces: Mapping[Space, Seen], always: set[str]) -> list[NameDoubt]:
+        """Give the groups ids. A name may take one that was stored unnamed, unless someone has corrected that.
+
+        Returns how sure each group's name is, or the name that it came nearest to.
+        """
         groups = self._groups
+        doubts = []
         for space, seen in spaces.items():
             own = [group for group in groups if group.space == space and group.appearance]
             if not own:
                 continue
             classes = queries.comparable_classes(self._store, own[0].cls, seen.encoder)
             entries = [entry for entry in self._snapshot.entries if entry.cls in classes]
-            free = [group for group in own if group.id not in self._settled and not group.name]
-            self._give(self._name_claims(free, entries, self._matchers(own, seen), always), groups)
+            ranked = self._ranked_names(own, entries, self._matchers(own, seen), always)
+            free = [group for group in ranked if group.id not in self._settled]
+            self._give([(name.odds, group, name.id) for group in free for name in ranked[group]], groups)
+            doubts += [_doubt_of(group, names) for group, names in ranked.items() if names]
             taken = {group.id for group in groups}
             stored = [entry for entry in entries if not entry.name and entry.id not in taken]
             self._give(
                 self._id_claims([group for group in own if not group.id], stored, self._matchers(own, seen)), groups
             )
+        return doubts
 
     def _matchers(self, groups: Sequence[Group], seen: Seen) -> Callable[[Group], tuple[Matcher, Tracklet]]:
         """Gives a group's appearance and its camera's matcher, whose cohort has this run's objects and earlier ones."""
@@ -79,23 +87,20 @@ class GalleryMatcher:
         }
         return lambda group: (matchers[appearances[group].camera], appearances[group])
 
-    def _name_claims(
+    def _ranked_names(
         self,
         groups: Sequence[Group],
         entries: Sequence[Entry],
         matchers: Callable[[Group], tuple[Matcher, Tracklet]],
         always: set[str],
-    ) -> list[_Claim]:
-        known = [entry.known for entry in entries if entry.known]
-        if not known:
-            return []
-        names = Names(known)
-        claims = []
-        for group in groups:
+    ) -> dict[Group, list[Name]]:
+        """The likeliest names of each group, but for those that a correction has named."""
+        names = Names(entry.known for entry in entries if entry.known)
+        ranked = {}
+        for group in (group for group in groups if not group.name):
             matcher, appearance = matchers(group)
-            ranked = matcher.names(appearance, names, always=group.cls in always)
-            claims += [(name.odds, group, name.id) for name in ranked]
-        return claims
+            ranked[group] = matcher.names(appearance, names, group.id, always=group.cls in always)
+        return ranked
 
     def _id_claims(
         self, groups: Sequence[Group], entries: Sequence[Entry], matchers: Callable[[Group], tuple[Matcher, Tracklet]]
@@ -131,3 +136,10 @@ class GalleryMatcher:
                 group.id = id
                 served.add(group)
                 holders[id].append(group)
+
+
+def _doubt_of(group: Group, names: Sequence[Name]) -> NameDoubt:
+    """`names` has the likeliest first."""
+    name = next((name for name in names if name.id == group.id), names[0])
+    against = np.logaddexp.reduce([0.0, *(other.odds for other in names if other is not name)])
+    return NameDoubt(group, name.text, name.id == group.id, name.odds - float(against))

@@ -10,6 +10,7 @@ from pathlib import Path
 from ..common import paths
 
 LIST = ".reidplus_outputs"  # a JSON line for each file, and a last one if the run finished
+WORK = ".first_pass"  # the folder within the results
 _FINISHED = "finished"
 
 
@@ -17,9 +18,13 @@ class Manifest:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._list = folder / LIST
+        self._copy = folder / WORK / LIST  # of the list, as the last finished run left it
         self._digests: dict[str, set[str]] = {}  # by name, in any case
         self.finished = False
-        for line in self._list.read_bytes().splitlines() if self._list.is_file() else ():
+        content = self._list.read_bytes() if self._list.is_file() else None
+        if content == b"" and self._copy.is_file():  # a power cut can leave a file that was just written empty
+            content = self._copy.read_bytes()
+        for line in (content or b"").splitlines():
             with suppress(ValueError):  # a line that a crash or a full disk cut short
                 self._take(json.loads(line))
 
@@ -40,6 +45,8 @@ class Manifest:
             entries.append(_FINISHED)
         with paths.written_whole(self._list) as partial:
             partial.write_text("".join(json.dumps(entry) + "\n" for entry in entries))
+        if finished:
+            self._keep_copy()
 
     def add(self, name: str, content: Path) -> None:
         """List a file before it gets its name, so that no crash leaves one of ours unlisted."""
@@ -47,6 +54,11 @@ class Manifest:
 
     def finish(self) -> None:
         self._append(_FINISHED)
+        self._keep_copy()
+
+    def _keep_copy(self) -> None:
+        with suppress(OSError), paths.written_whole(self._copy, private=True) as partial:  # the results are whole
+            partial.write_bytes(self._list.read_bytes())
 
     def _take(self, entry: object) -> None:
         self.finished = entry == _FINISHED
@@ -65,6 +77,3 @@ def _digest(path: Path) -> str:
         for chunk in iter(lambda: file.read(2**20), b""):
             digest.update(chunk)
     return digest.hexdigest()
-
-
-WORK = ".first_pass"  # the folder within the results

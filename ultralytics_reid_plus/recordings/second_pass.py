@@ -22,7 +22,7 @@ from .joining.constraints import ConflictError, Constraints
 from .joining.groups import Group
 from .joining.joiner import Joiner
 from .joining.pointing import VisitFrames
-from .joining.questions import questions_of, write_questions
+from .joining.questions import doubtful_names, questions_of, write_questions
 from .manifest import WORK
 from .output import report, video
 from .output.folder import Outputs
@@ -146,7 +146,9 @@ class SecondPass:
         if self._forgotten and self._forgotten.is_in_a_first_frame(self.constraints.groups):
             shown = replace(shown, settings=settings.model_copy(update={"thumbnails": False}))
             self._notes.append("The cameras' first frames are left out, since one shows someone who was forgotten.")
-        page = report.page(shown, groups, self.visits, questions, places, passages, self._notes)
+        doubts = doubtful_names(self._filing.name_doubts) if self._filing else []
+        name_questions = report.name_questions(doubts, groups, visits)
+        page = report.page(shown, groups, self.visits, questions, name_questions, places, passages, self._notes)
         with outputs.file("report.html") as path:
             path.write_text(page, "utf-8", "replace")
 

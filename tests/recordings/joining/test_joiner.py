@@ -53,9 +53,9 @@ def test_a_live_id_joins_pieces_that_show_nothing(live_id, expected):
 
 @pytest.mark.parametrize(("who", "expected"), [(0, 1), (1, 2)])
 def test_a_track_that_kept_its_id_is_cut_where_its_looks_changed(who, expected, monkeypatch):
-    monkeypatch.setattr("ultralytics_reid_plus.core.identity.prior.Prior.of_staying", lambda *_: 100.0)
+    monkeypatch.setattr("ultralytics_reid_plus.core.identity.lifecycle.staying_odds", lambda *_: 100.0)
     monkeypatch.setattr(
-        "ultralytics_reid_plus.core.identity.stage.Identifier.likelihood_ratios", lambda _, p, *__: 0 * p["odds"]
+        "ultralytics_reid_plus.core.identity.stage.IdentityStage.likelihood_ratios", lambda _, p, *__: 0 * p["odds"]
     )
     ours, cutter = tracker(), Cutter(io.BytesIO())
     for frame, figures in enumerate(walk(0, 100, 100, 3) + empty(0.5) + walk(who, 100, 100, 3), 1):

@@ -150,7 +150,7 @@ def test_the_others_joins_do_not_depend_on_what_was_erased(monkeypatch):
     run()
     forget(3)
     run()
-    monkeypatch.setattr(joiner.Joiner, "odds", lambda self, group, others: [-9.0] * len(others))
+    monkeypatch.setattr(joiner.Joiner, "join", lambda self, pieces: [self.single(piece) for piece in pieces])
     assert run() == [1, 2, 1]
 
 

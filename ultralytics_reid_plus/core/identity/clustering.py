@@ -61,7 +61,7 @@ class Clustering(Generic[G]):
         return True
 
     def continuity(self, a: G, b: G) -> float:
-        """The odds that one goes on where the other ended. They add to those of a return."""
+        """The odds that one goes on where the other ended. They count if they are over those of a return."""
         return 0.0
 
     def adjacent_pairs(self, groups: Sequence[G]) -> set[Pair]:
@@ -128,7 +128,7 @@ class Clustering(Generic[G]):
             priors = self._matcher.return_priors(separation, return_odds, max(objects - 1, 1))
         with np.errstate(divide="ignore"):
             continuities = np.log([self.continuity(groups[a], groups[b]) for a, b in pairs])
-        odds = ratios + np.logaddexp(priors, continuities)
+        odds = ratios + np.maximum(priors, continuities)
         links = (Link(own, *pair) for own, pair in zip(odds.tolist(), pairs, strict=True) if own > DIFFERENT)
         return sorted(links, key=lambda link: -link.odds)
 

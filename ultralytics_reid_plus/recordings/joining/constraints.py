@@ -244,9 +244,7 @@ class Constraints:
         heirs = {(piece.reel, piece.stretches[0]): piece for piece, _ in by_length}
         holders = dict(by_length)
         for join in joins:
-            sides = (
-                piece if piece in holders else heirs.get((piece.reel, piece.stretches[0])) for piece in (join.a, join.b)
-            )
+            sides = [one if one in holders else heirs.get((one.reel, one.stretches[0])) for one in (join.a, join.b)]
             pair = list(dict.fromkeys(holders[piece] for piece in sides if piece))
             if len(pair) == 2 and self._joiner.possible(*pair) and self.allowed(*pair):
                 group = pair[0].joined(pair[1], join.odds)

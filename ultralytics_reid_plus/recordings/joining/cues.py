@@ -15,7 +15,7 @@ from ...core.parameters import Parameters
 from .groups import Group, Slot
 
 FOLLOWED_ODDS = 5.0  # for pieces that follow each other under one live id, with no gap
-FOLLOWED_SECONDS = 1.0  # the gap over which that fades, and up to which such pieces are of one track
+FOLLOWED_SECONDS = 0.5  # the gap over which that fades, and up to which such pieces are of one track
 LIVE_ODDS = 1.0  # for pieces under one live id after any gap, if appearance can't decide
 NEAR_ENDS = 4  # how many of the groups that ended nearest to a group's start it is compared with
 SHARED_OBJECTS = 4  # that two cameras must both have seen before their views can be told to be disjoint
@@ -68,7 +68,17 @@ def is_in_two_places(a: Group, b: Group, disjoint: set[frozenset[str]]) -> bool:
 
 def adjacent_pairs(groups: Sequence[Group]) -> set[Pair]:
     """The groups that follow each other under one live id, or closely in time and place."""
-    return {(min(pair), max(pair)) for pair in _live_pairs(groups) | _near_pairs(groups) if pair[0] != pair[1]}
+    return _ordered(_live_pairs(groups) | _near_pairs(groups))
+
+
+def followed_pairs(groups: Sequence[Group]) -> set[Pair]:
+    """The groups that follow each other under one live id, with hardly a gap."""
+    live = defaultdict(list)
+    for place, group in enumerate(groups):
+        for slot in itertools.chain(*group.slots.values()):
+            live[slot.piece.reel, slot.piece.live_id].append((slot.first, slot.last, place))
+    steps = (step for own in live.values() for step in itertools.pairwise(sorted(own)))
+    return _ordered((a, b) for (_, end, a), (start, _, b) in steps if start - end <= FOLLOWED_SECONDS)
 
 
 def _is_one_live_id(before: Slot, after: Slot) -> bool:
@@ -94,16 +104,8 @@ def _overlap(a: Sequence[Slot], b: Sequence[Slot]) -> bool:
     return False
 
 
-def followed_pairs(groups: Sequence[Group]) -> set[Pair]:
-    """The groups that follow each other under one live id, with hardly a gap."""
-    live = defaultdict(list)
-    for place, group in enumerate(groups):
-        for slot in itertools.chain(*group.slots.values()):
-            live[slot.piece.reel, slot.piece.live_id].append((slot.first, slot.last, place))
-    steps = (step for own in live.values() for step in itertools.pairwise(sorted(own)))
-    return {
-        (min(a, b), max(a, b)) for (_, end, a), (start, _, b) in steps if a != b and start - end <= FOLLOWED_SECONDS
-    }
+def _ordered(pairs: Iterable[Pair]) -> set[Pair]:
+    return {(min(a, b), max(a, b)) for a, b in pairs if a != b}
 
 
 def _live_pairs(groups: Sequence[Group]) -> set[Pair]:

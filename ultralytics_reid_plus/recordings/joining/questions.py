@@ -1,10 +1,10 @@
-"""The decisions that are most worth checking: the doubtful joins, made or missed, whose answers may change most."""
+"""The decisions that are most worth checking: doubtful joins, made or missed, and doubtful names."""
 
 from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ COLUMNS = ["question", "file_a", "frame_a", "id_a", "file_b", "frame_b", "id_b",
 MOST = 20
 SPREAD = 2.5  # log odds: by which a decision may be off
 SUREST = 0.02  # the chance of a mistake under which nothing is asked
+SUREST_NAME = 0.15  # the same for a name, whose odds are lower since they allow for `wrong_name_rate`
 
 
 class Side(NamedTuple):
@@ -36,6 +37,21 @@ class Question(NamedTuple):
     number: int  # by which it is answered
 
 
+class NameDoubt(NamedTuple):
+    """An object that may or may not have a name."""
+
+    group: Group
+    name: str
+    given: bool  # the results have it under that name
+    odds: float  # that it has the name, against being a stranger or having another
+
+
+def doubtful_names(doubts: Iterable[NameDoubt]) -> list[NameDoubt]:
+    """Those that are worth checking, the likeliest mistakes first."""
+    chances = [(_doubt(doubt.odds, doubt.given), doubt) for doubt in doubts]
+    return [doubt for chance, doubt in sorted(chances, key=lambda one: -one[0]) if chance > SUREST_NAME][:MOST]
+
+
 def questions_of(
     groups: Sequence[Group],
     missed: Sequence[Join],
@@ -47,7 +63,7 @@ def questions_of(
     holders = {piece: group for group in groups for piece in group.pieces}
     joins = [join for group in groups for join in group.joins] + list(missed)
     held = [join for join in joins if join.a in holders and join.b in holders]
-    doubts = {join: _doubt(join, holders[join.a] is holders[join.b]) for join in held}
+    doubts = {join: _doubt(join.odds, holders[join.a] is holders[join.b]) for join in held}
     worths = {join: join.seconds * doubt for join, doubt in doubts.items() if doubt > SUREST}
     likeliest = sorted(worths, key=lambda join: -worths[join])[: 10 * MOST]
     likeliest = [join for join in likeliest if not stated(join.a, join.b)]
@@ -65,9 +81,9 @@ def questions_of(
     return questions
 
 
-def _doubt(join: Join, joined: bool) -> float:
-    """The chance that it was decided wrongly."""
-    return (1 - math.tanh((join.odds if joined else -join.odds) / SPREAD / 2)) / 2
+def _doubt(odds: float, affirmed: bool) -> float:
+    """The chance that a decision with these log odds was wrong."""
+    return (1 - math.tanh((odds if affirmed else -odds) / SPREAD / 2)) / 2
 
 
 def _side(piece: Piece, group: Group, footage: Footage) -> Side:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -13,7 +14,7 @@ from ...common.places import Place
 from ...results.pages import TimelineBar, local_time, render
 from ...results.passages import Passage
 from ..joining.groups import Group
-from ..joining.questions import Question
+from ..joining.questions import NameDoubt, Question
 from ..plan import Plan
 from ..tracking.reels import Reel
 from . import report_places
@@ -41,11 +42,44 @@ class ReportCard(NamedTuple):
     timelines: dict[str, list[TimelineBar]]  # by camera
 
 
+class NameQuestion(NamedTuple):
+    """Whether a visit is of a name."""
+
+    visit: int
+    id: int
+    name: str
+    given: bool
+    picture: bytes | None
+
+    @property
+    def words(self) -> str:
+        """What follows `name` or `reject` in the command that answers it."""
+        return shlex.join([f"v{self.visit}", self.name])
+
+
+def name_questions(
+    doubts: Sequence[NameDoubt], groups: Sequence[Group], visits: Sequence[tuple[int | None, VisitRow]]
+) -> list[NameQuestion]:
+    """Each is about the visit that has the object's longest piece."""
+    ids = {piece: group.id for group in groups for piece in group.pieces}
+    questions = []
+    for group, name, given, _ in doubts:
+        piece = group.longest
+        camera, slot = next((camera, one) for camera, own in group.slots.items() for one in own if one.piece is piece)
+        own = [(number, one) for number, one in visits if number and (one.id, one.camera) == (ids.get(piece), camera)]
+        begun = [number for number, visit in own if visit.start.timestamp() <= (slot.first + slot.last) / 2 + 0.01]
+        if begun:
+            picture = piece.picture or max(group.pieces, key=lambda one: one.picture_weight).picture
+            questions.append(NameQuestion(begun[-1], ids[piece], name, given, picture))
+    return questions
+
+
 def page(
     plan: Plan,
     groups: Sequence[Group],
     visits: Sequence[VisitRow],
     questions: Sequence[Question],
+    names: Sequence[NameQuestion],
     places: Mapping[str, Sequence[Place]],
     passages: Sequence[Passage],
     notes: list[str],
@@ -65,6 +99,7 @@ def page(
         median_seconds=statistics.median(visit.seconds for visit in visits) if visits else None,
         warnings=[note for note in (plan.caveat, *notes) if note],
         questions=questions,
+        name_questions=names,
         places=report_places.summarise(plan, places, passages, visits),
         start=start,
         end=end,
