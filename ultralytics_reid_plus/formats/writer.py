@@ -71,7 +71,9 @@ class VideoWriter:
         self._size = (width, height)
         self._container = av.open(address(self._path), "w", "mp4", container_options={"movflags": "+faststart"})
         # Without B-frames, each frame lasts until the next at any variable rate.
-        stream = self._container.add_stream("h264", options={"preset": "veryfast", "crf": "21", "bf": "0"})
+        options = {"preset": "veryfast", "crf": "21", "bf": "0"}
+        options["x264-params"] = "cpu-independent=1"  # or else the same frames can give other bytes in another run
+        stream = self._container.add_stream("h264", options=options)
         stream.width = width + width % 2  # yuv420p needs even sides
         stream.height = height + height % 2
         stream.pix_fmt = "yuv420p"

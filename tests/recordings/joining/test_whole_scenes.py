@@ -21,7 +21,7 @@ from ultralytics_reid_plus.recordings.tracking.pieces import Piece, Span
 from ultralytics_reid_plus.recordings.tracking.reels import ReelStart
 
 SPACE = Space("encoder", "person")
-WIDTH = 48
+WIDTH = 96
 
 
 class Scene:
@@ -104,7 +104,7 @@ def test_the_work_grows_in_step_with_the_visits(monkeypatch):
         assert missed <= 0.25 * people / 5
         work.append(sum(size**2 for size in sizes))
         sizes.clear()
-    assert work[1] < 6 * work[0]
+    assert work[1] < 8 * work[0]  # it would be 16 times as much if all were compared with all
 
 
 class Boxes:

@@ -8,7 +8,6 @@ arrivals are returns is counted from the joins so far.
 from __future__ import annotations
 
 import itertools
-import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
@@ -18,13 +17,12 @@ from ...common.arrays import Floats, Ints
 from ..parameters import Parameters
 from ..tracklet import Tracklet
 from .matcher import Matcher
-from .prior import DIFFERENT
 
 G = TypeVar("G")
 Pair = tuple[int, int]  # two places in a list of groups, the lower first
 
 NEIGHBOURS = 6  # how many of the most similar groups a group may be joined to
-RECENT = 4  # how many of the groups before it a group is first compared with
+RECENT = 12  # how many of the groups before it a group is first compared with
 ALL_PAIRS = 24  # groups, up to which each may be joined to every other
 BLOCK = 256  # groups that are scored together
 LEAF = 1024  # vectors, up to which the nearest are searched exactly
@@ -42,8 +40,9 @@ class Link(NamedTuple):
 class Clustering(Generic[G]):
     """The groups of one embedding space. A subclass says what a group is, and what is known of two."""
 
-    def __init__(self, matcher: Matcher | None, params: Parameters) -> None:
-        """With no `matcher`, no group has an appearance."""
+    def __init__(self, matcher: Matcher | None, params: Parameters, closed: bool = False) -> None:
+        """With no `matcher`, no group has an appearance. A `closed` scene has no strangers, so no rate bounds them."""
+        self.closed = closed
         self._matcher = matcher
         self._p = params
 
@@ -70,7 +69,7 @@ class Clustering(Generic[G]):
 
     def cluster(self, groups: Sequence[G]) -> list[G]:
         """Make all joins that are more likely than not. The groups should be in the order in which they were seen."""
-        return self.settle(self._paired_off(groups))
+        return self.settle(self._joined_to_recent(groups))
 
     def settle(
         self,
@@ -120,39 +119,36 @@ class Clustering(Generic[G]):
             return []
         seen = self._appearances(groups)
         ratios, separation = self._compare(seen, pairs)
-        priors = np.full(len(pairs), -math.log(len(groups)))
-        if self._matcher:
+        continuities = np.array([self.continuity(groups[a], groups[b]) for a, b in pairs])
+        if self.closed or not self._matcher:
+            odds = ratios + np.log(continuities + 0.5 / len(groups))
+        else:
             # A group of few views counts as a part of an object, since it is most likely a fragment.
             objects = sum(one.weight / (one.weight + self._p.view_noise) for one in seen.values())
             return_odds = (sum(map(self.returns, groups)) + 1) / (objects + self._p.usual_strangers)
             priors = self._matcher.return_priors(separation, return_odds, max(objects - 1, 1))
-        with np.errstate(divide="ignore"):
-            continuities = np.log([self.continuity(groups[a], groups[b]) for a, b in pairs])
-        odds = ratios + np.maximum(priors, continuities)
-        links = (Link(own, *pair) for own, pair in zip(odds.tolist(), pairs, strict=True) if own > DIFFERENT)
+            odds = ratios + np.maximum(priors, np.log(continuities + 1e-300))
+        links = (Link(own, *pair) for own, pair in zip(odds.tolist(), pairs, strict=True))
         return sorted(links, key=lambda link: -link.odds)
 
-    def _paired_off(self, groups: Sequence[G]) -> list[G]:
-        """Join the neighbours in the list that are surely one object, each two with no cohort.
+    def _joined_to_recent(self, groups: Sequence[G]) -> list[G]:
+        """Join each group to the most similar of the few before it, if those two alone are surely one object.
 
         In a cohort, the many visits of one regular would explain each other's likeness away.
         """
         kept: list[G] = []
-        unseen = [group for group in groups if not self.appearance(group)]
-        for group in (group for group in groups if self.appearance(group)):
-            for place in reversed(range(max(len(kept) - RECENT, 0), len(kept))):
-                odds = self._odds_alone(kept[place], group)
-                if odds > SURE_ODDS:
-                    group = self.joined(kept.pop(place), group, odds)
-                    break
+        for place, appearance in self._appearances(groups).items():
+            group = groups[place]
+            recent = self._appearances(kept[: -RECENT - 1 : -1])  # by how many came after it
+            if self._matcher and recent:
+                back = max(recent, key=lambda back: float(recent[back].vector @ appearance.vector))
+                if self.may_join(kept[-1 - back], group):
+                    ratios, separation = self._compare({0: recent[back], 1: appearance}, [(0, 1)])
+                    odds = float(ratios[0] + self._matcher.return_priors(separation, 1, max(back + 1, 2))[0])
+                    if odds > SURE_ODDS:
+                        group = self.joined(kept.pop(-1 - back), group, odds)
             kept.append(group)
-        return kept + unseen
-
-    def _odds_alone(self, a: G, b: G) -> float:
-        if not self._matcher or not self.may_join(a, b):
-            return DIFFERENT
-        ratios, separation = self._compare(self._appearances([a, b]), [(0, 1)])
-        return float(ratios[0] + self._matcher.return_priors(separation, 1, RECENT)[0])
+        return kept + [group for group in groups if not self.appearance(group)]
 
     def _appearances(self, groups: Sequence[G]) -> dict[int, Tracklet]:
         """By place, for those that have one."""

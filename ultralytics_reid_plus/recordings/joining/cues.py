@@ -14,6 +14,7 @@ from ...core.identity.prior import DIFFERENT, nearness
 from ...core.parameters import Parameters
 from .groups import Group, Slot
 
+NEAR_ODDS = 1.75  # for a piece that begins just where and when another ended
 FOLLOWED_ODDS = 5.0  # for pieces that follow each other under one live id, with no gap
 FOLLOWED_SECONDS = 0.5  # the gap over which that fades, and up to which such pieces are of one track
 LIVE_ODDS = 1.0  # for pieces under one live id after any gap, if appearance can't decide
@@ -41,7 +42,7 @@ def continuity(a: Group, b: Group, caution: float) -> float:
     """
     odds = []
     for before, after in a.neighbouring(b):
-        own = math.exp(_P.near_odds) * max(_nearness(before, after), 0) * caution
+        own = math.exp(NEAR_ODDS) * max(_nearness(before, after), 0) * caution
         if _is_one_live_id(before, after):
             own += math.exp(FOLLOWED_ODDS - max(after.first - before.last, 0) / FOLLOWED_SECONDS)
             own += 0 if a.appearance and b.appearance else math.exp(LIVE_ODDS)

@@ -64,6 +64,11 @@ class Group:
         return self.appearance.weight if self.appearance else 0.0
 
     @cached_property
+    def score(self) -> float:
+        """The mean of its boxes'."""
+        return sum(piece.scores for piece in self.pieces) / sum(piece.boxes for piece in self.pieces)
+
+    @cached_property
     def cls(self) -> str:
         boxes = Counter[str]()
         for piece in self.pieces:

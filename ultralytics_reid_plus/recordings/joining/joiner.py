@@ -50,6 +50,7 @@ class Joiner:
         The objects show which cameras' views are disjoint. If one is then in two places at once, they are made again.
         """
         singles = sorted(map(self.single, pieces), key=lambda single: (single.longest.reel, single.period))
+        self._meet(singles)
         tracks = [
             track
             for clustering, own in self._by_space(singles)
@@ -94,6 +95,15 @@ class Joiner:
             for odds, a, b in clustering.weigh(own, clustering.candidate_pairs(own))
         ]
 
+    def _meet(self, singles: Sequence[Group]) -> None:
+        """Tell each matcher of the live ids, by whose number it trusts what the first passes have measured."""
+        by_live_id = {
+            (one.space, one.longest.reel, one.longest.live_id): one.appearance for one in singles if one.weight
+        }
+        for number, ((space, *_), appearance) in enumerate(by_live_id.items(), 1):
+            if appearance and space in self._matchers:
+                self._matchers[space].camera.meet(appearance._replace(id=number))
+
     def _is_allowed(self, a: Group, b: Group) -> bool:
         return self.allowed(a, b) and not (self._disjoint and cues.is_in_two_places(a, b, self._disjoint))
 
@@ -111,9 +121,8 @@ class _Pieces(Clustering[Group]):
     def __init__(
         self, matcher: Matcher | None, settings: Settings, allowed: Callable[[Group, Group], bool], closed: bool
     ) -> None:
-        super().__init__(matcher, Parameters())
+        super().__init__(matcher, Parameters(), closed)
         self._allowed = allowed
-        self._closed = closed
         self._longest_absence = settings.longest_absence
         rate_share = min(settings.wrong_id_rate / defaults()["wrong_id_rate"], 1)
         self._caution = rate_share * math.exp(-offset(settings, "reid_thresh", self._p))
@@ -132,7 +141,7 @@ class _Pieces(Clustering[Group]):
         if not cues.can_coincide(a, b) or not self._allowed(a, b):
             return False
         absence = max(a.period[0], b.period[0]) - min(a.period[1], b.period[1])
-        return self._closed or (absence <= self._longest_absence and cues.is_reachable(a, b))
+        return self.closed or (absence <= self._longest_absence and cues.is_reachable(a, b))
 
     def continuity(self, a: Group, b: Group) -> float:
         return cues.continuity(a, b, self._caution)

@@ -20,6 +20,7 @@ from .joiner import Joiner, Seen
 
 POOR_WEIGHT = 3.0  # a fragment is poor, and can't be joined by appearance, if its views weigh less
 WEAK_SCORE, WEAK_SECONDS = 0.5, 2.0  # a poor fragment doesn't count if its mean score and its time are under both
+GHOST = 0.3  # nothing counts whose mean score is under this share of a median object's
 GLIMPSE = 0.05  # a poor fragment doesn't count if it has under this share of a median object's time and views
 
 
@@ -57,18 +58,18 @@ def visitors(pieces: Sequence[Piece], joiner: Joiner, count: int | None = None) 
 
 
 def _judged(groups: Sequence[Group]) -> list[Group]:
-    """Without the fragments that are too short or too poor to judge."""
+    """Without the fragments that are too short or too poor to judge, and what the detector hardly believed in."""
     kept = []
     for space in dict.fromkeys(group.space for group in groups):
         own = sorted((group for group in groups if group.space == space), key=lambda group: group.weight)
         seconds = np.cumsum([group.seconds for group in own])
         usual = own[int(np.searchsorted(seconds, seconds[-1] / 2))]
         for group in own:
-            score = sum(piece.scores for piece in group.pieces) / sum(piece.boxes for piece in group.pieces)
-            weak = score < WEAK_SCORE and group.seconds < WEAK_SECONDS
+            weak = group.score < WEAK_SCORE and group.seconds < WEAK_SECONDS
             glimpse = group.seconds < GLIMPSE * usual.seconds and group.weight < GLIMPSE * usual.weight
             poor = space.encoder and group.weight < POOR_WEIGHT and (weak or glimpse)
-            if is_a_visit(group.period[1] - group.period[0]) and not poor:
+            ghost = group.score < GHOST * usual.score
+            if is_a_visit(group.period[1] - group.period[0]) and not poor and not ghost:
                 kept.append(group)
     return kept
 
