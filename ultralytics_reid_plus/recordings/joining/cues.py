@@ -69,17 +69,23 @@ def is_in_two_places(a: Group, b: Group, disjoint: set[frozenset[str]]) -> bool:
 
 def adjacent_pairs(groups: Sequence[Group]) -> set[Pair]:
     """The groups that follow each other under one live id, or closely in time and place."""
-    return _ordered(_live_pairs(groups) | _near_pairs(groups))
+    return _ordered(_live_pairs(groups) | _near_pairs(groups, 2 * _P.near_seconds))
 
 
 def followed_pairs(groups: Sequence[Group]) -> set[Pair]:
-    """The groups that follow each other under one live id, with hardly a gap."""
+    """The groups that follow each other with hardly a gap: under one live id, or from one reel into the next."""
     live = defaultdict(list)
     for place, group in enumerate(groups):
         for slot in itertools.chain(*group.slots.values()):
             live[slot.piece.reel, slot.piece.live_id].append((slot.first, slot.last, place))
     steps = (step for own in live.values() for step in itertools.pairwise(sorted(own)))
-    return _ordered((a, b) for (_, end, a), (start, _, b) in steps if start - end <= FOLLOWED_SECONDS)
+    pairs = [(a, b) for (_, end, a), (start, _, b) in steps if start - end <= FOLLOWED_SECONDS]
+    at_joints = (pair for pair in _near_pairs(groups, FOLLOWED_SECONDS) if _changes_reel(*(groups[n] for n in pair)))
+    return _ordered([*pairs, *at_joints])
+
+
+def _changes_reel(a: Group, b: Group) -> bool:
+    return any(before.piece.reel != after.piece.reel for before, after in a.neighbouring(b))
 
 
 def _is_one_live_id(before: Slot, after: Slot) -> bool:
@@ -118,7 +124,8 @@ def _live_pairs(groups: Sequence[Group]) -> set[Pair]:
     return {(a, b) for order in orders for n, a in enumerate(order) for b in order[n + 1 : n + 3]}
 
 
-def _near_pairs(groups: Sequence[Group]) -> set[Pair]:
+def _near_pairs(groups: Sequence[Group], seconds: float) -> set[Pair]:
+    """Each group with those that ended nearest to where it began, at most so many seconds before."""
     ends: dict[str, list[tuple[float, ...]]] = defaultdict(list)
     for place, group in enumerate(groups):
         for camera, slots in group.slots.items():
@@ -128,7 +135,7 @@ def _near_pairs(groups: Sequence[Group]) -> set[Pair]:
     for place, group in enumerate(groups):
         for camera, slots in group.slots.items():
             for slot in slots:
-                window = slot.first - 2 * _P.near_seconds, slot.first + _P.same_seconds
+                window = slot.first - seconds, slot.first + _P.same_seconds
                 _, x, y, owners = columns[camera][:, slice(*columns[camera][0].searchsorted(window))]
                 distances = np.hypot(x - slot.span.start.x, y - slot.span.start.y)
                 others = dict.fromkeys(int(other) for other in owners[distances.argsort()].tolist() if other != place)

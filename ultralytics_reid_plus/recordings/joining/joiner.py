@@ -97,9 +97,8 @@ class Joiner:
 
     def _meet(self, singles: Sequence[Group]) -> None:
         """Tell each matcher of the live ids, by whose number it trusts what the first passes have measured."""
-        by_live_id = {
-            (one.space, one.longest.reel, one.longest.live_id): one.appearance for one in singles if one.weight
-        }
+        seen = (one for one in singles if one.appearance)
+        by_live_id = {(one.space, one.longest.reel, one.longest.live_id): one.appearance for one in seen}
         for number, ((space, *_), appearance) in enumerate(by_live_id.items(), 1):
             if appearance and space in self._matchers:
                 self._matchers[space].camera.meet(appearance._replace(id=number))
