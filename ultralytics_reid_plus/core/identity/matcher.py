@@ -151,6 +151,8 @@ class Matcher:
         reliability = reliabilities[:, None] * reliabilities
         kept = np.where(cameras[:, None] == cameras, self._p.kept_on_return, self._p.kept_elsewhere)
         separation = reliability * kept * self._separation_within_tracks(strangers)
+        if self.camera.spreads.meetings:  # where objects that were on screen together are twins, likeness says nothing
+            separation *= min(self.camera.spreads.different / (DUPLICATE * self._expected_strangers().distance), 1)
         return self._evidence(scores, reliability, separation, cosines, np.abs(grey[:, None] - grey))
 
     def return_priors(self, separation: Floats, return_odds: float, candidates: float) -> Floats:
