@@ -35,11 +35,13 @@ class Parameters:
     view_noise: float = 0.6  # view weight: with this much, half of a tracklet's variance is noise
     usual_within: float = 0.4  # a view's distance to its own track, as a share of that to others, until it is measured
     most_separation: float = 4.5  # scores: the most that is expected of one object
-    kept_on_return: float = 0.9  # the share of a track's own separation that is expected after an absence
+    kept_on_return: float = 0.75  # the share of a track's own separation that is expected after an absence
     kept_elsewhere: float = 0.65  # the same, on another camera or in a photo
     usual_matches: float = 4.0  # arrivals: how many those two expectations count as
-    usual_strangers: float = 2.0  # arrivals: a new camera expects this many strangers for one return
-    most_allowance: float = 5.0  # the most by which `wrong_id_rate` is multiplied where nearly all arrivals are returns
+    usual_strangers: float = 1.0  # arrivals: a new camera expects this many strangers for one return
+    unseen_objects: float = 8.0  # that share `wrong_id_rate` with those that a camera has seen
+    least_allowance: float = 0.4  # the factor on `wrong_id_rate` where few arrivals are returns
+    most_allowance: float = 8.0  # the same, where nearly all are
     open_arrivals: int = 32  # how many of the latest arrivals are judged again as others come
     absent_candidates: int = 12  # how many of the nearest absent identities an arrival is compared with
 

@@ -70,6 +70,7 @@ class Camera:
         self.arrivals = Arrivals(params, tally)
         self._tests = 0  # the number of views since it started that were compared with other tracks
         self._confusion = 0.0  # the share of those that were less like their own track than like the others
+        self.suspected: dict[int, int] = {}  # for some of the latest new ids, the older one that each may well be
 
     @property
     def statistics(self) -> Statistics:
@@ -84,6 +85,14 @@ class Camera:
 
     def meet(self, appearance: Tracklet) -> None:
         self.cohort = self.cohort.joined(appearance, self._p.acquaintances)
+
+    def suspect(self, id: int, older: int) -> None:
+        """Note that a new id may well be an `older` one, so the two are no sample of strangers. 0 takes that back."""
+        self.suspected.pop(id, None)
+        if id and older:
+            self.suspected[id] = older
+        if len(self.suspected) > self._p.open_arrivals:
+            del self.suspected[next(iter(self.suspected))]
 
     def learn(self, view: Floats, own_track: Floats, other_tracks: Sequence[Floats]) -> None:
         """Take in a view's unit vector, with those of its own track and of the others on screen."""

@@ -26,7 +26,12 @@ from .scores import DUPLICATE, Strangers, log_likelihood_ratios, standard_scores
 
 PHOTOS = "\nphotos"  # the camera of enrolled photos, which no real one can be called
 COMPARISONS_PER_TRACK = 1.5  # each is a chance of a wrong id
-SPEND = 0
+SUSPECTED = 0.25  # the probability of being one object, over which two are no sample of strangers
+# What is expected of strangers before a scene has shown any. Their distance is a share of that between the encoder's
+# sample people. Things that are not people are nearer to each other, and fall into kinds, which widens the deviation.
+PEOPLE = Strangers(distance=0.85, deviation=0.17)
+OTHER_THINGS = Strangers(distance=0.6, deviation=0.36)
+LEAST_APART = 0.2  # of that distance. Identities that are nearer may be several of one object
 _NORMAL = NormalDist()
 
 
@@ -81,6 +86,7 @@ class Returns(NamedTuple):
     odds: Floats  # log odds against a stranger, lowered where `wrong_id_rate` asks for more. Over 0 is a match
     stranger: float  # the probability that it is none of them
     options: list[Option]
+    suspected: int  # the id that it may well be, or 0
 
 
 class Matcher:
@@ -92,10 +98,8 @@ class Matcher:
         """`sample_cosine` is the encoder's mean between a few sample people, and stands in until more is known."""
         self._settings = settings
         self._p = params
-        sample_distance = max(2 - 2 * sample_cosine, 1e-4)
-        # A scene's objects are nearer to each other than those samples, above all if they are not people.
-        people = family == "person"
-        self._expected = Strangers(0.8 * sample_distance, 0.19) if people else Strangers(0.65 * sample_distance, 0.24)
+        usual = PEOPLE if family == "person" else OTHER_THINGS
+        self._expected = usual._replace(distance=usual.distance * max(2 - 2 * sample_cosine, 1e-4))
         self._id_caution = offset(settings, "reid_thresh", params)
         self._name_caution = offset(settings, "name_thresh", params)
         self.camera = camera or Camera(params)
@@ -119,12 +123,9 @@ class Matcher:
         cosines = blas.product(vectors[: len(seen)], vectors[len(seen) :].T)
         scores, strangers = self._scores(vectors, [one.id for one in (*seen, *known)], cameras, cosines)
 
-        _, weights, _, grey, times = (
-            np.array(column) for column in zip(*((0, *one[1:5]) for one in (*seen, *known)), strict=True)
-        )
+        weights, grey, times = np.array([(one.weight, one.grey, one.time) for one in (*seen, *known)]).T
         of_seen, of_known = np.s_[: len(seen), None], np.s_[len(seen) :]
-        reliabilities = np.sqrt(weights / (weights + self._p.view_noise))
-        reliability = reliabilities[of_seen] * reliabilities[of_known]
+        reliability = self._reliability(weights[of_seen]) * self._reliability(weights[of_known])
         within_track = self._separation_within_tracks(strangers)
         after_route = np.array([routes.separation(route, self._kept_share(route) * within_track) for route in cameras])
         with np.errstate(invalid="ignore"):
@@ -144,35 +145,31 @@ class Matcher:
         suspects = np.eye(len(vectors), dtype=bool)
         rows, nearest = np.arange(len(vectors)), np.where(different | suspects, -2, cosines).argmax(axis=1)
         suspects[rows, nearest] = suspects[nearest, rows] = ~different[rows, nearest] | (rows == nearest)
-        scores, strangers = standard_scores(vectors, cameras, suspects, self._expected_strangers())
+        scores, strangers = standard_scores(vectors, cameras, suspects, self._expected_strangers(vectors))
 
         weights, grey = np.array([(one.weight, one.grey) for one in tracklets]).T
-        reliabilities = np.sqrt(weights / (weights + self._p.view_noise))
-        reliability = reliabilities[:, None] * reliabilities
+        reliability = self._reliability(weights[:, None]) * self._reliability(weights)
         kept = np.where(cameras[:, None] == cameras, self._p.kept_on_return, self._p.kept_elsewhere)
         separation = reliability * kept * self._separation_within_tracks(strangers)
-        if self.camera.spreads.meetings:  # where objects that were on screen together are twins, likeness says nothing
-            separation *= min(self.camera.spreads.different / (DUPLICATE * self._expected_strangers().distance), 1)
         return self._evidence(scores, reliability, separation, cosines, np.abs(grey[:, None] - grey))
 
     def return_priors(self, separation: Floats, return_odds: float, candidates: float) -> Floats:
         """The prior log odds that an arrival is one given identity of so many, within `wrong_id_rate`."""
-        allowance = min(max(return_odds, 1), self._p.most_allowance) / candidates
-        rates = np.full(len(separation), self._settings.wrong_id_rate / COMPARISONS_PER_TRACK * allowance)
+        rate = self._settings.wrong_id_rate / COMPARISONS_PER_TRACK * min(max(return_odds, 1), self._p.most_allowance)
+        rates = np.full(len(separation), rate / candidates)
         priors: Floats = np.minimum(math.log(return_odds / candidates), -needed_ratios(separation, rates))
         return priors - self._id_caution
 
     def returns(
         self,
         evidence: Evidence,
-        row: int,
         known: Sequence[Tracklet],
         arrived: float,
         nearness: Floats,
         candidates: Mapping[str, float],
         routes: Routes,
     ) -> Returns:
-        """Judge whether an arrival, which is a `row` of the evidence, is each of the `known` identities.
+        """Judge whether an arrival, which is the one row of the evidence, is each of the `known` identities.
 
         Args:
             arrived: When it was first seen, on the clock of the tracklets.
@@ -188,20 +185,28 @@ class Matcher:
         timings = [routes.timing(route, transit) for route, transit in zip(cameras, transits, strict=True)]
         by_route = np.array([route_odds[route] / candidates[route] for route in cameras]) * timings
         by_place = math.exp(p.near_odds) * np.maximum(nearness, 0)
-        possible = (nearness > DIFFERENT) & ~evidence.too_unlike[row]
+        possible = (nearness > DIFFERENT) & ~evidence.too_unlike[0]
 
-        # Each identity gets a part of the rate (weighted Bonferroni). Where most arrivals are returns, the rate rises.
-        allowance = min(max(return_odds, 1), p.most_allowance) * by_route / return_odds + by_place
-        rates = self._settings.wrong_id_rate / COMPARISONS_PER_TRACK * allowance
-        rates = rates * np.minimum(evidence.reliability[row] / 0.85, 1) ** SPEND
-        priors = np.minimum(np.log(by_route + by_place), -needed_ratios(evidence.separation[row], rates))
-        odds = np.where(possible, evidence.ratios[row] + priors - self._id_caution, DIFFERENT)
+        # Each identity gets a part of the rate (weighted Bonferroni). While this camera has seen few objects, it knows
+        # little of its lookalikes, so some that it has not seen yet take a part too.
+        unspent = np.array([p.unseen_objects / candidates[route] if route == HERE else 0 for route in cameras])
+        parts = self._allowance(return_odds) * by_route / return_odds / (1 + unspent) + by_place
+        rates = self._settings.wrong_id_rate / COMPARISONS_PER_TRACK * parts
+        priors = np.minimum(np.log(by_route + by_place), -needed_ratios(evidence.separation[0], rates))
+        odds = np.where(possible, evidence.ratios[0] + priors - self._id_caution, DIFFERENT)
 
-        likelihoods = possible * np.exp(np.minimum(evidence.ratios[row], 4 * SUREST))
+        likelihoods = possible * np.exp(np.minimum(evidence.ratios[0], 4 * SUREST))
         total = 1 + likelihoods @ (by_route + by_place)
-        columns = cameras, transits, likelihoods * by_route / total, evidence.scores[row], evidence.reliability[row]
+        columns = cameras, transits, likelihoods * by_route / total, evidence.scores[0], evidence.reliability[0]
         options = [Option(*option) for option, fits in zip(zip(*columns, strict=True), possible, strict=True) if fits]
-        return Returns(odds, 1 / total, options)
+        probabilities = likelihoods * (by_route + by_place) / total
+        likeliest = known[probabilities.argmax()].id if probabilities.max() > SUSPECTED else 0
+        return Returns(odds, 1 / total, options, likeliest)
+
+    def learn(self, key: int, id: int, returns: Returns) -> None:
+        """Count the arrival of the track `key`, which has this `id` or 0, in place of its earlier count."""
+        self.camera.arrivals.count(key, returns.stranger, returns.options)
+        self.camera.suspect(id, returns.suspected)
 
     def names(self, seen: Tracklet, names: Names | None, also: int = 0, always: bool = False) -> list[Name]:
         """The nearest few names and the one with the id `also`, likeliest first, but for those that were denied.
@@ -229,6 +234,17 @@ class Matcher:
     def best_name(self, seen: Tracklet, names: Names | None, always: bool = False) -> Name | None:
         return next((name for name in self.names(seen, names, always=always)[:1] if name.odds > 0), None)
 
+    def _allowance(self, return_odds: float) -> float:
+        """The factor on `wrong_id_rate`. Where most arrivals are returns, the rate is one of all arrivals.
+
+        The returns that were missed have been counted as strangers, and the more so the more there are.
+        """
+        return min(max(return_odds * (1 + 2 * return_odds), self._p.least_allowance), self._p.most_allowance)
+
+    def _reliability(self, weights: Floats) -> Floats:
+        reliability: Floats = np.sqrt(weights / (weights + self._p.view_noise))
+        return reliability
+
     def _evidence(
         self, scores: Floats, reliability: Floats, separation: Floats, cosines: Floats, grey_change: Floats
     ) -> Evidence:
@@ -249,7 +265,7 @@ class Matcher:
     def _scores(self, vectors: Floats, ids: list[int], routes: list[str], cosines: Floats) -> tuple[Floats, Strangers]:
         """The scores `[seen, known]`. `vectors` and `ids` have the seen first, and `routes` is of the known."""
         count = len(cosines)
-        expected = self._expected_strangers()
+        expected = self._expected_strangers(vectors[count:])
         numbers = {route: number for number, route in enumerate(dict.fromkeys([HERE, *routes]))}
         cameras = [0] * count + [numbers[route] for route in routes]
         parts = [vectors]
@@ -260,30 +276,35 @@ class Matcher:
             parts += [cohort.vectors[members]] if len(members) else []
             member_ids.append(cohort.ids[members])
             cameras += [number] * len(members)
-        all_ids = np.concatenate([ids, *member_ids])
+        all_ids = np.array([self.camera.suspected.get(id, id) for id in np.concatenate([ids, *member_ids]).tolist()])
         suspects = (all_ids[:, None] == all_ids) & (all_ids != 0) | np.eye(len(all_ids), dtype=bool)
         rows, nearest = np.arange(count), count + cosines.argmax(axis=1)
         suspects[rows, nearest] = suspects[nearest, rows] = True
         scores, strangers = standard_scores(np.concatenate(parts), np.array(cameras), suspects, expected)
         return scores[:count, count : len(vectors)], strangers
 
-    def _expected_strangers(self) -> Strangers:
-        """By the tracks that were on screen together, and until there are some, by the encoder's samples."""
+    def _expected_strangers(self, known: Floats) -> Strangers:
+        """By the tracks that were on screen together, or else by the identities so far and the encoder's samples."""
         spreads = self.camera.spreads
-        met = len(self.camera.cohort.ids)
-        pairs = min(spreads.meetings, met * (met - 1) / 2)  # many meetings may be of the same few
-        trust = pairs / (pairs + 0.5)
-        return self._expected._replace(
-            distance=trust * spreads.different + (1 - trust) * self._expected.distance + 1e-4
-        )
+        cohort = self.camera.cohort.vectors[-self._p.cohort :]
+        members = max(cohort, known, key=len)
+        pairs = len(members) * (len(members) - 1) / 2
+        total = members.sum(axis=0)
+        distances = len(members) ** 2 - float(total @ total)  # the sum over all pairs
+        apart = max((distances + self._expected.distance) / (pairs + 1), LEAST_APART * self._expected.distance)
+        met = min(spreads.meetings, len(cohort) * (len(cohort) - 1) / 2)  # many meetings may be of the same few
+        trust = met / (met + 0.5)
+        return self._expected._replace(distance=trust * spreads.different + (1 - trust) * apart + 1e-4)
 
     def _separation_within_tracks(self, strangers: Strangers) -> float:
         """The score that is expected between two long parts of one track."""
         spreads = self.camera.spreads
-        different = self._expected_strangers().distance
+        different = spreads.different if spreads.meetings else strangers.distance
         within = (spreads.repeats * spreads.within + self._p.usual_within * different) / (spreads.repeats + 1)
         one_view = straightened(np.arctanh(0.85 * max(1 - within / different, 0.02)) / strangers.deviation)
-        return min(float(one_view) / 0.7, self._p.most_separation)
+        separation = min(float(one_view) / 0.7, self._p.most_separation)
+        # Where objects that were on screen together are twins, likeness says nothing.
+        return separation * min(different / (DUPLICATE * self._expected.distance), 1)
 
     def _kept_share(self, route: str) -> float:
         """The share of that score which is expected to be left after a route, until the scene has shown it."""

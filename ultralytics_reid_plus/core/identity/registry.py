@@ -82,6 +82,9 @@ class Registry:
         self._indexes.setdefault(identity.space, FlatIndex(len(vector))).put(identity.id, vector)
         return int(full)
 
+    def get(self, id: int) -> Identity:
+        return self._entries[id][0]
+
     def take(self, id: int) -> Identity | None:
         if id not in self._entries:
             return None

@@ -17,12 +17,12 @@ from ...common import blas
 from ...common.arrays import Bools, Floats, Ints
 
 RIDGE = 2.0  # in variances of one object. A lower one whitens more, and lets fragments of one object hide each other
-MADE_UP = 2  # strangers at the usual distance from everyone, who stand in while the scene has shown few
-DUPLICATE = 0.35  # of the strangers' distance. Two vectors that are nearer are more likely of one object
+MADE_UP = 6  # strangers at the usual distance from everyone, who stand in while the scene has shown few
+DUPLICATE = 0.2  # of the strangers' distance. Two vectors that are nearer are more likely of one object
 PRIOR_PAIRS = 10  # that the expected deviation counts as
-TAIL = 0.42  # lookalikes make the strangers' upper tail heavier than a normal one. This straightens it
+TAIL = 0.43  # lookalikes make the strangers' upper tail heavier than a normal one. This straightens it
 UNEVEN = 0.25  # some objects are easier to know again than others: their scores' deviation, as a share of the mean
-_MEDIAN_SQUARE = 0.455  # of a standard normal
+OFFSET_PAIRS = 4  # that the expectation of no offset between two cameras counts as
 _MEAN_VARIANCE = 1e3  # the prior variance of the scene's mean, so large that the mean is taken out in full
 
 
@@ -47,13 +47,8 @@ def standard_scores(vectors: Floats, cameras: Ints, suspects: Bools, expected: S
     pairs = np.count_nonzero(strangers) / 2
     usual = (float(distances[strangers].sum()) / 2 + expected.distance) / (pairs + 1)
     correlations = np.arctanh(_partial_correlations(1 - distances / usual).clip(-0.99, 0.99))
-    if cameras.any():
-        correlations -= _offsets(correlations, cameras, strangers)
-    freedom = pairs * max(1 - 3 / len(vectors), 0)
-    # By the median, since in a scene of many returns some of these pairs are of one object after all.
-    variance = float(np.median(correlations[strangers] ** 2)) / _MEDIAN_SQUARE if pairs else 0.0
-    deviation = math.sqrt((freedom * variance + PRIOR_PAIRS * expected.deviation**2) / (freedom + PRIOR_PAIRS))
-    return straightened(correlations / deviation), Strangers(usual, deviation)
+    deviations, deviation = _standardised(correlations, cameras, strangers, expected.deviation)
+    return straightened(deviations), Strangers(usual, deviation)
 
 
 def log_likelihood_ratios(scores: Floats, separation: Floats) -> Floats:
@@ -84,10 +79,19 @@ def _partial_correlations(similarities: Floats) -> Floats:
     return correlations
 
 
-def _offsets(correlations: Floats, cameras: Ints, strangers: Bools) -> Floats:
-    """For each pair `[n, n]`, the strangers' mean correlation between its two cameras."""
-    members = np.eye(cameras.max() + 1)[cameras]
-    totals = members.T @ np.where(strangers, correlations, 0) @ members
-    counts = members.T @ strangers @ members
-    offsets: Floats = (totals / (counts + PRIOR_PAIRS / 2))[cameras[:, None], cameras]
-    return offsets
+def _standardised(correlations: Floats, cameras: Ints, strangers: Bools, expected: float) -> tuple[Floats, float]:
+    """Set each correlation against the strangers' between the same two cameras, and give their overall deviation."""
+    members = np.eye(cameras.max() + 1)[cameras]  # [n, camera]
+    blocks = cameras[:, None], cameras
+    pairs = members.T @ strangers @ members
+    pairs[np.diag_indices_from(pairs)] /= 2  # within one camera, each pair occurs twice
+    weights = strangers / np.where(cameras[:, None] == cameras, 2, 1)
+    means = members.T @ (weights * correlations) @ members / (pairs + OFFSET_PAIRS)
+    centred = correlations - means[blocks]
+    squares = members.T @ (weights * centred**2) @ members
+    freedom = max(1 - 3 / len(cameras), 0)  # of each pair, since few vectors tie each other down
+    squares *= freedom
+    pairs *= freedom
+    overall = (np.triu(squares).sum() + PRIOR_PAIRS * expected**2) / (np.triu(pairs).sum() + PRIOR_PAIRS)
+    variances = (squares + PRIOR_PAIRS * overall) / (pairs + PRIOR_PAIRS)
+    return centred / np.sqrt(variances)[blocks], math.sqrt(overall)

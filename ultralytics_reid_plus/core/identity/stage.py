@@ -24,15 +24,18 @@ from .naming import NameAssigner
 from .prior import DIFFERENT
 from .protocols import SharedIdentities, Spaces
 
+_LESSON = 0.1  # a change of one arrival's probability of being new that has the others judged again
+
 
 @dataclass
 class _OpenArrival:
     """A track that got a new id, which later arrivals may yet show to be an old one."""
 
-    identity: Identity
+    id: int
     key: int  # of the track
     origin: Location
     judged: int = -1  # the stream's count of lessons when it was last compared
+    stranger: float = 1.0  # the probability that it is new
     odds: dict[int, float] = field(default_factory=dict)  # the log odds of being each other id
 
 
@@ -55,7 +58,7 @@ class IdentityStage:
         self._matchers: dict[Space, Matcher] = {}
         self._name_assigner = NameAssigner(params, table, spaces, gallery) if gallery else None
         self.life = Lifecycle(settings, params, table, spaces, gallery)
-        self._open: dict[int, _OpenArrival] = {}  # by the track's key, the oldest first
+        self._open: dict[int, _OpenArrival] = {}  # by id, the oldest first
         self._lessons = 0  # how often something has happened that may settle an earlier doubt
 
     def matcher(self, space: Space) -> Matcher:
@@ -129,15 +132,8 @@ class IdentityStage:
             views = self._table.views[row]
             if identity.id and views.visit and not views.disagree:
                 self.matcher(identity.space).camera.meet(views.visit._replace(id=identity.id))
-            key = int(self._table.key[row])
-            if (
-                identity.id
-                and self._table.fresh[row]
-                and (key not in self._open or self._open[key].identity is not identity)
-            ):
-                self._open[key] = _OpenArrival(identity, key, self._table.start[row])
-                if len(self._open) > self._p.open_arrivals:
-                    del self._open[next(iter(self._open))]
+            if identity.id and self._table.fresh[row]:
+                self._open_arrival(_OpenArrival(identity.id, int(self._table.key[row]), self._table.start[row]))
 
     def undecided(self, row: int) -> bool:
         """Whether more views might yet show a tentative track to be someone known."""
@@ -313,9 +309,9 @@ class IdentityStage:
             routes = matcher.camera.arrivals.apart_from(key)
             evidence = matcher.compare([query.appearance], known, routes)
             others = np.where(own[row], DIFFERENT, nearness[row])
-            returns = matcher.returns(evidence, 0, known, query.origin.time, others, counts, routes)
+            returns = matcher.returns(evidence, known, query.origin.time, others, counts, routes)
             if arriving:
-                matcher.camera.arrivals.count(key, returns.stranger, returns.options)
+                matcher.learn(key, query.appearance.id, returns)
             ratios[row] = evidence.ratios[0]
             odds[row] = returns.odds - (0 if query.origin == table.start[query.row] else self._p.change_odds)
             odds[row, own[row]] = ratios[row, own[row]] + stay
@@ -338,44 +334,46 @@ class IdentityStage:
             return DIFFERENT
         return prior.nearness(candidate.place, query.origin, self._p)
 
+    def _open_arrival(self, arrival: _OpenArrival) -> None:
+        self._open.setdefault(arrival.id, arrival)
+        if len(self._open) > self._p.open_arrivals:
+            del self._open[next(iter(self._open))]
+
     def _reconsider(self) -> None:
-        """Compare one arrival whose visit has ended again, if anything has been learned since. One a frame is enough."""
+        """Judge one arrival whose visit has ended again, if anything has been learned since. One a frame is enough."""
         registry = self.life.registry
-        due = (one for one in self._open.values() if one.judged < self._lessons and one.identity.id in registry)
+        ended = [one for one in self._open.values() if one.id in registry]
+        due = (one for one in ended if one.judged < self._lessons)
         arrival = min(due, key=lambda one: one.judged, default=None)
-        if arrival is None or arrival.identity.appearance is None:
+        if arrival is None:
             return
         arrival.judged = self._lessons
-        identity = arrival.identity
-        found = self._absent(identity.space, arrival.identity.appearance.vector, identity.id)
+        identity = registry.get(arrival.id)
+        found = self._absent(identity.space, _appearance_of(identity).vector, identity.id)
         earlier = [one for one in found if one.id != identity.id and one.came_before(identity, self._p.same_seconds)]
-        arrival.odds = self._odds_of_arrival(arrival, earlier) if earlier else {}
+        arrival.odds = self._judge_again(arrival, identity, earlier) if earlier else {}
         best = max(earlier, key=lambda one: arrival.odds[one.id], default=None)
         if best is None or arrival.odds[best.id] < -self._p.doubt_odds:
             arrival.judged += self._p.open_arrivals // 4  # it is plainly new, so only much news can change that
-        elif arrival.odds[best.id] > max(
-            [
-                0,
-                *(
-                    one.odds.get(best.id, 0)
-                    for one in self._open.values()
-                    if one is not arrival and one.identity.id in registry
-                ),
-            ]
-        ):
-            del self._open[arrival.key]
+            return
+        rival_odds = [one.odds.get(best.id, 0) for one in ended if one is not arrival]
+        if arrival.odds[best.id] > max([0, *rival_odds]):
+            del self._open[arrival.id]
             self.life.merge_absent(identity, best)
 
-    def _odds_of_arrival(self, arrival: _OpenArrival, earlier: list[Identity]) -> dict[int, float]:
-        matcher = self.matcher(arrival.identity.space)
+    def _judge_again(self, arrival: _OpenArrival, identity: Identity, earlier: list[Identity]) -> dict[int, float]:
+        """The log odds that an arrival was each of the `earlier` identities, by id."""
+        matcher = self.matcher(identity.space)
         known = [_appearance_of(one) for one in earlier]
         places = (one.place if one.place and one.place.time < arrival.origin.time else None for one in earlier)
         nearness = np.array([prior.nearness(place, arrival.origin, self._p) if place else 0.0 for place in places])
         routes = matcher.camera.arrivals.apart_from(arrival.key)
-        evidence = matcher.compare([_appearance_of(arrival.identity)], known, routes)
-        counts = self._count_candidates(arrival.identity.space)
-        returns = matcher.returns(evidence, 0, known, arrival.origin.time, nearness, counts, routes)
-        matcher.camera.arrivals.count(arrival.key, returns.stranger, returns.options)
+        evidence = matcher.compare([_appearance_of(identity)], known, routes)
+        counts = self._count_candidates(identity.space)
+        returns = matcher.returns(evidence, known, arrival.origin.time, nearness, counts, routes)
+        self._lessons += abs(returns.stranger - arrival.stranger) > _LESSON
+        arrival.stranger = returns.stranger
+        matcher.learn(arrival.key, arrival.id, returns)
         return {one.id: odds for one, odds in zip(earlier, returns.odds.tolist(), strict=True)}
 
 
