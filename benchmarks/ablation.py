@@ -12,44 +12,38 @@ from unittest.mock import patch
 
 import pytest
 
-from ultralytics_reid_plus.core.identity.prior import Prior
+from ultralytics_reid_plus.core.identity.prior import nearness, staying_odds
 
 TESTS = Path(__file__).parents[1] / "tests"
-NEARNESS, STAYING = Prior.nearness, Prior.of_staying
-METRIC, JOINING = "core/identity/test_scores.py", "recordings/joining/test_joiner.py"
+SCORES, IDENTITY = "core/identity/test_scores.py", "core/identity/test_identity.py"
+JOINING = "recordings/joining/test_joiner.py"
 
 # Each term: what is replaced, by what, and the tests that should miss it.
 TERMS = {
-    "whitening": ("core.identity.camera.Scatter.discount", lambda *_: None, METRIC),
-    "cohort": ("core.identity.camera.Camera.meet", lambda *_: None, METRIC),
-    "lookalikes in the cohort": (
-        "core.identity.camera.Cohort.nearest",
-        lambda cohort, _, most: cohort._make(column[-most:] for column in cohort),
-        METRIC,
-    ),
+    "cohort": ("core.identity.camera.Camera.meet", lambda *_: None, SCORES),
+    "partial correlation": ("core.identity.scores._partial_correlations", lambda similarities: similarities, SCORES),
+    "spreads": ("core.identity.camera.Camera.learn", lambda *_: None, SCORES),
+    "share of returns": ("core.identity.prior.Routes._count", lambda *_: 0.0, SCORES),
+    "learned separation": ("core.identity.prior.Routes.separation", lambda _, __, expected: expected, SCORES),
+    "transit time": ("core.identity.prior.Routes.timing", lambda *_: 1.0, SCORES),
+    "rate of wrong ids": ("core.identity.matcher.needed_ratios", lambda separation, _: 0 * separation, SCORES),
     "appearance in matches": (
         "core.identity.stage.IdentityStage.likelihood_ratios",
         lambda _, pairs, *__: 0 * pairs["odds"],
-        "core/identity/test_identity.py",
+        IDENTITY,
     ),
-    "questions": ("core.identity.stage.IdentityStage._review", lambda *_: None, "core/identity/test_identity.py"),
-    "returns": ("core.identity.stage.IdentityStage._recall", lambda *_: None, "core/identity/test_identity.py"),
-    "staying": ("core.identity.prior.Prior.of_staying", lambda *_: -10.0, "core/identity/test_identity.py"),
+    "questions": ("core.identity.stage.IdentityStage._review", lambda *_: None, IDENTITY),
+    "returns": ("core.identity.stage.IdentityStage._recall", lambda *_: None, IDENTITY),
+    "judging again": ("core.identity.stage.IdentityStage._reconsider", lambda *_: None, "core/identity/test_doubts.py"),
+    "staying": ("core.identity.lifecycle.staying_odds", lambda *_: -10.0, IDENTITY),
     "proof after an absence": (
-        "core.identity.prior.Prior.of_staying",
-        lambda *given, **keys: max(STAYING(*given, **keys), 0),
-        METRIC,
+        "core.identity.lifecycle.staying_odds",
+        lambda *given: max(staying_odds(*given), 0),
+        "core/identity",
     ),
-    "share of returns": ("core.identity.prior.Prior.arrive", lambda *_, **__: None, METRIC),
-    "place": ("core.identity.prior.Prior.nearness", lambda *given: min(NEARNESS(*given), 0), JOINING),
-    "speed": ("core.identity.prior.Prior.nearness", lambda *given: max(NEARNESS(*given), 0), JOINING),
-    "camera travel": (
-        "core.identity.prior.Prior.nearness",
-        lambda prior, there, here: NEARNESS(prior, there._replace(travel=here.travel), here),
-        JOINING,
-    ),
-    "live ids in joining": ("recordings.joining.joiner.LIVE_ODDS", 0.0, JOINING),
-    "cutting by appearance": ("recordings.tracking.pieces.SURE_ODDS", -math.inf, JOINING),
+    "place": ("core.identity.prior.nearness", lambda *given: min(nearness(*given), 0), IDENTITY),
+    "place in joining": ("recordings.joining.cues.NEAR_ODDS", -math.inf, JOINING),
+    "speed in joining": ("recordings.joining.cues.is_reachable", lambda *_: True, JOINING),
 }
 
 

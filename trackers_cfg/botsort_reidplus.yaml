@@ -22,7 +22,7 @@ mean: null # per channel, taken from pixels that run from 0 to 1
 std: null # per channel, which they are then divided by
 interpolation: null # nearest, bilinear, bicubic or area
 
-# Quality filter: a crop that fails it stays out of a track's memory, unless the track has nothing better
+# Quality filter: a crop that fails it weighs less, and stays out of a track's memory once that has enough
 min_crop_size: 12 # pixels on the shorter side; raise to ignore more of the distant objects
 min_sharpness: 15 # variance of the Laplacian; raise to ignore more of the blurred crops
 max_occlusion: 0.32 # share of the box that others may cover; raise to accept more of the crowded crops
@@ -56,7 +56,7 @@ dev: false # profile, and also write a CSV row per frame
 results_dir: results # the folder for those CSV files
 
 # Keys of botsort.yaml
-track_high_thresh: 0.4 # crops of boxes under this score stay out of a track's memory
+track_high_thresh: 0.4 # crops of boxes under this score fail the quality filter
 track_low_thresh: 0.1 # boxes under this score are ignored
 new_track_thresh: 0.25 # lowest score that starts a track; raise for fewer false tracks and more missed objects
 track_buffer: 90 # how long motion follows a hidden object, in thirtieths of a second; less if it has probably left, and more if it is probably still there

@@ -22,9 +22,9 @@ def late_merge(monkeypatch):
     """Once the ids 1 and 2 have both left, the matcher finds that they are one object."""
 
     def reconsider(stage):
-        known = {one.identity.id: one.identity for one in stage._open.values()}
-        if all(id in known and id in stage.life.registry for id in (1, 2)):
-            stage.life.merge_absent(known[2], known[1])
+        registry = stage.life.registry
+        if 1 in registry and 2 in registry:
+            stage.life.merge_absent(registry.get(2), registry.get(1))
 
     monkeypatch.setattr(IdentityStage, "_reconsider", reconsider)
 

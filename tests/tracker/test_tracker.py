@@ -29,7 +29,7 @@ from ultralytics.trackers import BOTSORT
 
 import ultralytics_reid_plus
 from ultralytics_reid_plus import ReIDPlus
-from ultralytics_reid_plus.core.tracklet import Identity
+from ultralytics_reid_plus.core.tracklet import ENOUGH_WEIGHT, Identity
 
 
 def test_it_is_a_botsort_and_returns_its_rows():
@@ -200,12 +200,20 @@ def test_without_a_usable_image_motion_alone_decides(image, said):
     assert len(said) == 1
 
 
-def embedding_after(*stages):
+def tracker_after(*stages):
     ours = tracker()
     for figures, paint, seconds in stages:
         for _ in range(round(seconds * RATE)):
             ours.update(boxes(figures), paint(figures))
-    return ours.pipeline.last.tracks[0].embedding
+    return ours
+
+
+def embedding_after(*stages):
+    return tracker_after(*stages).pipeline.last.tracks[0].embedding
+
+
+def memory_after(*stages):
+    return tracker_after(*stages).pipeline.stream.table.identity[0].appearance
 
 
 def blurred(figures):
@@ -222,11 +230,16 @@ def blurred(figures):
     ],
     ids=["blurred", "cut", "occluded", "small"],
 )
-def test_poor_crops_stay_out_of_memory_but_stand_in_for_none(spoiled, paint):
-    clean = ([Figure(0, 30)], draw, 1)
-    np.testing.assert_allclose(embedding_after(clean, (spoiled, paint, 3)), embedding_after(clean), atol=1e-6)
-    assert embedding_after((spoiled, paint, 1)) is not None
-    np.testing.assert_allclose(embedding_after((spoiled, paint, 1), clean, clean), embedding_after(clean), atol=0.01)
+def test_poor_crops_count_until_the_memory_has_enough(spoiled, paint):
+    poor = (spoiled, paint, 3)
+    glimpse, long_look = (([Figure(0, 30)], draw, seconds) for seconds in (0.3, 8))
+    assert memory_after(poor).weight > 0
+    assert memory_after(glimpse).weight < memory_after(glimpse, poor).weight
+    enough = memory_after(long_look)
+    assert enough.weight >= ENOUGH_WEIGHT
+    np.testing.assert_array_equal(memory_after(long_look, poor).mean, enough.mean)
+    np.testing.assert_allclose(embedding_after(long_look, poor), embedding_after(long_look), atol=1e-6)
+    assert embedding_after(poor, long_look) @ embedding_after(long_look) > 0.98
 
 
 def test_few_boxes_are_encoded_and_never_more_than_the_budget(monkeypatch):

@@ -34,6 +34,10 @@ class Tracklet(NamedTuple):
         """The mean embedding, scaled to length 1."""
         return self.mean / max(math.sqrt(self.mean @ self.mean), 1e-12)
 
+    def takes(self, later: Tracklet) -> bool:
+        """Views that failed the quality filter count, by their lower weights, until it has enough and a clean one."""
+        return later.clean or not self.clean or self.weight < ENOUGH_WEIGHT
+
     def then(self, later: Tracklet, memory: float = math.inf) -> Tracklet:
         """Return this tracklet merged with a later one.
 
@@ -63,13 +67,10 @@ def pooled(tracklets: Iterable[Tracklet | None]) -> Tracklet | None:
 
 
 def remembered(old: Tracklet | None, later: Tracklet, memory: float) -> Tracklet:
-    """Return a remembered appearance updated with a later one.
-
-    Views that failed the quality filter count, by their lower weights, until it has enough views and a clean one.
-    """
+    """Return a remembered appearance updated with a later one, if it `takes` that."""
     if old is None:
         return later
-    return old if old.clean and not later.clean and old.weight >= ENOUGH_WEIGHT else old.then(later, memory)
+    return old.then(later, memory) if old.takes(later) else old
 
 
 def of_vectors(vectors: Floats, camera: str, id: int = 0) -> Tracklet:

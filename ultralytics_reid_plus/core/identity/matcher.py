@@ -196,8 +196,9 @@ class Matcher:
         odds = np.where(possible, evidence.ratios[0] + priors - self._id_caution, DIFFERENT)
 
         likelihoods = possible * np.exp(np.minimum(evidence.ratios[0], 4 * SUREST))
-        total = 1 + likelihoods @ (by_route + by_place)
-        columns = cameras, transits, likelihoods * by_route / total, evidence.scores[0], evidence.reliability[0]
+        total = 1 + float(likelihoods @ (by_route + by_place))
+        numbers = np.array([likelihoods * by_route / total, evidence.scores[0], evidence.reliability[0]])
+        columns = cameras, transits, *numbers.tolist()
         options = [Option(*option) for option, fits in zip(zip(*columns, strict=True), possible, strict=True) if fits]
         probabilities = likelihoods * (by_route + by_place) / total
         likeliest = known[probabilities.argmax()].id if probabilities.max() > SUSPECTED else 0
@@ -299,7 +300,7 @@ class Matcher:
     def _separation_within_tracks(self, strangers: Strangers) -> float:
         """The score that is expected between two long parts of one track."""
         spreads = self.camera.spreads
-        different = spreads.different if spreads.meetings else strangers.distance
+        different = max(spreads.different, 1e-9) if spreads.meetings else strangers.distance
         within = (spreads.repeats * spreads.within + self._p.usual_within * different) / (spreads.repeats + 1)
         one_view = straightened(np.arctanh(0.85 * max(1 - within / different, 0.02)) / strangers.deviation)
         separation = min(float(one_view) / 0.7, self._p.most_separation)

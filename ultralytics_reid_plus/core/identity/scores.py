@@ -44,7 +44,7 @@ def standard_scores(vectors: Floats, cameras: Ints, suspects: Bools, expected: S
     """
     distances = np.maximum(2 - 2 * blas.product(vectors, vectors.T), 0).astype(np.float64)
     strangers = ~suspects & (distances > DUPLICATE * expected.distance)
-    pairs = np.count_nonzero(strangers) / 2
+    pairs = int(np.count_nonzero(strangers)) / 2
     usual = (float(distances[strangers].sum()) / 2 + expected.distance) / (pairs + 1)
     correlations = np.arctanh(_partial_correlations(1 - distances / usual).clip(-0.99, 0.99))
     deviations, deviation = _standardised(correlations, cameras, strangers, expected.deviation)

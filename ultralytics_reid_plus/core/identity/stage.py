@@ -196,9 +196,17 @@ class IdentityStage:
         table = self._table
         for row in rows:
             table.views[row].recalled = self.life.now
-        queries = [TrackQuery(row, self._as_of(row, table.identity[row].appearance), table.start[row]) for row in rows]
+        queries = [TrackQuery(row, self._as_of(row, self._so_far(row)), table.start[row]) for row in rows]
         candidates = self._candidates(space, queries, [row for row in self._holders(space) if table.misses[row]])
         self.life.restore(self._choices(space, queries, candidates, arriving=True))
+
+    def _so_far(self, row: int) -> Tracklet:
+        """A young track's appearance, or its views in question if that is only a glimpse and they weigh more."""
+        appearance = _appearance_of(self._table.identity[row])
+        query = self._table.views[row].query
+        if query is None or appearance.weight >= min(self._p.enough_weight, query.weight):
+            return appearance
+        return query
 
     def _query(self, row: int) -> TrackQuery:
         return TrackQuery(row, self._table.views[row].query, self._table.origin[row])
@@ -248,7 +256,7 @@ class IdentityStage:
     def _count_candidates(self, space: Space) -> dict[str, float]:
         """By route, how many identities an arrival might be."""
         holders = self._holders(space)
-        lost = sum(self._table.misses[row] > 0 for row in holders)
+        lost = int(np.count_nonzero(self._table.misses[holders]))
         counts = dict(self._gallery.count(space)) if self._gallery else {}
         stored_here = counts.pop(self.matcher(space).name, 0) - len(holders)
         return counts | {HERE: max(self.life.registry.count(space), stored_here) + lost}
@@ -275,12 +283,12 @@ class IdentityStage:
             rival = rivals[row] if col is None or own[row, col] else col
             compared = Comparison(float(ratios[row, own[row]][0]) if own[row].any() else math.nan)
             if not own[row, rival] and odds[row, rival] > DIFFERENT:
-                compared = Comparison(
-                    compared.own, candidates[rival].identity.id, ratios[row, rival], -priors[row, rival]
-                )
-            choices[query.row] = (
-                Choice(None, 0, compared) if col is None else Choice(candidates[col], priors[row, col], compared)
-            )
+                ratio, needed = float(ratios[row, rival]), -float(priors[row, rival])
+                compared = Comparison(compared.own, candidates[rival].identity.id, ratio, needed)
+            if col is None:
+                choices[query.row] = Choice(None, 0, compared)
+            else:
+                choices[query.row] = Choice(candidates[col], float(priors[row, col]), compared)
         return choices
 
     def _odds(

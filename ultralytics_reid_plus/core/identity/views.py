@@ -42,8 +42,9 @@ class Views:
         news = min((view.appearance.time - self.viewed) / self._p.same_seconds / 2, 1)
         appearance = view.appearance._replace(weight=view.appearance.weight * news)
         view = view._replace(appearance=appearance)
-        past = self.recent and self.recent._replace(weight=smoothing * self.recent.weight)
-        self._set_recent(remembered(past, appearance, math.inf))
+        if self.visit is None or self.visit.takes(appearance):
+            past = self.recent and self.recent._replace(weight=smoothing * self.recent.weight)
+            self._set_recent(past.then(appearance) if past else appearance)
         self.visit = self.visit.then(appearance, self._p.memory) if self.visit else appearance
         self.pending.append(view)
         self.viewed = appearance.time
