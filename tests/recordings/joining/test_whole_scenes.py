@@ -14,9 +14,11 @@ from ultralytics_reid_plus.core.tracklet import Location, Tracklet
 from ultralytics_reid_plus.corrections.entries import Statement
 from ultralytics_reid_plus.gallery.store.cameras import Cameras
 from ultralytics_reid_plus.gallery.store.records import Encoder
+from ultralytics_reid_plus.recordings.joining import numbering
 from ultralytics_reid_plus.recordings.joining.anchors import Spot
 from ultralytics_reid_plus.recordings.joining.constraints import Constraints
 from ultralytics_reid_plus.recordings.joining.joiner import Joiner, Seen
+from ultralytics_reid_plus.recordings.joining.offsets import camera_offsets, without_offsets
 from ultralytics_reid_plus.recordings.tracking.pieces import Piece, Span
 from ultralytics_reid_plus.recordings.tracking.reels import ReelStart
 
@@ -36,10 +38,10 @@ class Scene:
         lines = [ReelStart("a", 0.0), ReelStart("b", 0.0)]
         self.joiner = Joiner(lines, {SPACE: Seen(encoder, cameras)}, read_settings(keys))
 
-    def visit(self, who, minute=None, camera=0):
+    def visit(self, who, minute=None, camera=0, light=0):
         number = len(self.owners)
         first = 60 * (number if minute is None else minute)
-        vector = self.looks[who] + self.noise * self.random.normal(size=WIDTH)
+        vector = self.looks[who] + light + self.noise * self.random.normal(size=WIDTH)
         span = Span(first, first + 5, first, first + 5, *(Location(first + n, 100 * n, 0, 100, 0) for n in (0, 5)))
         appearance = Tracklet((vector / np.linalg.norm(vector)).astype(np.float32), 6.0)
         self.owners[Piece([number], "person", SPACE, [span], number + 1, appearance=appearance, reel=camera)] = who
@@ -86,6 +88,47 @@ def test_twins_on_two_cameras_at_once_are_one_only_if_the_views_overlap(minutes_
         scene.visit(who, 2 * who)
         scene.visit(who, 2 * who + (minutes_between if who else 0), camera=1)
     assert len(scene.join()) == count
+
+
+def test_what_a_camera_adds_is_learned_from_the_objects_that_it_shares_and_taken_out():
+    scene = Scene(noise=0.3)
+    for who in range(12):
+        scene.visit(who)
+        scene.visit(who, camera=1, light=0.7 * scene.looks[-1])
+    groups = scene.join()
+    assert scene.mistakes(groups) == (0, 0)
+    offsets = camera_offsets(groups)
+
+    def cosine(offsets):
+        pairs = ([without_offsets(scene.joiner.single(piece), offsets) for piece in one.pieces] for one in groups)
+        return np.mean([a.vector @ b.vector for a, b in pairs])
+
+    assert cosine({}) < 0.8 < 0.87 < cosine(offsets)
+
+
+def test_the_looks_of_a_camera_s_only_regular_are_not_taken_for_its_light():
+    scene = Scene()
+    for visit in range(40):
+        scene.visit(visit % 2, camera=visit % 2)
+    groups = scene.join()
+    assert scene.mistakes(groups) == (0, 0)
+    assert not camera_offsets(groups)
+
+
+@pytest.mark.parametrize(
+    ("score", "weight", "moved", "counts"),
+    [(0.4, 0.1, 0, False), (0.4, 0.1, 500, True), (0.7, 0.1, 0, True), (0.4, 6, 0, True)],
+)
+def test_a_weak_box_that_never_moves_and_gives_no_crop_is_left_out(score, weight, moved, counts):
+    scene = Scene()
+    for who in range(6):
+        scene.visit(who)
+    *_, last = pieces = list(scene.owners)
+    for piece in pieces:
+        piece.boxes, piece.scores = 50, 50 * (score if piece is last else 0.8)
+    last.appearance = last.appearance._replace(weight=weight)
+    last.spans = [span._replace(end=span.end._replace(x=moved)) for span in last.spans]
+    assert sum(group.id > 0 for group in numbering.visitors(pieces, scene.joiner)) == 5 + counts
 
 
 def test_the_work_grows_in_step_with_the_visits(monkeypatch):

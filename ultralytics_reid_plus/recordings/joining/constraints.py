@@ -286,7 +286,7 @@ class Constraints:
         if kept.name and other.name and kept.name != other.name:
             raise ConflictError(f"one is called {kept.name}, and the other {other.name}")
         if kept.appearance and other.appearance and kept.space != other.space:
-            other = replace(other, appearance=None)
+            other = replace(other, appearance=None, by_camera={})
         return kept.joined(other, SAME)
 
     def _exchange(self, old: Sequence[Group], new: list[Group], numbered: bool = True) -> list[Group]:

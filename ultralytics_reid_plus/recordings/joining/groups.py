@@ -43,6 +43,7 @@ class Group:
     pieces: list[Piece]
     slots: dict[str, list[Slot]]  # by camera, in order
     appearance: Tracklet | None  # with the camera that saw most of it
+    by_camera: dict[str, Tracklet]  # its appearance on each
     longest: Piece
     seconds: float  # of its pieces
     joins: list[Join]  # that made it
@@ -53,7 +54,8 @@ class Group:
     def of(cls, piece: Piece, line: ReelStart) -> Group:
         slots = [Slot(line.offset + span.first, line.offset + span.last, span, piece) for span in piece.spans]
         appearance = piece.appearance and piece.appearance._replace(camera=line.camera)
-        return cls([piece], {line.camera: slots}, appearance, piece, piece.seconds, [])
+        by_camera = {line.camera: appearance} if appearance else {}
+        return cls([piece], {line.camera: slots}, appearance, by_camera, piece, piece.seconds, [])
 
     @property
     def space(self) -> Space:
@@ -110,11 +112,15 @@ class Group:
         slots = {**other.slots, **self.slots}
         for camera in self.slots.keys() & other.slots.keys():
             slots[camera] = sorted(self.slots[camera] + other.slots[camera], key=_FIRST)
+        by_camera = {**other.by_camera, **self.by_camera}
+        for camera in self.by_camera.keys() & other.by_camera.keys():
+            by_camera[camera] = self.by_camera[camera].then(other.by_camera[camera])
         join = Join(self.longest, other.longest, odds, min(self.seconds, other.seconds))
         return Group(
             self.pieces + other.pieces,
             slots,
             pooled(group.appearance for group in sorted((self, other), key=lambda group: group.weight)),
+            by_camera,
             max(self.longest, other.longest, key=lambda piece: piece.seconds),
             self.seconds + other.seconds,
             [*self.joins, *other.joins, join],

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from ...common.arrays import Floats
 from ...common.classes import Space
 from ...common.settings import Settings, defaults
 from ...core.identity.clustering import SURE_ODDS, Clustering, Pair
@@ -19,6 +20,7 @@ from ..tracking.pieces import Piece
 from ..tracking.reels import ReelStart
 from . import cues
 from .groups import Group, Join
+from .offsets import camera_offsets, without_offsets
 
 LOOSE_AT_ONCE = 16  # pieces that are compared with the objects together, when the count is known
 
@@ -36,6 +38,7 @@ class Joiner:
         self._settings = settings
         self._matchers = {space: seen.cameras.scene_matcher(seen.encoder, settings) for space, seen in spaces.items()}
         self._disjoint: set[frozenset[str]] = set()  # the pairs of cameras whose views don't overlap
+        self._offsets: dict[Space, dict[str, Floats]] = {}  # by camera
         self.allowed: Callable[[Group, Group], bool] = lambda a, b: True  # by what people have stated
 
     def single(self, piece: Piece) -> Group:
@@ -47,10 +50,13 @@ class Joiner:
     def join(self, pieces: Sequence[Piece]) -> list[Group]:
         """First into tracks, which motion has followed, and then into objects.
 
-        The objects show which cameras' views are disjoint. If one is then in two places at once, they are made again.
+        Objects on several cameras show what each camera adds to an embedding, and which cameras' views are disjoint.
+        With that known, the objects are made again.
         """
         singles = sorted(map(self.single, pieces), key=lambda single: (single.longest.reel, single.period))
         self._meet(singles)
+        self._disjoint = set()
+        self._offsets = {}
         tracks = [
             track
             for clustering, own in self._by_space(singles)
@@ -61,10 +67,12 @@ class Joiner:
         def objects() -> list[Group]:
             return [group for clustering, own in self._by_space(tracks) for group in clustering.cluster(own)]
 
-        self._disjoint = set()
         groups = objects()
+        if all(len(group.slots) == 1 for group in groups):
+            return groups
         self._disjoint = cues.disjoint_cameras(groups)
-        return objects() if any(cues.is_in_two_places(one, one, self._disjoint) for one in groups) else groups
+        self._offsets = {own[0].space: camera_offsets(own) for _, own in self._by_space(groups)}
+        return objects()
 
     def settle(self, groups: Sequence[Group], touched: Collection[Group]) -> list[Group]:
         """Make the sure joins of the `touched` groups with any other."""
@@ -111,23 +119,30 @@ class Joiner:
         for group in groups:
             by_space[group.space].append(group)
         for space, own in by_space.items():
-            yield _Pieces(self._matchers.get(space), self._settings, self._is_allowed, closed), own
+            offsets = self._offsets.get(space, {})
+            yield _Pieces(self._matchers.get(space), self._settings, self._is_allowed, offsets, closed), own
 
 
 class _Pieces(Clustering[Group]):
     """The clustering of one space's pieces. If the scene is `closed`, no speed or absence rules a join out."""
 
     def __init__(
-        self, matcher: Matcher | None, settings: Settings, allowed: Callable[[Group, Group], bool], closed: bool
+        self,
+        matcher: Matcher | None,
+        settings: Settings,
+        allowed: Callable[[Group, Group], bool],
+        offsets: Mapping[str, Floats],
+        closed: bool,
     ) -> None:
         super().__init__(matcher, Parameters(), closed)
         self._allowed = allowed
+        self._offsets = offsets
         self._longest_absence = settings.longest_absence
         rate_share = min(settings.wrong_id_rate / defaults()["wrong_id_rate"], 1)
         self._caution = rate_share * math.exp(-offset(settings, "reid_thresh", self._p))
 
     def appearance(self, group: Group) -> Tracklet | None:
-        return group.appearance
+        return without_offsets(group, self._offsets)
 
     def returns(self, group: Group) -> int:
         return group.arrivals - 1

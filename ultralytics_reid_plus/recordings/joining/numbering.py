@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -66,12 +67,21 @@ def _judged(groups: Sequence[Group]) -> list[Group]:
         usual = own[int(np.searchsorted(seconds, seconds[-1] / 2))]
         for group in own:
             weak = group.score < WEAK_SCORE and group.seconds < WEAK_SECONDS
-            glimpse = group.seconds < GLIMPSE * usual.seconds and group.weight < GLIMPSE * usual.weight
-            poor = space.encoder and group.weight < POOR_WEIGHT and (weak or glimpse)
+            unseen = group.weight < GLIMPSE * usual.weight
+            glimpse = unseen and group.seconds < GLIMPSE * usual.seconds
+            fixture = unseen and group.score < WEAK_SCORE and _stays_put(group.longest)
+            poor = space.encoder and group.weight < POOR_WEIGHT and (weak or glimpse or fixture)
             ghost = group.score < GHOST * usual.score
             if is_a_visit(group.period[1] - group.period[0]) and not poor and not ghost:
                 kept.append(group)
     return kept
+
+
+def _stays_put(piece: Piece) -> bool:
+    """Whether it begins and ends at one spot, as furniture does, or a sliver of someone at a desk."""
+    first = piece.spans[0].start
+    places = (place for span in piece.spans for place in (span.start, span.end))
+    return all(math.hypot(place.x - first.x, place.y - first.y) < first.size / 2 for place in places)
 
 
 def labels_of(ids: Mapping[Piece, int], stretches: Sequence[int]) -> list[Labels]:
