@@ -121,7 +121,7 @@ class GalleryMatcher:
             routes = matcher.camera.arrivals.apart_from(-1)
             evidence = matcher.compare([appearance._replace(time=-math.inf)], nearest, routes)
             candidates = Counter(matcher.route_of(stored[row]) for row in rows)
-            returns = matcher.returns(evidence, 0, nearest, math.inf, np.zeros(len(nearest)), candidates, routes)
+            returns = matcher.returns(evidence, nearest, math.inf, np.zeros(len(nearest)), candidates, routes)
             claims += [(odds, group, other.id) for odds, other in zip(returns.odds.tolist(), nearest, strict=True)]
         return claims
 
