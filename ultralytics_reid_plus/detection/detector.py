@@ -43,6 +43,7 @@ class Detector:
     def __init__(self, model: Any, imgsz: int | None = None, device: Any = None) -> None:
         self._yolo = load_yolo(os.fspath(model)) if isinstance(model, (str, os.PathLike)) else model
         self._options = {key: value for key, value in {"imgsz": imgsz, "device": device}.items() if value is not None}
+        self.batch_size = 1  # how many images `detect_batch` is best given at once
 
     @property
     def names(self) -> dict[int, str]:
