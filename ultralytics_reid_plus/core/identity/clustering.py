@@ -125,8 +125,11 @@ class Clustering(Generic[G]):
         else:
             # A group of few views counts as a part of an object, since it is most likely a fragment.
             objects = sum(one.weight / (one.weight + self._p.view_noise) for one in seen.values())
-            return_odds = (sum(map(self.returns, groups)) + 1) / (objects + self._p.usual_strangers)
+            returns = [self.returns(group) for group in groups]
+            return_odds = (sum(returns) + 1) / (objects + self._p.usual_strangers)
             priors = self._matcher.return_priors(separation, return_odds, max(objects - 1, 1))
+            # Two regulars are not one more return. A wrong join would give each visit of the rarer one a wrong id.
+            priors -= np.log1p([min(returns[a], returns[b]) for a, b in pairs])
             odds = ratios + np.maximum(priors, np.log(continuities + 1e-300))
         links = (Link(own, *pair) for own, pair in zip(odds.tolist(), pairs, strict=True))
         return sorted(links, key=lambda link: -link.odds)
