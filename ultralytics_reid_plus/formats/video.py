@@ -30,6 +30,8 @@ SUFFIXES = frozenset(
 RAW_RATE = 25.0  # what FFmpeg takes for a stream that states none
 RATE_SAMPLE = 100  # frames, from whose timestamps the rate is measured
 SHORTEST_CUT = 0.25  # seconds. A header's length may be off by a little in a sound file
+THUMBNAIL_SIDE = 320  # pixels: about the longer side of a thumbnail
+_LUMA_FIRST = {"gray", "nv12", "nv21", "yuv420p", "yuv422p", "yuv444p", "yuvj420p", "yuvj422p", "yuvj444p"}  # in 8 bits
 
 
 @dataclass
@@ -37,11 +39,27 @@ class DecodedFrame:
     number: int  # from 1. Those of frames that are lost to damage are left out
     second: float  # from the first frame
     convert: Callable[[], Pixels]
+    shrink: Callable[[], Pixels] | None = None  # makes the thumbnail without the image
 
     @cached_property
     def image(self) -> Pixels:
         """BGR and upright. It is converted when first asked for, so a frame that is skipped costs only its decoding."""
         return self.convert()
+
+    @cached_property
+    def thumbnail(self) -> Pixels:
+        """Small, grey and upright. It is made when first asked for."""
+        return self.shrink() if self.shrink else thumbnail_of(self.image)
+
+
+def thumbnail_of(image: Pixels) -> Pixels:
+    """A small grey copy of a BGR or grey image."""
+    import cv2
+
+    while max(image.shape[:2]) > 1.5 * THUMBNAIL_SIDE and min(image.shape[:2]) > 1:  # OpenCV is quickest at halving
+        height, width = image.shape[0] // 2, image.shape[1] // 2
+        image = np.asarray(cv2.resize(image[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA))
+    return np.array(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) if image.ndim == 3 else image, np.uint8)
 
 
 class Converter:
@@ -67,6 +85,16 @@ class Converter:
             src_color_range=frame.color_range,
         ).to_ndarray()
         return np.ascontiguousarray(np.rot90(image, self._quarter_turns), np.uint8)
+
+    def thumbnail(self, frame: VideoFrame) -> Pixels:
+        """Small, grey and upright. Most formats have a plane of brightness, which needs no conversion."""
+        if frame.format.name not in _LUMA_FIRST:
+            return thumbnail_of(self(frame))
+        if self._quarter_turns is None:
+            self._quarter_turns = round(frame.rotation / 90)
+        plane = frame.planes[0]
+        luma = np.frombuffer(memoryview(plane), np.uint8, frame.height * plane.line_size).reshape(frame.height, -1)
+        return np.ascontiguousarray(np.rot90(thumbnail_of(luma[:, : frame.width]), self._quarter_turns))
 
 
 class Video:
@@ -101,7 +129,7 @@ class Video:
             packets.stream.thread_type = "AUTO"
             decoding = _Decoding(packets, self.rate, self._in_fields)
             for number, second, frame in decoding:
-                yield DecodedFrame(number, second, partial(converter, frame))
+                yield DecodedFrame(number, second, partial(converter, frame), partial(converter.thumbnail, frame))
             self.seconds = decoding.seconds
             self.lost = decoding.lost
 

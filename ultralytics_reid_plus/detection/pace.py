@@ -1,0 +1,115 @@
+"""Chooses the frames of a stream that the detector sees: none while the scene is still, and more as it gets faster."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from enum import Enum
+from typing import Protocol
+
+import numpy as np
+
+from ..common.arrays import Floats, Pixels
+from .changes import Changes
+
+USUAL_STEP = 0.2  # seconds between the frames that are tracked, unless objects are fast
+LOOK_STEP = 0.1  # seconds between looks at a still scene
+CHECK_STEP = 10.0  # seconds between detections of a still scene
+LINGER_SECONDS = 0.7  # for which objects are still detected after the last change, so that their tracks settle
+LONGEST_MOVE = 0.3  # sizes that the faster objects should move between two frames. A size is a box's longer side
+STILL_SPEED = 0.25  # sizes a second, under which a box may only be jittering
+PACE_SECONDS = 2.0  # over which a fast pace is forgotten
+SURE_SCORE = 0.5
+
+
+class Action(Enum):
+    SKIP = "skip"
+    REPEAT = "repeat"  # nothing has changed, so give the tracker the last detections again
+    DETECT = "detect"
+
+
+class Followed(Protocol):
+    """What is read of the tracker's `Track`."""
+
+    @property
+    def key(self) -> int: ...
+    @property
+    def id(self) -> int: ...
+    @property
+    def box(self) -> int: ...
+    @property
+    def where(self) -> tuple[float, ...]: ...
+
+
+class Tracked(Protocol):
+    """What is read of the tracker's `Result`."""
+
+    @property
+    def tracks(self) -> Sequence[Followed]: ...
+    @property
+    def xyxy(self) -> Floats: ...
+    @property
+    def scores(self) -> Floats: ...
+
+
+class FrameChooser:
+    """Ask `choose` about each frame, and tell `observe` of each that was detected. It reads no wall clock."""
+
+    def __init__(self, most_fps: float | None = None) -> None:
+        self._least_step = 1 / most_fps if most_fps else 0.0
+        self._changes = Changes()
+        self._offered = self._looked = self._tracked = self._detected = -math.inf  # the second of the latest such frame
+        self._changed = -math.inf  # when the picture last changed, or a track last moved
+        self._places: dict[int, tuple[float, ...]] = {}  # by track: the time, centre and size of its last box
+        self._speed = 0.0  # sizes a second, of the faster objects lately
+        self._has_newcomer = False
+        self._has_boxes = False
+        self.busy = False  # whether something is going on
+
+    @property
+    def step(self) -> float:
+        """The seconds that should pass between detections while something is going on."""
+        step = LONGEST_MOVE / max(self._speed, LONGEST_MOVE / USUAL_STEP)
+        return max(min(step, USUAL_STEP / 2) if self._has_newcomer else step, self._least_step)
+
+    def choose(self, second: float, thumbnail: Callable[[], Pixels] | None) -> Action:
+        """What to do with the frame at `second`. Without a `thumbnail`, the scene never counts as still."""
+        if second < self._offered:  # the stream began again
+            self._looked = self._tracked = self._detected = self._changed = -math.inf
+        slack = min(max(second - self._offered, 0), USUAL_STEP) * 0.49  # so that the nearest frame is taken
+        self._offered = second
+        due = second + slack
+        if due - self._detected >= self.step and due - self._looked >= (self.step if self.busy else LOOK_STEP):
+            self._looked = second
+            if thumbnail is None or self._changes.differs(thumbnail()):
+                self._changed = second
+            self.busy = second - self._changed <= (LINGER_SECONDS if self._has_boxes else 0)
+            if self.busy or due - self._detected >= CHECK_STEP:
+                self._tracked = self._detected = second
+                return Action.DETECT
+        if not self.busy and due - self._tracked >= USUAL_STEP:
+            self._tracked = second
+            return Action.REPEAT
+        return Action.SKIP
+
+    def observe(self, second: float, result: Tracked, thumbnail: Pixels | None, size: tuple[int, int]) -> None:
+        """Take in a detected frame, whose width and height are `size`."""
+        if thumbnail is not None:
+            self._changes.detected(thumbnail, second, result.xyxy / np.tile(size, 2))
+        seen = [track for track in result.tracks if track.box >= 0]
+        known = [(self._places[track.key], track.where) for track in seen if track.key in self._places]
+        speeds = [_speed(before, now) for before, now in known]
+        passed = min((now[0] - before[0] for before, now in known), default=USUAL_STEP)
+        speed = float(np.quantile(speeds, 0.8)) if speeds else 0.0
+        self._speed = max(speed, self._speed * math.exp(-passed / PACE_SECONDS))
+        self._has_boxes = bool(seen)
+        self._has_newcomer = any(not track.id and result.scores[track.box] >= SURE_SCORE for track in seen)
+        if self._has_newcomer or speed > STILL_SPEED:
+            self._changed = max(self._changed, second)
+            self.busy = True
+        self._places = {track.key: track.where for track in result.tracks}
+
+
+def _speed(before: Sequence[float], now: Sequence[float]) -> float:
+    """In sizes a second. Each place begins with its time, x, y and size."""
+    return math.dist(before[1:3], now[1:3]) / max(before[3], now[3], 1) / max(now[0] - before[0], 1e-3)
