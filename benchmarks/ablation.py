@@ -36,11 +36,7 @@ TERMS = {
     "returns": ("core.identity.stage.IdentityStage._recall", lambda *_: None, IDENTITY),
     "judging again": ("core.identity.stage.IdentityStage._reconsider", lambda *_: None, "core/identity/test_doubts.py"),
     "staying": ("core.identity.lifecycle.staying_odds", lambda *_: -10.0, IDENTITY),
-    "proof after an absence": (
-        "core.identity.lifecycle.staying_odds",
-        lambda *given: max(staying_odds(*given), 0),
-        "core/identity",
-    ),
+    "proof after an absence": ("core.identity.prior.staying_odds", lambda *given: max(staying_odds(*given), 0), SCORES),
     "place": ("core.identity.prior.nearness", lambda *given: min(nearness(*given), 0), IDENTITY),
     "place in joining": ("recordings.joining.cues.NEAR_ODDS", -math.inf, JOINING),
     "speed in joining": ("recordings.joining.cues.is_reachable", lambda *_: True, JOINING),

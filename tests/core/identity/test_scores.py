@@ -8,8 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ultralytics_reid_plus.common.settings import read_settings
+from ultralytics_reid_plus.core.identity import prior
 from ultralytics_reid_plus.core.identity.matcher import Known, Matcher, Names
-from ultralytics_reid_plus.core.identity.prior import DIFFERENT, STRANGER, nearness, staying_odds
+from ultralytics_reid_plus.core.identity.prior import DIFFERENT, STRANGER, nearness
 from ultralytics_reid_plus.core.parameters import Parameters
 from ultralytics_reid_plus.core.tracklet import HERE, Location, Tracklet, pooled
 
@@ -100,6 +101,14 @@ def test_more_views_say_more():
 @pytest.mark.parametrize("noise", [0.05, 0.7])
 def test_twins_give_no_evidence(noise):
     assert np.abs(np.concatenate(Scene(identity=0, noise=noise).evidence("ratios"))).max() < 1
+
+
+@pytest.mark.parametrize("cosine", [1, 1 + 1e-6])
+def test_exact_copies_on_screen_together_give_no_evidence_whatever_the_rounding(cosine):
+    matcher = Matcher(read_settings({}), P, 0.4, "person")
+    copy = Tracklet(np.eye(WIDTH, dtype=np.float32)[0], 1.0)
+    matcher.camera.learn(copy.vector * np.float32(cosine), copy.vector, [copy.vector])
+    assert abs(matcher.compare([copy], [copy]).ratios[0, 0]) < 1
 
 
 @pytest.mark.parametrize("passers_by", [0, 100])
@@ -215,5 +224,5 @@ def test_nearness_falls_with_time_distance_and_size_and_ends_at_the_top_speed():
 
 
 def test_after_a_long_absence_a_track_must_prove_who_it_is():
-    assert staying_odds(5, 0.5, False, read_settings({}), P) > 1
-    assert staying_odds(5, 6, False, read_settings({}), P) < -0.5
+    assert prior.staying_odds(5, 0.5, False, read_settings({}), P) > 1
+    assert prior.staying_odds(5, 6, False, read_settings({}), P) < -0.5

@@ -98,11 +98,12 @@ class Camera:
         """Take in a view's unit vector, with those of its own track and of the others on screen."""
         repeats, within, meetings, different = self.spreads
         repeats = min(repeats + 1, self._p.window)
-        within += (2 - 2 * float(view @ own_track) - within) / repeats
+        to_own = min(float(view @ own_track), 1)  # rounding may take a cosine over 1
+        within += (2 - 2 * to_own - within) / repeats
         if len(other_tracks):
             meetings = min(meetings + 1, self._p.window)
-            to_others = float(blas.each_with(np.array(other_tracks), view).mean())
+            to_others = min(float(blas.each_with(np.array(other_tracks), view).mean()), 1)
             different += (2 - 2 * to_others - different) / meetings
             self._tests = min(self._tests + 1, self._p.window)
-            self._confusion += ((to_others > float(view @ own_track)) - self._confusion) / self._tests
+            self._confusion += ((to_others > to_own) - self._confusion) / self._tests
         self.spreads = Spreads(repeats, within, meetings, different)

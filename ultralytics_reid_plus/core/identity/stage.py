@@ -201,12 +201,10 @@ class IdentityStage:
         self.life.restore(self._choices(space, queries, candidates, arriving=True))
 
     def _so_far(self, row: int) -> Tracklet:
-        """A young track's appearance, or its views in question if that is only a glimpse and they weigh more."""
+        """A young track's appearance, or its views in question if that is only a glimpse."""
         appearance = _appearance_of(self._table.identity[row])
         query = self._table.views[row].query
-        if query is None or appearance.weight >= min(self._p.enough_weight, query.weight):
-            return appearance
-        return query
+        return query if query and appearance.weight < self._p.enough_weight else appearance
 
     def _query(self, row: int) -> TrackQuery:
         return TrackQuery(row, self._table.views[row].query, self._table.origin[row])
