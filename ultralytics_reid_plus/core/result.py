@@ -30,7 +30,7 @@ class Track(NamedTuple):
     cls: str  # the class that most of its boxes had
     strays: float  # the share of its boxes that were of another family
     space: Space
-    where: tuple[float, ...]  # the fields of `place` as a plain tuple, which costs the garbage collector less
+    where: tuple[float, float, float, float, float]  # `place` as a plain tuple, which costs the garbage collector less
     origin: Location  # where it began, or where it last may have switched to another object
     box: int  # the index of its box among the frame's usable boxes, or -1 if it has none
     whole: bool  # there has been no doubt that it follows one object

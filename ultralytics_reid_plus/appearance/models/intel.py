@@ -77,8 +77,8 @@ def _normalised(layer: _Layer, x: Tensor) -> Tensor:
     return (centred * ((centred * centred).mean(-1, keepdim=True) + epsilon).rsqrt()).to(x.dtype)
 
 
-def _window(layer: _Layer) -> list[list[int]]:
-    return [layer.sides(option) for option in ("kernel", "strides", "pads_begin")]
+def _window(layer: _Layer) -> tuple[list[int], list[int], list[int]]:
+    return layer.sides("kernel"), layer.sides("strides"), layer.sides("pads_begin")
 
 
 # Each kind of layer as these two models use it, which is not all that OpenVINO allows. The checksums keep others out.
