@@ -24,7 +24,7 @@ def _one_thread() -> None:
     import torch
     import ultralytics.utils.torch_utils
 
-    from ultralytics_reid_plus.appearance.runtimes import threads
+    from ultralytics_reid_plus.detection import threads
 
     ultralytics.utils.torch_utils.NUM_THREADS = 1  # to which it resets torch for each model
     torch.set_num_threads(1)

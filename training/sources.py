@@ -170,7 +170,7 @@ def _warps(folder: Path, boxes: Floats) -> Floats:
 
 
 def _detections(folder: Path, model: Path, side: int, cls: int) -> Floats:
-    detector = Detector(model, side, "cpu")
+    detector = Detector(model, side, "cpu", optimize=False)
     classes = VEHICLES if cls == CAR else [cls]
     rows = []
     for number, image in enumerate(itertools.islice(Video(folder / "video.mp4"), DETECTED_FRAMES), 1):

@@ -33,7 +33,7 @@ class PhotoSearch:
         self._store = store
         self._settings = settings
         self._encoders = Encoders(settings)
-        self._detector = None if detector is None else Detector(detector)
+        self._detector = None if detector is None else Detector(detector, optimize=False)
 
     def enroll(self, name: str, given: Photo | Iterable[Photo], cls: str) -> Enrolment:
         name, (space, cls) = enrolment.clean_name(name), self._kind(cls)

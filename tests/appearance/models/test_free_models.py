@@ -17,8 +17,9 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from ultralytics_reid_plus import ReIDPlus
 from ultralytics_reid_plus.appearance.preprocessing import Preprocessing
-from ultralytics_reid_plus.appearance.runtimes import onnx_flops, onnx_graph, threads
+from ultralytics_reid_plus.appearance.runtimes import onnx_flops, onnx_graph
 from ultralytics_reid_plus.common.settings import read_settings
+from ultralytics_reid_plus.detection import threads
 
 DOCS = Path(__file__).parents[3].joinpath("docs/models.md").read_text(encoding="utf-8")
 PERSON = "person-reidentification-retail-0287.xml"

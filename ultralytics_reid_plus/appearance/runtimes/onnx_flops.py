@@ -8,7 +8,8 @@ import math
 import numpy as np
 import onnx
 
-from . import onnx_graph, threads
+from ...detection import threads
+from . import onnx_graph
 
 # For each operator, the index of the input that is its kernel
 _CONVOLUTIONS = {"Conv": 1, "ConvInteger": 1, "QLinearConv": 3}

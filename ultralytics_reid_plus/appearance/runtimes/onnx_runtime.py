@@ -11,7 +11,7 @@ import torch
 
 from ...common import log
 from ...common.arrays import Floats
-from . import threads
+from ...detection import threads
 from .base import padded_size
 
 CPU_SLICE = 4  # on a CPU more crops at once are no faster, and the session keeps the memory of its largest run

@@ -13,8 +13,9 @@ from typing import Any
 import numpy as np
 
 from ...common.arrays import Floats
+from ...detection import threads
+from ...detection.engines import import_openvino
 from ..preprocessing import PLAIN, Preprocessing
-from . import threads
 from .base import ModelError
 
 _INTELS = re.compile(r"person-reidentification-retail-\d+|vehicle-reid-0001")
@@ -26,25 +27,22 @@ def compile_for_cpu(model: Any) -> Any:
 
     OpenVINO would use bfloat16 on processors that have it, so embeddings would differ from one machine to the next.
     """
-    import openvino
-
     options = {
         "PERFORMANCE_HINT": "LATENCY",
         "INFERENCE_PRECISION_HINT": "f32",
         "INFERENCE_NUM_THREADS": threads.count(),
+        "ENABLE_CPU_PINNING": False,  # the detector and other processes would take the same cores
     }
-    return openvino.Core().compile_model(model, "CPU", options)
+    return import_openvino().Core().compile_model(model, "CPU", options)
 
 
 def _read(path: Path) -> Any:
     if importlib.util.find_spec("openvino") is None:
         raise ModelError(f"{path} needs OpenVINO. Install the extra '.[openvino]'.")
-    import openvino
-
     weights = path.with_suffix(".bin")
     if not weights.is_file():
         raise ModelError(f"{path} has no weights beside it. Put the model's {weights.name} into the same folder.")
-    return openvino.Core().read_model(path, weights)
+    return import_openvino().Core().read_model(path, weights)
 
 
 class OpenVinoRuntime:

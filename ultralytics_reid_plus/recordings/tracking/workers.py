@@ -34,9 +34,9 @@ def _begin(threads: int) -> None:
     import torch
     import ultralytics.utils.torch_utils
 
-    from ...appearance.runtimes import threads as encoder_threads
+    from ...detection import threads as model_threads
 
-    encoder_threads.limit(threads)
+    model_threads.limit(threads)
     vars(ultralytics.utils.torch_utils)["NUM_THREADS"] = threads  # to which it resets torch for each model
     torch.set_num_threads(threads)
     cv2.setNumThreads(threads)
