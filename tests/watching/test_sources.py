@@ -132,6 +132,16 @@ def test_a_live_mp4_that_ends_is_a_lost_connection_and_a_file_is_not(flags, has_
     assert np.median(np.diff([frame.time for frame in frames])) == pytest.approx(0.1, abs=0.01)  # not all at once
 
 
+def test_a_thumbnail_of_a_stream_is_made_without_a_conversion_to_bgr(monkeypatch):
+    with av.open("clip.mp4", "w") as container:
+        stream = container.add_stream("h264", 10, {"preset": "ultrafast"}, width=1280, height=720)
+        container.mux([*stream.encode(av.VideoFrame.from_ndarray(grey(128), format="bgr24")), *stream.encode(None)])
+    monkeypatch.setattr(live.Converter, "__call__", lambda *_: pytest.fail("a frame was converted"))
+    with closing(Live("file://" + str(Path("clip.mp4").absolute()), 10).frames()) as frames:
+        thumbnail = next(frames).thumbnail()
+    assert thumbnail.shape == (180, 320) and thumbnail.mean() == pytest.approx(126, abs=2)
+
+
 def test_a_webcam_is_opened_by_its_number_with_opencv(monkeypatch):
     writer = cv2.VideoWriter("1.avi", cv2.VideoWriter_fourcc(*"MJPG"), 10, (64, 48))
     for level in (10, 20):

@@ -74,11 +74,19 @@ def test_files_give_visits_names_and_places_on_standard_output_and_to_a_webhook(
     assert sum(one.sightings for one in listed("home.db").values()) == 2
 
 
+def test_fps_caps_the_detections_and_the_visit_is_still_told(monkeypatch):
+    detect, batches = detecting.LiveDetector.detect, []
+    monkeypatch.setattr(detecting.LiveDetector, "detect", lambda *given: batches.append(1) or detect(*given))
+    told, err = watch(write_video(walk(0, 100, 130, 3), "door.avi"), "--fps", "2")
+    assert [one["event"] for one in told] == ["arrived", "left"]
+    assert len(batches) <= 7 and "can't keep up" not in err
+
+
 def test_a_slow_machine_drops_frames_keeps_true_time_and_says_so(monkeypatch):
     detect = detecting.LiveDetector.detect
-    monkeypatch.setattr(detecting.LiveDetector, "detect", lambda *given: time.sleep(0.3) or detect(*given))
+    monkeypatch.setattr(detecting.LiveDetector, "detect", lambda *given: time.sleep(0.4) or detect(*given))
     told, err = watch(write_video(walk(0, 100, 130, 4), "door.avi"))
-    assert re.search(r"can't keep up with camera 'door': \d\d of its last 40 frames", err)
+    assert re.search(r"can't keep up with camera 'door': \d+ of its last \d+ detections were late", err)
     assert [one["event"] for one in told] == ["arrived", "left"]
     assert 2.5 < told[1]["seconds"] < 3.91  # counted by frames, it would be a third of that
 
@@ -98,6 +106,7 @@ def test_a_slow_machine_drops_frames_keeps_true_time_and_says_so(monkeypatch):
         ("door=list.yaml yard=rtsp://127.0.0.1:{port}", "The camera 'door' can't be read"),
         ("a=0 a=1", "Two cameras are called 'a'"),
         ("a=0 --webhook me:secret@nowhere", "--webhook must be a URL"),
+        *((f"a=0 --fps {fps}", "must be from 0.5 to 1000") for fps in ("0", "-1", "nan", "inf")),
         ("a=0 --class unicorn", "not a class of the detector"),
     ],
 )
@@ -262,4 +271,4 @@ def test_a_detector_that_stays_broken_ends_the_command(monkeypatch):
     monkeypatch.setattr(detector, "_detect", lambda images: 1 / 0)
     with pytest.raises(OSError, match="failed 500 times in a row"):
         for _ in range(detecting.MOST_FAILURES):
-            assert not len(detector.detect([np.zeros((32, 32, 3), np.uint8)])[0][0])
+            assert detector.detect([np.zeros((32, 32, 3), np.uint8)]) is None

@@ -10,6 +10,9 @@ import typer
 from .options import Detector, Device, ImageSize, OneTracker, PlacesFile
 from .signals import Unfailing, stop_requests
 
+LEAST_FPS = 0.5
+MOST_FPS = 1000
+
 
 def watch(
     cameras: Annotated[
@@ -25,6 +28,9 @@ def watch(
     places: PlacesFile = None,
     webhook: Annotated[str | None, typer.Option(envvar="REIDPLUS_WEBHOOK", help="A URL to post each event to.")] = None,
     timeout: Annotated[float, typer.Option(min=0.1, max=3600, help="Seconds of silence that end a connection.")] = 5,
+    fps: Annotated[
+        float | None, typer.Option(help="The most frames a second to detect of each camera. [default: as needed]")
+    ] = None,
     imgsz: ImageSize = None,
     device: Device = None,
 ) -> None:
@@ -32,6 +38,8 @@ def watch(
 
     Example: reidplus watch door=rtsp://192.168.1.20/stream yard=0 --class person
     """
+    if fps is not None and not LEAST_FPS <= fps <= MOST_FPS:
+        raise ValueError(f"--fps is {fps:g}, but must be from {LEAST_FPS} to {MOST_FPS}. Leave it out for no cap.")
     with ExitStack() as stack:
         stopped = stack.enter_context(stop_requests())  # before the imports, which take seconds
         events = Unfailing(sys.stdout)
@@ -40,11 +48,11 @@ def watch(
         from ..common.places import check_cameras, places_of, read_places
         from ..common.settings import read_settings
         from ..plugin.specs import read_tracker_spec
-        from ..tracker.api import Tracker
         from ..watching import detecting
         from ..watching.cameras import read_cameras
         from ..watching.loop import Loop
         from ..watching.outbox import Outbox
+        from ..watching.tracking import LiveTracker
         from ..watching.webhook import Webhook
 
         sources = read_cameras(cameras)
@@ -64,6 +72,6 @@ def watch(
             events.write(f"{json.dumps(message)}\n")
 
         loop = Loop(sources, shapes, settings, timeout, tell)
-        loop.run(detector, Tracker(keys, detector.names), lambda: stopped() or events.error is not None)
+        loop.run(detector, LiveTracker(keys, detector.names), fps, lambda: stopped() or events.error is not None)
         if events.error is not None and not stopped():
             raise OSError(f"It has stopped, since standard output can't be written to ({events.error.strerror}).")

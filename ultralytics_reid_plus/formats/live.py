@@ -15,7 +15,7 @@ import numpy as np
 from ..common.arrays import Pixels
 from .packets import NO_TIMESTAMPS, open_input
 from .urls import tls_options
-from .video import Converter
+from .video import Converter, thumbnail_of
 
 if TYPE_CHECKING:
     from av.container import InputContainer
@@ -27,7 +27,8 @@ SNAPSHOT_SECONDS = 0.2  # from one fetch of a still picture to the next, at leas
 
 class LiveFrame(NamedTuple):
     time: float  # the Unix time at which it was filmed
-    image: Callable[[], Pixels]  # converts it to BGR, so a dropped frame is never converted
+    image: Callable[[], Pixels]  # converts it to BGR, so a skipped frame is never converted
+    thumbnail: Callable[[], Pixels]  # makes a small grey copy
 
 
 def is_live(source: str) -> bool:
@@ -46,7 +47,7 @@ def webcam_frames(source: str) -> Iterator[LiveFrame]:
             is_read, image = capture.read()
             if not is_read:
                 raise ConnectionError("the webcam gives no picture")
-            yield LiveFrame(time.time(), partial(np.asarray, image))
+            yield LiveFrame(time.time(), partial(np.asarray, image), partial(thumbnail_of, image))
     finally:
         capture.release()
 
@@ -113,7 +114,8 @@ class Live:
                 with contextlib.suppress(av.FFmpegError):  # a bad packet costs its frame alone
                     frames = stream.decode(packet)
             for frame in frames:
-                yield LiveFrame(clock.time_of(frame.time if stamped else None), partial(converter, frame))
+                filmed = clock.time_of(frame.time if stamped else None)
+                yield LiveFrame(filmed, partial(converter, frame), partial(converter.thumbnail, frame))
                 deadline = time.monotonic() + self._timeout
             if time.monotonic() > deadline:
                 raise ConnectionError(f"it sent no picture for {self._timeout:g} s")

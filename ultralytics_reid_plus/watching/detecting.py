@@ -12,10 +12,9 @@ from ..common.arrays import Floats, Pixels
 from ..common.classes import Classes
 from ..detection.detector import Detector
 
-BATCH = 16  # frames
 MOST_FAILURES = 500  # of batches in a row
 Found = tuple[Floats, Floats, Floats]  # xyxy, scores and classes
-_NOTHING: Found = np.empty((0, 4)), np.empty(0), np.empty(0)
+NOTHING: Found = np.empty((0, 4), np.float32), np.empty(0, np.float32), np.empty(0, np.float32)
 
 
 class LiveDetector:
@@ -23,21 +22,21 @@ class LiveDetector:
         self._detector = Detector(model, imgsz, device)
         self.names = self._detector.names
         self._failures = 0
-        self._batch = BATCH if model.endswith((".pt", ".yaml")) else 1  # an export's batch size is usually fixed
         self._classes = Classes(self.names).typed(classes) or None
         self._detect([np.zeros((64, 64, 3), np.uint8)])  # its first run is slow, and shows whether it works
 
-    def detect(self, images: Sequence[Pixels]) -> list[Found]:
-        found = []
-        for start in range(0, len(images), self._batch):
-            batch = images[start : start + self._batch]
-            try:
-                found += self._detect(batch)
-            except Exception as error:
-                self._note_failure(error)
-                found += [_NOTHING] * len(batch)
-            else:
-                self._failures = 0
+    @property
+    def batch_size(self) -> int:
+        return self._detector.batch_size
+
+    def detect(self, images: Sequence[Pixels]) -> list[Found] | None:
+        """What each image of a batch shows, or None if the detector fails."""
+        try:
+            found = self._detect(images)
+        except Exception as error:
+            self._note_failure(error)
+            return None
+        self._failures = 0
         return found
 
     def _note_failure(self, error: Exception) -> None:

@@ -6,6 +6,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -13,10 +14,10 @@ from ..common import log
 from ..formats.live import Live, LiveFrame, is_live, webcam_frames
 from ..formats.video import Video
 from .cameras import CameraSource
+from .counters import FrameCounters
 
 FIRST_WAIT = 0.5  # seconds between two tries to connect
 LONGEST_WAIT = 15.0
-BURST_SECONDS = 0.01  # within which frames follow each other only if they were held up, as while connecting
 
 
 class Change(NamedTuple):
@@ -36,9 +37,7 @@ class Feed:
         self._stopping = threading.Event()
         self._newest: deque[LiveFrame] = deque(maxlen=1)
         self.changes: deque[Change] = deque()
-        self.frames = 0  # that it has given
-        self.dropped = 0  # of those, because the next one came before they were taken
-        self._given = 0.0  # when the last frame came
+        self.counters = FrameCounters()
         self.is_down = False
         self.has_ended = False  # as a file does
         self.failure: str | None = None  # why it has given no frame yet
@@ -60,7 +59,7 @@ class Feed:
     def _run(self) -> None:
         wait = FIRST_WAIT
         while not self._stopping.is_set():
-            before = self.frames
+            before = self.counters.decoded
             try:
                 self._play()
                 self.has_ended = True
@@ -69,14 +68,14 @@ class Feed:
             self._news.set()
             if self.has_ended:
                 return
-            wait = FIRST_WAIT if self.frames > before else min(2 * wait, LONGEST_WAIT)
+            wait = FIRST_WAIT if self.counters.decoded > before else min(2 * wait, LONGEST_WAIT)
             self._stopping.wait(wait)
 
     def _fail(self, reason: str) -> None:
         if not self.is_down:
             self.changes.append(Change("camera_down", time.time(), reason))
             self.is_down = True
-        if not self.frames:
+        if not self.counters.decoded:
             self.failure = reason
         self.has_ended = not self.is_live
 
@@ -94,17 +93,14 @@ class Feed:
                 self.is_down = False
                 self.failure = None
                 self.changes.append(Change("camera_up", frame.time))
-            if self._newest and time.monotonic() - self._given > BURST_SECONDS:
-                self.dropped += 1
-            self._given = time.monotonic()
+            self.counters.decoded += 1
             self._newest.append(frame)
-            self.frames += 1
             self._news.set()
 
     def _of_file(self) -> Iterator[LiveFrame]:
         video = Video(Path(self._source.address).expanduser())
         began = time.time()
         for frame in video.frames():
-            yield LiveFrame(began + frame.second, frame.image.view)
+            yield LiveFrame(began + frame.second, frame.convert, partial(getattr, frame, "thumbnail"))
         if video.lost:
             log.warn(f"the file of camera '{self.name}' is damaged, and {video.lost:.1f} s of it can't be read.")

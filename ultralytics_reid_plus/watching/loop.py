@@ -1,39 +1,37 @@
-"""Detects and tracks the newest frame of every camera, round after round."""
+"""Passes the cameras' frames to the schedule, and tells what happens. It sleeps while no frame comes."""
 
 from __future__ import annotations
 
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
 from ..common import log
-from ..common.arrays import Pixels
 from ..common.places import Place
 from ..common.settings import Settings
 from ..tracker.api import Tracker
-from ..tracker.report import TrackResult
 from .cameras import CameraSource
 from .detecting import LiveDetector
 from .feed import Feed
 from .messages import Message, Places, message, of_visit
+from .schedule import Schedule
+from .tracking import CameraStep, LiveTracker
 
 IDLE_SECONDS = 0.25  # after which the loop looks whether to stop, and moves on the time of the cameras that are down
-FIRST_DROP_WARNING = 10.0  # seconds until the first warning that frames are dropped
-DROP_WARNING_INTERVAL = 600.0  # seconds between two such warnings
-DROP_WARNING_SHARE = 0.05  # of a camera's frames that must be dropped for a warning
+FIRST_LATE_WARNING = 10.0  # seconds until the first warning that the machine can't keep up
+LATE_WARNING_INTERVAL = 600.0  # seconds between two such warnings
+LATE_WARNING_SHARE = 0.25  # of a camera's detected frames that must be late for a warning
 
 
 class _Camera:
     def __init__(self, feed: Feed, places: Places | None) -> None:
         self.feed = feed
         self.places = places
-        self.time = 0.0  # of its last step
-        self.size: tuple[int, ...] | None = None  # the width and height of its first frame, which its places are in
+        self.size: tuple[int, int] | None = None  # the width and height of its first frame, which its places are in
         self.is_late = False  # it was down at the start
-        self.told = (0, 0)  # frames given and dropped, when their shares were last judged
+        self.told = (0, 0)  # frames detected and late, when their shares were last judged
 
 
 class Loop:
@@ -52,26 +50,32 @@ class Loop:
         for name, source in sources.items():
             own = Places(name, places[name], settings.visit_gap, settings.kinds) if name in places else None
             self._cameras[name] = _Camera(Feed(name, source, timeout, self._news), own)
+        self.counters = {name: camera.feed.counters for name, camera in self._cameras.items()}
 
-    def run(self, detector: LiveDetector, tracker: Tracker, stopped: Callable[[], bool]) -> None:
+    def run(
+        self, detector: LiveDetector, tracker: LiveTracker, most_fps: float | None, stopped: Callable[[], bool]
+    ) -> None:
         """Until all cameras have ended, or it is `stopped`. However it ends, each open visit is ended and stored."""
         feeds = [camera.feed for camera in self._cameras.values()]
-        telling = time.monotonic() + FIRST_DROP_WARNING
+        schedule = Schedule(self.counters, detector, tracker, most_fps)
+        telling = time.monotonic() + FIRST_LATE_WARNING
         try:
             for feed in feeds:
                 feed.start()
             while self._cameras and not stopped():
-                self._news.wait(IDLE_SECONDS)
+                if not schedule.waiting:
+                    self._news.wait(IDLE_SECONDS)
                 self._news.clear()
                 ended = [name for name, camera in self._cameras.items() if camera.feed.has_ended]
                 self._check_start()
                 if self._has_started:
-                    self._round(detector, tracker)
+                    self._round(schedule, tracker, detector.names)
                 for name in ended:
-                    self._end(name, tracker)
+                    if name not in schedule.waiting:
+                        self._end(name, tracker)
                 if time.monotonic() > telling:
-                    warned = [_warn_of_drops(camera) for camera in self._cameras.values()]
-                    telling = time.monotonic() + (DROP_WARNING_INTERVAL if any(warned) else FIRST_DROP_WARNING)
+                    warned = [_warn_if_late(camera) for camera in self._cameras.values()]
+                    telling = time.monotonic() + (LATE_WARNING_INTERVAL if any(warned) else FIRST_LATE_WARNING)
         finally:
             for feed in feeds:
                 feed.stop()
@@ -84,32 +88,29 @@ class Loop:
             for feed in feeds:
                 feed.join(max(deadline - time.monotonic(), 0))
 
-    def _round(self, detector: LiveDetector, tracker: Tracker) -> None:
-        images: dict[str, Pixels] = {}
-        frames: dict[str, tuple[Any, ...]] = {}
+    def _round(self, schedule: Schedule, tracker: Tracker, class_names: Mapping[int, str]) -> None:
+        """Offer each camera's newest frame, and then detect one batch, so that the next is chosen from fresh frames."""
         for name, camera in self._cameras.items():
             self._follow_state(camera)
-            frame = camera.feed.take()
-            if frame is not None:
-                images[name] = frame.image()
-                camera.time = max(frame.time, camera.time + 1e-3)
-            elif camera.feed.is_down and camera.time and time.time() > camera.time + IDLE_SECONDS:
-                camera.time = time.time()
-                frames[name] = np.empty((0, 4)), (), np.empty(0), None, camera.time  # so that its visits end in time
-        for (name, image), found in zip(images.items(), detector.detect(list(images.values())), strict=True):
-            frames[name] = *found, image, self._cameras[name].time
-        for name, result in tracker.step_many(frames).items():
-            for event in result.events:
+            if (frame := camera.feed.take()) is not None:
+                self._tell_steps(schedule.offer(name, frame, time.monotonic()), tracker, class_names)
+            elif camera.feed.is_down:
+                self._tell_steps(schedule.miss(name, time.time()), tracker, class_names)
+        self._tell_steps(schedule.detect_next(), tracker, class_names)
+
+    def _tell_steps(self, steps: Sequence[CameraStep], tracker: Tracker, class_names: Mapping[int, str]) -> None:
+        for step in steps:
+            for event in step.events:
                 self._tell(of_visit(event))
-            camera = self._cameras[name]
+            camera = self._cameras[step.camera]
+            camera.size = camera.size or step.size
             if camera.places is not None:
-                classes = [detector.names[int(number)] for number in frames[name][2]]
-                self._follow_places(camera, camera.places, result, classes, images.get(name), tracker.beginnings(name))
+                self._follow_places(camera, camera.places, step, class_names, tracker.beginnings(step.camera))
 
     def _check_start(self) -> None:
         """It is an error if no camera can be read, or if a file can't, since that will not change."""
         feeds = [camera.feed for camera in self._cameras.values()]
-        self._has_started = self._has_started or any(feed.frames for feed in feeds)
+        self._has_started = self._has_started or any(feed.counters.decoded for feed in feeds)
         failed = [(feed, reason) for feed in feeds if (reason := feed.failure)]
         if self._has_started or len(failed) < len(feeds):
             failed = [(feed, reason) for feed, reason in failed if not feed.is_live]
@@ -123,26 +124,26 @@ class Loop:
             log.warn_once(f"the camera '{feed.name}' joins once it can be read: {_advised(reason)}")
         while feed.changes:
             kind, when, why = feed.changes.popleft()
-            camera.is_late = camera.is_late or not camera.time
+            camera.is_late = camera.is_late or camera.size is None
             self._tell(message(kind, feed.name, when, {"reason": why}))
 
     def _follow_places(
         self,
         camera: _Camera,
         places: Places,
-        result: TrackResult,
-        classes: list[str],
-        image: Pixels | None,
+        step: CameraStep,
+        class_names: Mapping[int, str],
         beginnings: Mapping[int, tuple[float, float, float]],
     ) -> None:
-        shown = np.flatnonzero(result.ids)
-        xyxy = result.boxes[shown]
-        if image is not None:
-            camera.size = camera.size or image.shape[1::-1]
-            xyxy = xyxy * np.tile(np.divide(camera.size, image.shape[1::-1]), 2)
-        objects = [{"id": int(result.ids[n]), "name": result.names[n], "class": classes[n]} for n in shown]
+        assert camera.size is not None and step.size is not None
+        result = step.result
+        xyxy = result.rows[:, :4] * np.tile(np.divide(camera.size, step.size), 2)
+        objects = [
+            {"id": track.id, "name": track.name.text if track.name else None, "class": class_names[int(number)]}
+            for track, number in zip(result.shown, result.rows[:, 6], strict=True)
+        ]
         try:
-            messages = places.observe(camera.time, objects, xyxy, result.merged, camera.size, beginnings)
+            messages = places.observe(step.time, objects, xyxy, result.changes.merged, camera.size, beginnings)
         except ValueError as error:  # a place misses the picture
             if not camera.is_late:
                 raise
@@ -154,7 +155,7 @@ class Loop:
 
     def _end(self, name: str, tracker: Tracker) -> None:
         camera = self._cameras.pop(name)
-        _warn_of_drops(camera)
+        _warn_if_late(camera)
         for told in camera.places.close() if camera.places else ():
             self._tell(told)
         for event in tracker.close(name):
@@ -166,15 +167,15 @@ def _advised(reason: str) -> str:
     return reason if reason.endswith(".") else f"{reason}. Check its address and password."
 
 
-def _warn_of_drops(camera: _Camera) -> bool:
-    """Warn if many of the camera's frames were dropped since the last check. Returns whether it warned."""
-    counts = camera.feed.frames, camera.feed.dropped
-    given, dropped = np.subtract(counts, camera.told).tolist()
+def _warn_if_late(camera: _Camera) -> bool:
+    """Warn if many of the camera's detections were late since the last check. Returns whether it warned."""
+    counts = camera.feed.counters.detected, camera.feed.counters.late
+    detected, late = np.subtract(counts, camera.told).tolist()
     camera.told = counts
-    dropping = bool(dropped > max(DROP_WARNING_SHARE * given, 1))
-    if dropping:
+    is_behind = bool(late > max(LATE_WARNING_SHARE * detected, 1))
+    if is_behind:
         log.warn(
-            f"this machine can't keep up with camera '{camera.feed.name}': {dropped} of its last {given} "
-            "frames were dropped. Times stay true. A smaller --imgsz or a lower frame rate helps."
+            f"this machine can't keep up with camera '{camera.feed.name}': {late} of its last {detected} "
+            "detections were late. Times stay true. A smaller --imgsz or a lower --fps helps."
         )
-    return dropping
+    return is_behind
