@@ -23,7 +23,8 @@ class LiveDetector:
         self.names = self._detector.names
         self._failures = 0
         self._classes = Classes(self.names).typed(classes) or None
-        self._detect([np.zeros((64, 64, 3), np.uint8)])  # its first run is slow, and shows whether it works
+        # Its first run in a shape is slow, and shows whether it works. Most cameras are 16:9.
+        self._detect([np.zeros((360, 640, 3), np.uint8)])
 
     @property
     def batch_size(self) -> int:
