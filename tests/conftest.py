@@ -28,6 +28,12 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.fixture(autouse=True)
+def _one_job_by_default(monkeypatch):
+    """On any machine, a command that is called in this process sees the test's patches."""
+    monkeypatch.setattr("ultralytics_reid_plus.recordings.tracking.workers.MOST_BY_DEFAULT", 1)
+
+
 @pytest.fixture
 def said():
     """The messages that the plugin logs during the test."""

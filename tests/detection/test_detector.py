@@ -13,7 +13,7 @@ from ultralytics import YOLO
 from ultralytics.utils import ASSETS
 from ultralytics.utils.metrics import box_iou
 
-from ultralytics_reid_plus.detection import conversion, detector, engines, graph
+from ultralytics_reid_plus.detection import conversion, detector, engines, graph, graph_cache
 from ultralytics_reid_plus.detection.detector import Detector
 
 STREET = cv2.imread(str(ASSETS / "bus.jpg"))
@@ -116,6 +116,7 @@ def test_a_checkpoint_is_converted_once_by_its_content_and_for_all_sizes(onnx_ru
     with monkeypatch.context() as patch:
         patch.setattr(detector, "load_yolo", lambda name: pytest.fail("it loaded the checkpoint"))
         patch.setattr(graph, "MOST_SHAPES", 2)
+        patch.setattr(graph_cache, "_latest", {})  # as in a new process
         again = Detector(detector.locate(shutil.copy("weights/tiny.pt", "copy.pt")), device="cpu")
         assert np.array_equal(again.detect(COACHES).data, first.data)
         for width in (300, 500, 700, 1000):

@@ -1,6 +1,5 @@
 """`reidplus track`."""
 
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -37,7 +36,10 @@ def track(
     places: PlacesFile = None,
     video: Annotated[bool, typer.Option("--video", help="Also draw the footage with the final ids.")] = False,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace an earlier run's results.")] = False,
-    jobs: Annotated[int, typer.Option(min=1, max=61, help="Processes that each track some of the footage.")] = 1,
+    jobs: Annotated[
+        int | None,
+        typer.Option(min=1, max=61, help="Processes that each track some of the footage. [default: as many as fit]"),
+    ] = None,
     imgsz: ImageSize = None,
     stride: Stride = 1,
     device: Device = None,
@@ -50,11 +52,11 @@ def track(
     """
     from ..plugin.specs import read_tracker_spec
     from ..recordings.api import track_recordings
-    from ..recordings.tracking.workers import processes
+    from ..recordings.tracking.workers import Workers
 
     keys = {"gallery": gallery, "camera": camera or None, "visit_gap": gap, "device": device}
     settings = read_tracker_spec(tracker, {key: value for key, value in keys.items() if value is not None})
-    with sigterm_as_ctrl_c(), processes(jobs) if jobs > 1 else nullcontext() as executor:
+    with sigterm_as_ctrl_c(), Workers(jobs) as executor:
         summary = track_recordings(
             videos,
             output,

@@ -14,6 +14,7 @@ from . import engines
 from .graph import Description, GraphDetector
 
 _RECIPE = 1  # raise it when the conversion or its check changes
+_latest: dict[Path, GraphDetector] = {}  # so that a run over many files compiles the graph once
 
 
 def converted(checkpoint: Path, imgsz: int | None, load: Callable[[], Any]) -> GraphDetector | None:
@@ -31,6 +32,8 @@ def converted(checkpoint: Path, imgsz: int | None, load: Callable[[], Any]) -> G
     content = hashlib.sha256(checkpoint.read_bytes()).hexdigest()
     key = repr((_RECIPE, content, imgsz, ultralytics.__version__, engine.name, engine.version, engine.has_bfloat16))
     path = paths.cache_folder() / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.detector"
+    if latest := _latest.get(path):
+        return latest
     stored = cache_files.read(path)
     if stored is None:
         from .conversion import convert
@@ -45,7 +48,10 @@ def converted(checkpoint: Path, imgsz: int | None, load: Callable[[], Any]) -> G
         stored = json.dumps(asdict(description)).encode() + b"\n" + graph
         cache_files.write(path, stored)
     header, _, graph = stored.partition(b"\n")
-    return GraphDetector(graph, Description(**json.loads(header)), engine)
+    detector = GraphDetector(graph, Description(**json.loads(header)), engine)
+    _latest.clear()
+    _latest[path] = detector
+    return detector
 
 
 def _warn(checkpoint: Path, reason: str) -> None:

@@ -121,7 +121,7 @@ def track_recordings(
         if store:
             with stack.enter_context(closing(store.database)).transaction():
                 recorded = store.encoders()
-        weights = None if labels else _located(os.fspath(model or detector.DEFAULT))
+        weights = None if labels else detector.locate(os.fspath(model or detector.DEFAULT))
         chains = reels.chains(sources, zone)
         jobs = [Job(chain, settings, weights, wanted, imgsz, stride, recorded, work) for chain in chains]
 
@@ -176,8 +176,3 @@ def _starts(
     for note in notes:
         log.warn(note)
     return starts, notes
-
-
-def _located(model: str) -> str:
-    """Loading a detector here downloads it once, and gives the workers a path."""
-    return str(Path(getattr(detector.load_yolo(model), "ckpt_path", None) or model).absolute())

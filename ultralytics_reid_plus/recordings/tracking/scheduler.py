@@ -11,9 +11,11 @@ from rich.console import Console
 from rich.progress import Progress
 
 from ...common import log, paths
+from ...detection.detector import device_type
 from . import first_pass, passes
 from .first_pass import Job
 from .passes import Pass
+from .workers import Workers
 
 STOP_SECONDS = 10.0  # that workers get to stop. One that the signal has killed never answers
 KILLED = (
@@ -33,6 +35,8 @@ class FirstPasses:
 
 
 def run_all(jobs: Sequence[Job], executor: Executor) -> FirstPasses:
+    if isinstance(executor, Workers):
+        executor = executor.start(len(jobs), on_cpu=device_type(jobs[0].settings.device) == "cpu")
     jobs[0].stop_file.unlink(missing_ok=True)
     try:
         finished = {job: found for job in jobs if (found := _earlier(job, executor))}

@@ -7,14 +7,53 @@ import os
 import signal
 import threading
 from collections.abc import Iterator
-from concurrent.futures import Executor, ProcessPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from ...detection import threads as model_threads
+
+MOST_BY_DEFAULT = 16  # processes
+CORES_EACH = 2  # one detects while the other decodes and encodes
+BYTES_EACH = 2e9
+
+
+class Workers(Executor):
+    """Stands for the processes of `--jobs` until the reels are known. Without a `count`, the machine decides."""
+
+    def __init__(self, count: int | None) -> None:
+        self._count = count
+        self._started = ExitStack()
+
+    def __exit__(self, *error: Any) -> None:
+        self._started.__exit__(*error)
+
+    def start(self, reels: int, on_cpu: bool) -> Executor:
+        """By default a GPU has one process, since each would take its memory."""
+        count = min(self._count or (_affordable() if on_cpu else 1), reels)
+        if count > 1:
+            return self._started.enter_context(processes(count))
+        return self._started.enter_context(ThreadPoolExecutor(1))
+
+
+def _affordable() -> int:
+    return max(min(model_threads.cores() // CORES_EACH, int(_free_memory() / BYTES_EACH), MOST_BY_DEFAULT), 1)
+
+
+def _free_memory() -> int:
+    free = int(psutil.virtual_memory().available)
+    with suppress(OSError, ValueError):  # there is no container, or its limit is "max"
+        free = min(free, int(Path("/sys/fs/cgroup/memory.max").read_text()) - psutil.Process().memory_info().rss)
+    return free
 
 
 @contextmanager
 def processes(count: int) -> Iterator[Executor]:
     """A pool that shares the cores, and leaves signals to this process. A fork would break CUDA and ONNX Runtime."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = model_threads.cores()
     others = set(multiprocessing.active_children())
     with ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _begin, (max(cores // count, 1),)) as pool:
         try:
@@ -33,8 +72,6 @@ def _begin(threads: int) -> None:
     import cv2
     import torch
     import ultralytics.utils.torch_utils
-
-    from ...detection import threads as model_threads
 
     model_threads.limit(threads)
     vars(ultralytics.utils.torch_utils)["NUM_THREADS"] = threads  # to which it resets torch for each model
