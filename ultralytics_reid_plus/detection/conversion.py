@@ -15,7 +15,7 @@ from ultralytics.nn.modules.head import Detect
 from ultralytics.utils import ASSETS
 
 from ..common.arrays import Floats, Pixels
-from .engines import INPUT, Engine
+from .engines import INPUT, InferenceEngine
 from .graph import Description, GraphDetector, letterboxed
 
 CLEAR_SCORE = 0.25  # from which a box is compared
@@ -24,7 +24,7 @@ BFLOAT16_TOLERANCE = 0.05  # for 99 in 100 anchors with a clear score
 LEAST_ANCHORS = 50  # with a clear score. With fewer, the pictures can't show that bfloat16 is safe
 
 
-def convert(yolo: Any, imgsz: int | None, engine: Engine) -> tuple[bytes, Description]:
+def convert(yolo: Any, imgsz: int | None, engine: InferenceEngine) -> tuple[bytes, Description]:
     """Raises an error, of whatever type, if the model can't be converted or the graph fails the check."""
     pictures = _pictures()
     options = {"device": "cpu", "conf": CLEAR_SCORE, "save": False, "verbose": False}

@@ -17,7 +17,7 @@ Shape = tuple[int, int]  # height and width
 Network = Callable[[Floats], Floats]  # from [1, 3, height, width] to [1, value, anchor]
 
 
-class Engine(Protocol):
+class InferenceEngine(Protocol):
     name: str
     version: str  # and whatever else its arithmetic depends on
     has_bfloat16: bool
@@ -26,7 +26,7 @@ class Engine(Protocol):
         """Without a shape the network takes any, and is slower."""
 
 
-def installed() -> Engine | None:
+def installed() -> InferenceEngine | None:
     if importlib.util.find_spec("openvino"):
         return OpenVinoEngine()
     return OnnxEngine() if importlib.util.find_spec("onnxruntime") else None

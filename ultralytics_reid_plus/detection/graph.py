@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from ..common.arrays import Floats, Pixels
-from .engines import Engine, Network, Shape
+from .engines import InferenceEngine, Network, Shape
 
 MOST_SHAPES = 4  # that get a network of their own, which takes time and memory. Further ones share a slower one
 _PADDING = (114, 114, 114)
@@ -32,7 +32,7 @@ class Description:
 
 
 class GraphDetector:
-    def __init__(self, graph: bytes, description: Description, engine: Engine) -> None:
+    def __init__(self, graph: bytes, description: Description, engine: InferenceEngine) -> None:
         self.description = description
         self.where = f"{engine.name} in {'bfloat16' if description.bfloat16 else 'FP32'}"
         self._graph = graph

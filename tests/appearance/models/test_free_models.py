@@ -127,7 +127,7 @@ def test_the_default_network_as_an_onnx_file_gets_the_whole_budget():
 
 @pytest.mark.parametrize(("share", "taken"), [(1, 1), (16, 4)])
 def test_an_encoder_takes_no_more_threads_than_its_share(share, taken, monkeypatch):
-    monkeypatch.setattr("psutil.cpu_count", lambda logical: 16)
+    monkeypatch.setattr(threads, "cores", lambda: 16)
     monkeypatch.setattr(threads, "_share", threads.MOST)
     threads.limit(share)
     session = ReIDPlus(write_onnx("mine.onnx"), device="cpu").model._session
