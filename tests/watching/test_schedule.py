@@ -29,6 +29,10 @@ def pacing(second):
     return [Figure(0, 60 + abs(60 * second % 720 - 360))]
 
 
+def running(second):
+    return [Figure(0, 60 + abs(150 * second % 720 - 360), width=30, height=30)]
+
+
 def between(first, last, scene, otherwise=nobody):
     return lambda second: (scene if first <= second < last else otherwise)(second)
 
@@ -104,11 +108,11 @@ def test_what_stands_still_keeps_its_visit_and_leaves_on_time_with_next_to_no_de
     assert not any(second > 25 for second in site.converted["door"])
 
 
-@pytest.mark.parametrize("fps", [1, 2.5])
-def test_fps_caps_each_camera(fps):
-    site = Site({"a": pacing, "b": pacing}, fps=fps).run(6)
+@pytest.mark.parametrize(("scene", "fps"), [(pacing, 1), (pacing, 2.5), (running, 11)])
+def test_fps_caps_each_camera(scene, fps):
+    site = Site({"a": scene, "b": scene}, fps=fps).run(6)
     for camera, counters in site.counters.items():
-        assert counters.detected == pytest.approx(6 * fps, abs=1)
+        assert 5.5 * fps <= counters.detected <= 6 * fps + 1.5  # the first frame, and half a step of credit
         assert (site.kinds(camera), counters.late) == (["arrived"], 0)
 
 

@@ -18,12 +18,13 @@ LATE_FACTOR = 1.75  # a detection is late if it comes so many times the wanted s
 class _Turn:
     """One camera's place in the schedule."""
 
-    def __init__(self, counters: FrameCounters, most_fps: float | None) -> None:
+    def __init__(self, counters: FrameCounters) -> None:
         self.counters = counters
-        self.chooser = FrameChooser(most_fps)
+        self.chooser = FrameChooser()
         self.waiting: LiveFrame | None = None  # for the detector
         self.deadline = 0.0  # of that frame
         self.time = 0.0  # of its last step
+        self.rests_until = 0.0  # the time before which the cap on its rate allows no detection
         self.size: tuple[int, int] | None = None  # of its first picture, in whose pixels the tracks stay
         self.late_after = math.inf  # the time after which its next detection is late
         self.decoded = 0  # its count of frames at its last detection
@@ -47,10 +48,10 @@ class Schedule:
         tracker: LiveTracker,
         most_fps: float | None = None,
     ) -> None:
-        self._turns = {camera: _Turn(own, most_fps) for camera, own in counters.items()}
+        self._turns = {camera: _Turn(own) for camera, own in counters.items()}
         self._detector = detector
         self._tracker = tracker
-        self._most_fps = most_fps
+        self._least_step = 1 / most_fps if most_fps else 0.0
 
     @property
     def waiting(self) -> list[str]:
@@ -64,13 +65,16 @@ class Schedule:
         if turn.waiting is not None:
             turn.waiting = frame
             return []
-        action = turn.chooser.choose(max(frame.time, turn.time), frame.thumbnail)
+        time = max(frame.time, turn.time)
+        if time < turn.rests_until:
+            return []
+        action = turn.chooser.choose(time, frame.thumbnail)
         if not turn.chooser.busy:
             turn.late_after = math.inf
         if action is Action.DETECT:
             turn.waiting = frame
             turn.deadline = now if turn.chooser.busy else now + CHECK_PATIENCE
-        return [self._tracker.repeat(camera, turn.advance(frame.time))] if action is Action.REPEAT else []
+        return [self._tracker.repeat(camera, turn.advance(time))] if action is Action.REPEAT else []
 
     def miss(self, camera: str, time: float) -> list[CameraStep]:
         """Move on the time of a camera that is down, so that its visits end."""
@@ -106,6 +110,8 @@ class Schedule:
         frame = turn.waiting
         assert frame is not None
         turn.waiting = None
+        # Counted from the last rest's end, so that the mean rate is the cap, whatever the camera's own rate is.
+        turn.rests_until = max(turn.rests_until, frame.time - self._least_step / 2) + self._least_step
         return frame
 
     def _observe(self, step: CameraStep, frame: LiveFrame) -> None:
@@ -116,9 +122,9 @@ class Schedule:
         turn.counters.late += step.time > turn.late_after and had_earlier_frames
         turn.counters.detected += 1
         turn.decoded = turn.counters.decoded
-        turn.late_after = step.time + LATE_FACTOR * max(turn.chooser.step, USUAL_STEP)
+        turn.late_after = step.time + LATE_FACTOR * max(self._least_step, USUAL_STEP)
 
     def _forget_picture(self, turn: _Turn) -> None:
         """What the camera shows is not known, so its next frame is detected, even if it looks like the last."""
-        turn.chooser = FrameChooser(self._most_fps)
+        turn.chooser = FrameChooser()
         turn.late_after = math.inf
