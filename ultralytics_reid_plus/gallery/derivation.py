@@ -8,7 +8,7 @@ from functools import cache
 
 from ..corrections.replay import WhoIsWho
 from .store import corrections, sightings
-from .store.corrections import Logged, Tracked
+from .store.corrections import Logged, StoredIds
 from .store.identities import Store
 from .store.records import GalleryError
 
@@ -89,7 +89,7 @@ def derive(store: Store, revision: int, touched: Iterable[int | None] = ()) -> N
 
 
 def _hidden(
-    replay: WhoIsWho, before: Tracked, ids: dict[int, int], names: dict[int, str], existing: set[int]
+    replay: WhoIsWho, before: StoredIds, ids: dict[int, int], names: dict[int, str], existing: set[int]
 ) -> dict[int, int | None]:
     """By id: the one that it is part of, or None if it is dropped. An id with no visit left follows its last one."""
     occupied = {*ids.values(), *names, *replay.dropped}
@@ -102,7 +102,7 @@ def _hidden(
     return hidden
 
 
-def _check_unique(names: dict[int, str], before: Tracked) -> None:
+def _check_unique(names: dict[int, str], before: StoredIds) -> None:
     for name, count in Counter(names.values()).most_common(1):
         if count > 1:
             holder = min((id for id in names if names[id] == name), key=lambda id: before.names.get(id) != name)

@@ -28,7 +28,7 @@ class Logged(NamedTuple):
     denied: int | None  # the present id of the name that they are not
 
 
-class Tracked(NamedTuple):
+class StoredIds(NamedTuple):
     """What trackers and enrolment have stored, and what was last derived from it."""
 
     own_ids: dict[int, int]  # by visit
@@ -103,10 +103,10 @@ def recognised(database: Database) -> dict[int, int]:
     return found
 
 
-def tracked(database: Database) -> Tracked:
+def tracked(database: Database) -> StoredIds:
     visits = list(database.run("SELECT number, COALESCE(own_id, id), id FROM reidplus_sightings ORDER BY number"))
     identities = list(database.run("SELECT id, enrolled_name, name FROM reidplus_identities"))
-    return Tracked(
+    return StoredIds(
         own_ids={number: own_id for number, own_id, _ in visits},
         ids={number: id for number, _, id in visits},
         enrolled_names={id: name for id, name, _ in identities if name},
