@@ -1,11 +1,12 @@
 """`reidplus track`."""
 
+import time
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from .options import Detections, Device, ImageSize, OneTracker, PlacesFile, Stride
+from .options import Detections, Device, ImageSize, OneTracker, PlacesFile
 from .signals import sigterm_as_ctrl_c
 
 LOST_FOOTAGE = 3  # the exit status
@@ -41,7 +42,7 @@ def track(
         typer.Option(min=1, max=61, help="Processes that each track some of the footage. [default: as many as fit]"),
     ] = None,
     imgsz: ImageSize = None,
-    stride: Stride = 1,
+    stride: Annotated[str, typer.Option(help="Track every so many frames, or with auto those that matter.")] = "auto",
     device: Device = None,
 ) -> None:
     """Track recordings to their end, and write final ids, tables and report.html.
@@ -50,6 +51,10 @@ def track(
 
     Example: reidplus track door.mp4 yard.mp4 --class person --output day1
     """
+    began = time.monotonic()
+    if stride != "auto" and not (stride.isdecimal() and int(stride)):
+        raise typer.BadParameter(f"'{stride}' is not auto, or a whole number from 1.", param_hint="'--stride'")
+
     from ..plugin.specs import read_tracker_spec
     from ..recordings.api import track_recordings
     from ..recordings.tracking.workers import Workers
@@ -71,9 +76,11 @@ def track(
             video=video,
             overwrite=overwrite,
             imgsz=imgsz,
-            stride=stride,
+            stride="auto" if stride == "auto" else int(stride),
             executor=executor,
         )
+    speed = summary.seconds / (time.monotonic() - began)
+    typer.echo(f"Detected {summary.detected:,} of {summary.frames:,} frames, at {speed:.1f} times real time.")
     result = f"Counted {summary.count}, in {len(summary.visits)} visits. {summary.caveat}".strip()
     typer.echo(f"{result} See {output / 'report.html'}")
     if summary.skipped or summary.unread:

@@ -27,6 +27,7 @@ class Changes:
     def __init__(self) -> None:
         # All are [height, width] of the thumbnail.
         self._reference: Any = None
+        self._older: Any = None  # the reference before that
         self._earlier: Any = None  # 1 near what differed at the previous look
         self._small: Any = None  # 1 on the small patches that differed at the latest look
         self._alarms: Any = None
@@ -35,7 +36,8 @@ class Changes:
     def differs(self, thumbnail: Pixels) -> bool:
         if self._reference is None or self._reference.shape != thumbnail.shape:
             return True
-        difference = _difference(_blurred(thumbnail), self._reference)
+        picture = _blurred(thumbnail)
+        difference = _difference(picture, self._reference)
         threshold = max(LEAST_CONTRAST, NOISE_FACTOR * float(np.median(difference[::4, ::4])))
         mask = difference > threshold
         earlier = self._earlier
@@ -46,7 +48,9 @@ class Changes:
         count, patches = cv2.connectedComponents(mask.view(np.uint8))
         areas = np.bincount(patches[mask], minlength=count)
         large = areas >= LARGE_SHARE * mask.size
-        sure = mask & (self._alarms < FALSE_ALARMS) & ((difference > STRONG_CONTRAST) | (earlier > 0))
+        # A raindrop on the reference seems to last, but the older reference doesn't have it.
+        lasting = (earlier > 0) & (_difference(picture, self._older) > threshold)
+        sure = mask & (self._alarms < FALSE_ALARMS) & ((difference > STRONG_CONTRAST) | lasting)
         self._small[mask] = ~large[patches[mask]]
         return bool(large.any() or (np.bincount(patches[sure], minlength=1) >= LEAST_PIXELS).any())
 
@@ -54,7 +58,9 @@ class Changes:
         """Take a picture as the reference. `boxes` is `[box, 4]`: the xyxy found in it, as shares of its sides."""
         if self._reference is None or self._reference.shape != thumbnail.shape:
             self._alarms = np.zeros(thumbnail.shape, np.float32)
+            self._older = _blurred(thumbnail)
         else:
+            self._older = self._reference
             self._alarms *= math.exp(-max(second - self._second, 0) / ALARM_SECONDS)
             self._alarms += cv2.dilate(self._small, _NEAR)
         height, width = thumbnail.shape
@@ -66,7 +72,8 @@ class Changes:
 
 
 def _blurred(thumbnail: Pixels) -> Any:
-    return cv2.GaussianBlur(thumbnail.astype(np.float32), (3, 3), 0)
+    """The median takes out thin streaks, as of rain."""
+    return cv2.GaussianBlur(cv2.medianBlur(thumbnail, 3).astype(np.float32), (3, 3), 0)
 
 
 def _difference(picture: Any, reference: Any) -> Any:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
+import statistics
+from collections import deque
 from collections.abc import Callable, Sequence
 from enum import Enum
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -19,6 +21,10 @@ LINGER_SECONDS = 0.7  # for which objects are still detected after the last chan
 LONGEST_MOVE = 0.3  # sizes that the faster objects should move between two frames. A size is a box's longer side
 STILL_SPEED = 0.25  # sizes a second, under which a box may only be jittering
 PACE_SECONDS = 2.0  # over which a fast pace is forgotten
+ERRATIC_SWERVE = 0.33  # sizes a second: a median change of velocity between moves from which every frame is needed
+EVEN_SWERVE = 0.27  # and under which that ends. People and cars have about 0.2, and fish 0.4 to 1
+FEWEST_SWERVES = 6
+KEPT_SWERVES = 200
 SURE_SCORE = 0.5
 
 
@@ -60,16 +66,18 @@ class FrameChooser:
         self._changes = Changes()
         self._offered = self._looked = self._tracked = self._detected = -math.inf  # the second of the latest such frame
         self._changed = -math.inf  # when the picture last changed, or a track last moved
-        self._places: dict[int, tuple[float, ...]] = {}  # by track: the time, centre and size of its last box
-        self._speed = 0.0  # sizes a second, of the faster objects lately
+        self._pace = _Pace()
         self._has_newcomer = False
         self._has_boxes = False
+        self._tracks = 0  # with those that were lost lately
         self.busy = False  # whether something is going on
 
     @property
     def step(self) -> float:
         """The seconds that should pass between detections while something is going on."""
-        step = LONGEST_MOVE / max(self._speed, LONGEST_MOVE / USUAL_STEP)
+        if self._pace.is_erratic and self._tracks > 1:  # their paths can't be foreseen, so they would be mixed up
+            return self._least_step
+        step = LONGEST_MOVE / max(self._pace.speed, LONGEST_MOVE / USUAL_STEP)
         return max(min(step, USUAL_STEP / 2) if self._has_newcomer else step, self._least_step)
 
     def choose(self, second: float, thumbnail: Callable[[], Pixels] | None) -> Action:
@@ -97,19 +105,51 @@ class FrameChooser:
         if thumbnail is not None:
             self._changes.detected(thumbnail, second, result.xyxy / np.tile(size, 2))
         seen = [track for track in result.tracks if track.box >= 0]
-        known = [(self._places[track.key], track.where) for track in seen if track.key in self._places]
-        speeds = [_speed(before, now) for before, now in known]
-        passed = min((now[0] - before[0] for before, now in known), default=USUAL_STEP)
-        speed = float(np.quantile(speeds, 0.8)) if speeds else 0.0
-        self._speed = max(speed, self._speed * math.exp(-passed / PACE_SECONDS))
+        self._pace.observe(second, result.tracks)
         self._has_boxes = bool(seen)
+        self._tracks = len(result.tracks)
         self._has_newcomer = any(not track.id and result.scores[track.box] >= SURE_SCORE for track in seen)
-        if self._has_newcomer or speed > STILL_SPEED:
+        if self._has_newcomer or self._pace.is_moving:
             self._changed = max(self._changed, second)
             self.busy = True
-        self._places = {track.key: track.where for track in result.tracks}
 
 
-def _speed(before: Sequence[float], now: Sequence[float]) -> float:
-    """In sizes a second. Each place begins with its time, x, y and size."""
-    return math.dist(before[1:3], now[1:3]) / max(before[3], now[3], 1) / max(now[0] - before[0], 1e-3)
+class _Leg(NamedTuple):
+    """A track's latest measured move."""
+
+    time: float  # at its end
+    centre: complex  # there, in pixels
+    velocity: complex | None  # sizes a second
+
+
+class _Pace:
+    """How fast and how evenly objects move. Each move is measured over about `USUAL_STEP`, so jitter adds little."""
+
+    def __init__(self) -> None:
+        self._legs: dict[int, _Leg] = {}  # by track
+        self._swerves = deque[float](maxlen=KEPT_SWERVES)
+        self._second = -math.inf
+        self.speed = 0.0  # sizes a second, of the faster objects lately
+        self.is_moving = False  # by the latest frame
+        self.is_erratic = True  # until it is measured
+
+    def observe(self, second: float, tracks: Sequence[Followed]) -> None:
+        legs = {}
+        speeds = []
+        for track in tracks:
+            time, x, y, size, *_ = track.where
+            leg = self._legs.get(track.key) or _Leg(time, complex(x, y), None)
+            if time - leg.time >= 0.7 * USUAL_STEP:
+                velocity = (complex(x, y) - leg.centre) / max(size, 1) / (time - leg.time)
+                speeds.append(abs(velocity))
+                if leg.velocity is not None:
+                    self._swerves.append(abs(velocity - leg.velocity))
+                leg = _Leg(time, complex(x, y), velocity)
+            legs[track.key] = leg
+        self._legs = legs
+        speed = float(np.quantile(speeds, 0.8)) if speeds else 0.0
+        self.speed = max(speed, self.speed * math.exp(-abs(second - self._second) / PACE_SECONDS))
+        self._second = second
+        self.is_moving = speed > STILL_SPEED
+        if speeds and len(self._swerves) >= FEWEST_SWERVES:
+            self.is_erratic = statistics.median(self._swerves) > (EVEN_SWERVE if self.is_erratic else ERRATIC_SWERVE)

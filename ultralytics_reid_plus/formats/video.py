@@ -7,6 +7,7 @@ import itertools
 import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -30,6 +31,7 @@ SUFFIXES = frozenset(
 RAW_RATE = 25.0  # what FFmpeg takes for a stream that states none
 RATE_SAMPLE = 100  # frames, from whose timestamps the rate is measured
 SHORTEST_CUT = 0.25  # seconds. A header's length may be off by a little in a sound file
+DECODED_AHEAD = 8  # frames
 THUMBNAIL_SIDE = 320  # pixels: about the longer side of a thumbnail
 _LUMA_FIRST = {"gray", "nv12", "nv21", "yuv420p", "yuv422p", "yuv444p", "yuvj420p", "yuvj422p", "yuvj444p"}  # in 8 bits
 
@@ -122,7 +124,7 @@ class Video:
     def __iter__(self) -> Iterator[Pixels]:
         return (frame.image for frame in self.frames())
 
-    def frames(self) -> Iterator[DecodedFrame]:
+    def frames(self) -> Generator[DecodedFrame, None, None]:
         """Every frame that can be decoded, to the end of the file."""
         converter = Converter(self._quarter_turns)
         with self._packets() as packets:
@@ -132,6 +134,14 @@ class Video:
                 yield DecodedFrame(number, second, partial(converter, frame), partial(converter.thumbnail, frame))
             self.seconds = decoding.seconds
             self.lost = decoding.lost
+
+    def frames_ahead(self) -> Generator[DecodedFrame, None, None]:
+        """As `frames`, but a thread decodes the next few meanwhile. Close it if it is not read to its end."""
+        with contextlib.closing(self.frames()) as frames, ThreadPoolExecutor(1, "reidplus-decoder") as thread:
+            coming = deque(thread.submit(next, frames, None) for _ in range(DECODED_AHEAD))
+            while frame := coming.popleft().result():
+                coming.append(thread.submit(next, frames, None))
+                yield frame
 
     def times(self) -> Generator[float, None, None]:
         """The second of each frame of a sound file, without decoding it."""

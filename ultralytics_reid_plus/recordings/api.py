@@ -9,8 +9,9 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
+from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from ..common import log, paths
 from ..common.places import read_places
@@ -40,6 +41,9 @@ class Summary:
     skipped: dict[str, str]  # each file that could not be used, with the reason
     unread: dict[str, float] = field(default_factory=dict)  # each damaged file, with the seconds that can't be read
     stand_ins: list[str] = field(default_factory=list)  # such as "the colour descriptor in place of OSNet"
+    frames: int = 0  # of all the footage
+    detected: int = 0  # how many of those were detected and tracked
+    seconds: float = 0.0  # of footage
 
     @property
     def caveat(self) -> str:
@@ -62,7 +66,7 @@ def track_recordings(
     video: bool = False,
     overwrite: bool = False,
     imgsz: int | None = None,
-    stride: int = 1,
+    stride: int | Literal["auto"] = "auto",
     executor: Executor | None = None,
 ) -> Summary:
     """Write final ids, tables and `report.html` for video files. Ctrl-C writes what there is, and is raised.
@@ -79,7 +83,7 @@ def track_recordings(
         places: A YAML file of lines and zones for each camera.
         video: Whether to draw the footage too.
         overwrite: Whether to replace an earlier run's results. No other file is ever replaced.
-        stride: Track every so many frames. The boxes between are interpolated.
+        stride: Track every so many frames, or with "auto" those that matter. The boxes between are interpolated.
         executor: Runs the first passes. Its workers must see the inputs and `output` under the same paths.
     """
     settings = read_settings(tracker)
@@ -89,8 +93,8 @@ def track_recordings(
         raise ValueError("Files of detections take the detector's place, and are of one class. Give no more than that.")
     if settings.uses_detector_features:
         raise ValueError("The detector's features can't join tracks across files. Use another 'model' in the YAML.")
-    if stride < 1:
-        raise ValueError(f"'stride' is {stride}, but must be 1 or more.")
+    if stride != "auto" and (not isinstance(stride, Integral) or int(stride) < 1):
+        raise ValueError(f"'stride' is {stride!r}, but must be 1 or more, or 'auto'.")
     if count is not None and (isinstance(count, bool) or not isinstance(count, int) or count < 1):
         raise ValueError(f"'count' is {count!r}, but must be a whole number, 1 or more.")
     if labels and not wanted:
@@ -123,7 +127,8 @@ def track_recordings(
                 recorded = store.encoders()
         weights = None if labels else detector.locate(os.fspath(model or detector.DEFAULT))
         chains = reels.chains(sources, zone)
-        jobs = [Job(chain, settings, weights, wanted, imgsz, stride, recorded, work) for chain in chains]
+        every = None if stride == "auto" else int(stride)
+        jobs = [Job(chain, settings, weights, wanted, imgsz, every, recorded, work) for chain in chains]
 
         run = scheduler.run_all(jobs, executor or stack.enter_context(ThreadPoolExecutor(1)))
         for reason in run.skipped.values():
@@ -135,7 +140,7 @@ def track_recordings(
             notes.append(INTERRUPTED)
 
         began, doubts = _starts(sources, run.passes, zone)
-        made = reels.reels_of({job.name: (job.sources, done.parts) for job, done in run.passes.items()}, began, stride)
+        made = reels.reels_of({job.name: (job.sources, done.parts) for job, done in run.passes.items()}, began)
         stand_ins = list(dict.fromkeys(phrase for done in run.passes.values() for phrase in done.stand_ins))
         caveat = caveat_of(run.skipped, run.unread, stand_ins)
         outputs.check_replaceable()  # again, before the gallery is changed: the first passes may have taken hours
@@ -153,7 +158,17 @@ def track_recordings(
         if run.stopped_by:
             log.warn(f"what was tracked so far is written to {output}.")
             raise run.stopped_by
-    return Summary(second.count, second.visits, run.skipped, run.unread, stand_ins)
+    parts = [part for done in run.passes.values() for part in done.parts if not part.skipped]
+    return Summary(
+        second.count,
+        second.visits,
+        run.skipped,
+        run.unread,
+        stand_ins,
+        frames=sum(part.frames for part in parts),
+        detected=sum(part.detected for part in parts),
+        seconds=sum(part.seconds for part in parts),
+    )
 
 
 def _starts(

@@ -8,12 +8,13 @@ from __future__ import annotations
 import hashlib
 import time
 import uuid
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
@@ -23,10 +24,13 @@ from ...common.arrays import Floats
 from ...common.classes import Classes
 from ...common.settings import Settings
 from ...detection.detector import Detector, names_with
+from ...detection.sampling import Sample, Sampler
 from ...formats.video import DecodedFrame, Video
 from ...gallery import recorded_encoders
 from ...gallery.store.records import Encoder, check_encoder
+from ...profiling.meter import OFF
 from ...tracker.pipeline import Pipeline
+from ...tracker.still import Repeater
 from . import passes, times
 from .detections import DetectionFile
 from .passes import Part, Pass
@@ -55,7 +59,7 @@ class Job:
     model: str | None
     classes: tuple[str, ...]
     imgsz: int | None
-    stride: int
+    stride: int | None  # None to choose the frames by the footage
     recorded: Mapping[str, Encoder]  # by class: the encoder that the gallery's vectors were made by
     folder: Path
     token: str = field(default_factory=lambda: uuid.uuid4().hex[:12])  # so that no pass overwrites one that is in use
@@ -130,8 +134,8 @@ def run(job: Job) -> dict[str, str]:
                 except (OSError, ValueError) as error:
                     parts.append(Part(0, times.length(source) or 0.0, skipped=str(error)))
                     continue
-                tracking = tracking or _Tracking(job, names, _own_rate(job) or video.rate, Cutter(rows, job.stride))
-                parts.append(tracking.play(video, partial(_boxes, detector, labels, numbers), parts))
+                tracking = tracking or _Tracking(job, detector, names, _own_rate(job) or video.rate, rows)
+                parts.append(tracking.play(video, labels, parts))
             if not parts[-1].whole:
                 break
             notes += [f"{source.video}: {fault}" for fault in _faults(job, source, video, parts[-1], labels)]
@@ -166,7 +170,7 @@ def _faults(job: Job, source: Source, video: Video, part: Part, labels: Detectio
     if labels and not labels.last_frame:
         yield f"its detections, {source.detections}, are empty."
     rate = _own_rate(job) or video.rate
-    if job.stride > 1 and job.stride / rate > LONG_STEP:
+    if job.stride and job.stride > 1 and job.stride / rate > LONG_STEP:
         yield (
             f"a stride of {job.stride} leaves {job.stride / rate:.1f} s between frames, so objects that move or pass "
             f"quickly are not counted. Use --stride {max(int(LONG_STEP * rate), 1)} or less."
@@ -178,49 +182,88 @@ def _own_rate(job: Job) -> float | None:
     return job.settings.frame_rate if isinstance(job.settings.frame_rate, float) else None
 
 
-def _boxes(detector: Detector | None, labels: DetectionFile | None, classes: list[int], frame: DecodedFrame) -> Floats:
-    """Rows of `[xywh or xywhr, score, class]`, from the video's `det.txt` if it has one."""
-    if labels:
-        return labels.table(frame.number)
-    assert detector is not None
-    found = detector.detect(frame.image, classes or None)
-    return np.column_stack([found.xywhr if hasattr(found, "xywhr") else found.xywh, found.conf, found.cls])
-
-
 class _Tracking:
     """One tracker for all files of a reel."""
 
-    def __init__(self, job: Job, names: Mapping[int, str], rate: float, cutter: Cutter) -> None:
+    def __init__(
+        self, job: Job, detector: Detector | None, names: Mapping[int, str], rate: float, rows: BinaryIO
+    ) -> None:
         self._job = job
-        self.cutter = cutter
+        self._detector = detector
+        self._labels: DetectionFile | None = None  # of the file that is being played
+        self._classes = Classes(names).typed(job.classes)
+        stride = job.stride if detector else job.stride or 1  # boxes from a file cost nothing, so none is left out
+        self._sampler = Sampler(self._detect, stride, detector.batch_size if detector else 1)
+        self.cutter = Cutter(rows, job.stride or 1)
         encoders = Encoders(job.settings)
         encoders.with_pictures = job.settings.thumbnails
-        settings = job.settings.model_copy(update={"gallery": None, "frame_rate": rate / job.stride})
+        settings = job.settings.model_copy(update={"gallery": None, "frame_rate": rate / (job.stride or 1)})
         self.pipeline = Pipeline(settings, encoders=encoders)
         self.pipeline.recorded = job.recorded
         self.pipeline.use_names(names).chosen(settings.always_name, "always_name")  # an error is better now than later
         _check_gallery(job, encoders, names)
+        self._repeater = Repeater(self.pipeline)
 
-    def play(self, video: Video, boxes: Callable[[DecodedFrame], Floats], earlier: Sequence[Part]) -> Part:
+    def play(self, video: Video, labels: DetectionFile | None, earlier: Sequence[Part]) -> Part:
         job = self._job
+        self._labels = labels
         own_rate = _own_rate(job)
         frames_before = sum(part.frames for part in earlier)
         seconds_before = sum(part.seconds for part in earlier)
+        detected_before = self._sampler.detected
         frame = 0
-        second = checked = 0.0
-        for decoded in video.frames():
-            frame = decoded.number
-            second = (frame - 1) / own_rate if own_rate else decoded.second
-            if (frames_before + frame - 1) % job.stride == 0:
-                result, _ = self.pipeline.step(boxes(decoded), decoded.image, seconds_before + second)
-                self.cutter.observe(result, frames_before + frame, seconds_before + second)
-            if time.monotonic() - checked > CHECK_SECONDS:
-                share = (len(earlier) + min(frame / max(video.length, 1), 1)) / len(job.sources)
-                job.file("progress").write_text(str(share))
-                checked = time.monotonic()
-                if job.stop_file.exists():
-                    return Part(frame, second + 1 / (own_rate or video.rate), whole=False, size=video.size)
-        if own_rate:
-            return Part(frame, frame / own_rate, unread=video.lost, size=video.size)
-        seconds = max(video.seconds, video.duration()) if video.lost else video.seconds  # its end may be gone
-        return Part(frame, seconds, unread=video.lost, size=video.size)
+        second = 0.0
+        whole = True
+
+        def samples(frames: Iterator[DecodedFrame]) -> Iterator[Sample]:
+            nonlocal frame, second
+            for decoded in frames:
+                frame = decoded.number
+                second = (frame - 1) / own_rate if own_rate else decoded.second
+                yield Sample(decoded, frames_before + frame, seconds_before + second)
+                if not whole:
+                    return
+
+        stride = job.stride or 1
+        tracked = frames_before
+        checked = 0.0
+        with closing(video.frames_ahead()) as frames:
+            for sample in self._sampler.pick(samples(frames)):
+                self._track(sample)
+                if job.stride is None:
+                    stride = max(stride, sample.number - tracked)
+                tracked = sample.number
+                if whole and time.monotonic() - checked > CHECK_SECONDS:
+                    share = (len(earlier) + min(frame / max(video.length, 1), 1)) / len(job.sources)
+                    job.file("progress").write_text(str(share))
+                    checked = time.monotonic()
+                    whole = not job.stop_file.exists()
+        if not whole:
+            seconds = second + 1 / (own_rate or video.rate)
+        elif own_rate:
+            seconds = frame / own_rate
+        else:
+            seconds = max(video.seconds, video.duration()) if video.lost else video.seconds  # its end may be gone
+        detected = self._sampler.detected - detected_before
+        return Part(frame, seconds, whole, None, video.lost if whole else 0.0, video.size, stride, detected)
+
+    def _track(self, sample: Sample) -> None:
+        if sample.repeats or sample.table is None:
+            run = self.pipeline.own_run()
+            result, _ = self._repeater.repeat(sample.second, run or OFF)
+            if run:
+                run.end_frames([self.pipeline.camera])
+        else:
+            result, _ = self.pipeline.step(sample.table, sample.frame.image, sample.second)
+            self._repeater.keep(sample.table, sample.frame.image)
+            self._sampler.observe(sample, result)
+        self.cutter.observe(result, sample.number, sample.second)
+
+    def _detect(self, frames: Sequence[DecodedFrame]) -> list[Floats]:
+        """Each frame's rows of `[xywh or xywhr, score, class]`, from the video's `det.txt` if it has one."""
+        with (self.pipeline.own_run() or OFF).profile("detection"):
+            if self._labels:
+                return [self._labels.table(frame.number) for frame in frames]
+            assert self._detector is not None
+            found = self._detector.detect_batch([frame.image for frame in frames], self._classes or None)
+        return [np.column_stack([one.xywhr if hasattr(one, "xywhr") else one.xywh, one.conf, one.cls]) for one in found]

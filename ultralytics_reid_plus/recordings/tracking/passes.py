@@ -29,6 +29,8 @@ class Part(NamedTuple):
     skipped: str | None = None  # why it can't be used
     unread: float = 0.0  # seconds of it that can't be read
     size: tuple[int, int] = (0, 0)  # the width and height of its picture
+    stride: int = 1  # the most frames from one that was tracked to the next
+    detected: int = 0  # how many of its frames were
 
 
 @dataclass

@@ -100,7 +100,7 @@ def _follows(before: Start, seconds: float, start: Start, own_seconds: float) ->
 
 
 def reels_of(
-    passes: Mapping[str, tuple[Sequence[Source], Sequence[Part]]], starts: Mapping[Source, Start], stride: int
+    passes: Mapping[str, tuple[Sequence[Source], Sequence[Part]]], starts: Mapping[Source, Start]
 ) -> list[Reel]:
     """`passes` has each reel's sources and parts, by its key. Files with the same content are different recordings."""
     reels = []
@@ -127,6 +127,7 @@ def reels_of(
                 )
             frames += part.frames
             seconds += part.seconds
+        stride = max(part.stride for part in parts)
         reels.append(Reel(key, sources[0].camera, files[0].recording.began - files[0].seconds_before, stride, files))
     ends: dict[str, float] = defaultdict(lambda: -np.inf)
     for place, reel in sorted(enumerate(reels), key=lambda one: one[1].offset):
