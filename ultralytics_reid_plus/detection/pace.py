@@ -23,6 +23,7 @@ STILL_SPEED = 0.25  # sizes a second, under which a box may only be jittering
 PACE_SECONDS = 2.0  # over which a fast pace is forgotten
 ERRATIC_SWERVE = 0.33  # sizes a second: a median change of velocity between moves from which every frame is needed
 EVEN_SWERVE = 0.27  # and under which that ends. People and cars have about 0.2, and fish 0.4 to 1
+COMPANY_SECONDS = 10.0  # an object that is alone for this long has no other to be mixed up with
 FEWEST_SWERVES = 6
 KEPT_SWERVES = 200
 SURE_SCORE = 0.5
@@ -69,13 +70,14 @@ class FrameChooser:
         self._pace = _Pace()
         self._has_newcomer = False
         self._has_boxes = False
-        self._tracks = 0  # with those that were lost lately
+        self._together = -math.inf  # when several objects were last in view
+        self._has_company = False
         self.busy = False  # whether something is going on
 
     @property
     def step(self) -> float:
         """The seconds that should pass between detections while something is going on."""
-        if self._pace.is_erratic and self._tracks > 1:  # their paths can't be foreseen, so they would be mixed up
+        if self._pace.is_erratic and self._has_company:  # their paths can't be foreseen, so they would be mixed up
             return self._least_step
         step = LONGEST_MOVE / max(self._pace.speed, LONGEST_MOVE / USUAL_STEP)
         return max(min(step, USUAL_STEP / 2) if self._has_newcomer else step, self._least_step)
@@ -83,7 +85,7 @@ class FrameChooser:
     def choose(self, second: float, thumbnail: Callable[[], Pixels] | None) -> Action:
         """What to do with the frame at `second`. Without a `thumbnail`, the scene never counts as still."""
         if second < self._offered:  # the stream began again
-            self._looked = self._tracked = self._detected = self._changed = -math.inf
+            self._looked = self._tracked = self._detected = self._changed = self._together = -math.inf
         slack = min(max(second - self._offered, 0), USUAL_STEP) * 0.49  # so that the nearest frame is taken
         self._offered = second
         due = second + slack
@@ -107,7 +109,8 @@ class FrameChooser:
         seen = [track for track in result.tracks if track.box >= 0]
         self._pace.observe(second, result.tracks)
         self._has_boxes = bool(seen)
-        self._tracks = len(result.tracks)
+        self._together = second if len(seen) > 1 else self._together
+        self._has_company = second - self._together < COMPANY_SECONDS
         self._has_newcomer = any(not track.id and result.scores[track.box] >= SURE_SCORE for track in seen)
         if self._has_newcomer or self._pace.is_moving:
             self._changed = max(self._changed, second)
