@@ -3,8 +3,8 @@
     python benchmarks/throughput.py DATA [--busy 240] [--empty 600] [--stock SECONDS] [--keep FOLDER]
 
 The busy film is MOT17-09, played forth and back. The empty one is that clip's median picture under fresh noise, with
-20 s of the clip in its middle. A length of 0 leaves a film out. With `--stock`, stock is timed on two excerpts of at most
-that length, and its time is extrapolated, since it spends alike on each frame. It exits with 1 if a bar is missed.
+20 s of the clip in its middle. A length of 0 leaves a film out. With `--stock`, stock is timed on two films of at
+most that length, and its time is extrapolated, since each frame costs it alike. It exits with 1 if a bar is missed.
 """
 
 import argparse
