@@ -31,7 +31,7 @@ class Passage(NamedTuple):
     camera: str
     place: str
     kind: Literal["crossing", "stay"]
-    direction: str | None  # of a crossing, in the picture: left, right, up or down
+    direction: str | None  # of a crossing, in the picture: left, right, up or down, or the line's name for that
     start: float
     end: float
 
@@ -164,7 +164,8 @@ class PassageCounter:
         if side == trail.side or trail.since is None:
             return []
         x, y = side * _normal(place)
-        direction = ("right" if x > 0 else "left") if abs(x) > abs(y) else ("down" if y > 0 else "up")
+        way = place.ways[int((x if abs(x) > abs(y) else y) > 0)]
+        direction = place.directions.get(way, way)
         return [Passage(id, self._camera, place.name, "crossing", direction, trail.since, trail.since)]
 
     def _stay(self, place: Place, id: int, trail: _Trail, now: _Sample) -> list[Passage]:

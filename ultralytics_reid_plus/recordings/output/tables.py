@@ -13,12 +13,12 @@ from ...common.places import ON_THEIR_FEET, Place, in_pixels
 from ...formats.mot import append_tracks
 from ...formats.tables import csv_writer
 from ...results.passages import Passage, PassageCounter
+from ...results.tables import iso_time
 from ..joining.anchors import Footage
 from ..joining.groups import Group
 from ..tracking.boxes import FILLED, ID, SECOND, final_boxes
 from ..tracking.rows import Labels
 from .folder import Outputs
-from .visits import real_time
 
 TRACKS = ["file", "camera", "frame", "time", "second", "id", "name", "class"]
 TRACKS += ["left", "top", "width", "height", "x", "y", "score", "filled"]
@@ -53,7 +53,7 @@ def write_boxes(
                     for _, lot in own:
                         append_tracks(text, lot[:, :FILLED])
                         times = file.recording.began + lot[:, SECOND]
-                        stamps = {time: _stamp(time, zone) for time in set(times.tolist())}
+                        stamps = {time: iso_time(time, zone) for time in set(times.tolist())}
                         for time, row in zip(times.tolist(), lot.tolist(), strict=True):
                             frame, id, left, top, width, height, score, filled, second = row
                             where = left, top, width, height, left + width / 2, top + height / 2
@@ -73,8 +73,6 @@ def write_passages(path: Path, passages: Sequence[Passage], groups: Sequence[Gro
         write = csv_writer(file)
         write(PLACES)
         for id, camera, place, kind, direction, start, end in passages:
-            write([*objects[id], camera, place, kind, direction, _stamp(start, zone), _stamp(end, zone), end - start])
-
-
-def _stamp(time: float, zone: tzinfo | None) -> str:
-    return real_time(time, zone).isoformat(timespec="milliseconds")
+            write(
+                [*objects[id], camera, place, kind, direction, iso_time(start, zone), iso_time(end, zone), end - start]
+            )

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta, timezone, tzinfo
+from datetime import datetime, tzinfo
 from pathlib import Path
 from typing import NamedTuple
 
 from ...core.visits import Moment, Visit, VisitBuilder
 from ...formats.recording import Position
 from ...formats.tables import csv_writer
+from ...results.tables import Presence, real_time
 from ..joining.groups import Group, Slot
 from ..tracking.reels import File, Reel
 
@@ -46,6 +47,10 @@ class VisitRow(NamedTuple):
     first_second: float  # from the start of that file
     last_file: str  # in which it ends
     last_second: float
+
+    @property
+    def presence(self) -> Presence:
+        return Presence(self.id, self.camera, self.start.timestamp(), self.end.timestamp())
 
 
 def parts_of(group: Group, reels: Sequence[Reel], gap: float) -> list[VisitPart]:
@@ -123,12 +128,6 @@ def _row(visit: Visit[Position], group: Group, zone: tzinfo | None) -> VisitRow:
         last_file=last.recording.file,
         last_second=last.second,
     )
-
-
-def real_time(seconds: float, zone: tzinfo | None) -> datetime:
-    """The time in a zone, with a fixed offset, so that a difference is right across a change of summer time."""
-    time = datetime.fromtimestamp(seconds, timezone.utc).astimezone(zone)
-    return time.astimezone(timezone(time.utcoffset() or timedelta()))
 
 
 def write_visits(path: Path, visits: Sequence[tuple[int | None, VisitRow]]) -> None:
