@@ -25,7 +25,7 @@ class TimelineBar(NamedTuple):
 
 
 def render(template: str, **values: object) -> str:
-    return _environment().get_template(template).render(values)
+    return environment().get_template(template).render(values)
 
 
 def local_time(seconds: float | None, zone: tzinfo | None = None) -> str:
@@ -33,18 +33,19 @@ def local_time(seconds: float | None, zone: tzinfo | None = None) -> str:
 
 
 @cache
-def _environment() -> Environment:
+def environment(*packages: str) -> Environment:
+    """It has this package's templates, and those of `packages`."""
     import jinja2
 
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__),
+    made = jinja2.Environment(
+        loader=jinja2.ChoiceLoader([jinja2.PackageLoader(package) for package in (*packages, __package__)]),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters.update(
+    made.filters.update(
         clock_text=clock_text,
         decimals=_decimals,
         jpeg_url=_jpeg_url,
@@ -52,8 +53,8 @@ def _environment() -> Environment:
         script_hash=_script_hash,
         shell_join=shlex.join,
     )
-    environment.tests.update(nan=math.isnan)
-    return environment
+    made.tests.update(nan=math.isnan)
+    return made
 
 
 def _decimals(value: float, places: int) -> str:
