@@ -9,7 +9,7 @@ from scenes import config, empty, together, walk
 from ultralytics_reid_plus import track_recordings
 
 START = "2026-03-01T09:00:00+00:00"
-TABLES = ["questions.csv", "report.html", "tracks.csv", "visits.csv"]
+TABLES = ["hours.csv", "identities.csv", "moves.csv", "questions.csv", "report.html", "tracks.csv", "visits.csv"]
 DOOR = walk(0, 60, 300, 2) + empty(12) + together(walk(0, 400, 300, 2), empty(0.5) + walk(1, 60, 160, 3))
 YARD = empty(1) + walk(2, 400, 100, 3) + empty(1) + walk(1, 60, 300, 2)
 

@@ -31,6 +31,7 @@ from ultralytics_reid_plus.watching import detecting
 from ultralytics_reid_plus.watching.messages import Places
 
 PLACES = {"gate": {"line": [[200, 0], [200, 240]]}, "till": {"zone": [[260, 0], [480, 0], [480, 240], [260, 240]]}}
+RULER = {"ruler": {"line": [[80, 0], [80, 240]], "metres": 2}}
 
 
 @pytest.fixture(autouse=True)
@@ -50,7 +51,9 @@ def kinds(messages, camera):
 
 def test_files_give_visits_names_and_places_on_standard_output_and_to_a_webhook(tmp_path):
     enroll("home.db", Ada=0)
-    Path("places.yaml").write_text(json.dumps({"007": PLACES}))
+    Path("places.yaml").write_text(
+        json.dumps({"007": PLACES | {"gate": PLACES["gate"] | {"right": "in"}} | RULER, "yard": RULER})
+    )
     write_video(walk(0, 60, 360, 4), "door.avi")
     write_video(walk(1, 60, 100, 2.5), "yard.avi")
     received = []
@@ -67,7 +70,7 @@ def test_files_give_visits_names_and_places_on_standard_output_and_to_a_webhook(
     assert {(one["id"], one["name"], one["class"]) for one in door.values()} == {(1, "Ada", "person")}
     assert (door["crossed"]["place"], door["crossed"]["direction"], door["exited"]["place"]) == (
         "gate",
-        "right",
+        "in",
         "till",
     )
     assert datetime.fromisoformat(door["arrived"]["time"]).tzinfo is not None

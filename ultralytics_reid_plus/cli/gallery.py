@@ -183,18 +183,25 @@ def search(
 
 @app.command()
 def export(
-    address: Address, output: Annotated[Path | None, typer.Option(help="A CSV file. [default: standard output]")] = None
+    address: Address,
+    output: Annotated[Path | None, typer.Option(help="A CSV file. [default: standard output]")] = None,
+    tables: Annotated[Path | None, typer.Option(help="A folder for identities.csv, hours.csv and moves.csv.")] = None,
+    since: Annotated[str | None, typer.Option(help="The first day, such as 2026-03-01, or a time.")] = None,
+    until: Annotated[str | None, typer.Option(help="The last day, which is included, or a time.")] = None,
 ) -> None:
-    """Write the sightings as CSV.
+    """Write the sightings as CSV, or the totals by identity, by hour and by move.
 
-    Example: reidplus gallery export home.db --output sightings.csv
+    Example: reidplus gallery export home.db --tables march --since 2026-03-01 --until 2026-03-31
     """
     if isinstance(sys.stdout, io.TextIOWrapper) and not output:  # on Windows a pipe would get the local code page
         sys.stdout.reconfigure(encoding="utf-8")
     with _opened(address) as gallery:
-        count = gallery.export(output or sys.stdout)
-    if output:
-        typer.echo(f"Wrote {count} sightings to {output}")
+        if output:
+            typer.echo(f"Wrote {gallery.export(output, since, until)} sightings to {output}")
+        if tables:
+            typer.echo(f"Wrote the tables of {gallery.export_tables(tables, since, until)} identities to {tables}")
+        if not output and not tables:
+            gallery.export(sys.stdout, since, until)
 
 
 @app.command()

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 from ..common.settings import read_settings
 from ..corrections.commands import Command, parse, visit_number
 from . import corrections, enrolment, export, pages
+from .export import When
 from .live import spool
 from .store import backup, queries
 from .store.identities import Store
@@ -149,12 +150,19 @@ class Gallery:
         """Delete identities for good. Returns their ids."""
         return enrolment.forget(self._store, list(map(str, whom)))
 
-    def export(self, output: File | TextIO) -> int:
-        """Write the sightings as CSV. Returns how many there are."""
+    def export(self, output: File | TextIO, since: When = None, until: When = None) -> int:
+        """Write the sightings as CSV, from the day or time `since` through `until`. Returns how many there are."""
+        span = export.span_of(since, until)
         if not isinstance(output, (str, os.PathLike)):
-            return export.write_sightings(self._store, output)
+            return export.write_sightings(self._store, output, span)
         with _ending_in(output, ".csv").open("w", encoding="utf-8-sig", newline="") as file:  # the BOM is for Excel
-            return export.write_sightings(self._store, file)
+            return export.write_sightings(self._store, file, span)
+
+    def export_tables(self, folder: File, since: When = None, until: When = None) -> int:
+        """Write `identities.csv`, `hours.csv` and `moves.csv` into a folder. Returns how many identities were seen."""
+        tables = export.gallery_tables(self._store, self._settings.visit_gap, export.span_of(since, until))
+        export.write_tables(tables, Path(folder).expanduser())
+        return len(tables.identities)
 
     def report(self, output: File = "gallery.html", most: int = 2000) -> None:
         """Write one self-contained page of the identities and their visits."""

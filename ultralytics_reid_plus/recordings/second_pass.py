@@ -12,7 +12,8 @@ from ..common import log
 from ..common.classes import Classes
 from ..common.places import places_of
 from ..corrections.entries import Statement
-from ..gallery.store import corrections
+from ..gallery.export import known_before
+from ..gallery.store import corrections, queries
 from ..gallery.store.identities import Store
 from . import forgetting, plan, statements
 from .filing import Filing
@@ -26,7 +27,7 @@ from .joining.questions import doubtful_names, questions_of, write_questions
 from .manifest import WORK
 from .output import report, video
 from .output.folder import Outputs
-from .output.tables import write_boxes, write_passages
+from .output.tables import write_boxes, write_passages, write_totals
 from .output.visits import VisitRow, visits_of, write_visits
 from .plan import INTERRUPTED, Outcome, Plan
 from .statements import Numbers
@@ -138,17 +139,23 @@ class SecondPass:
         with outputs.file("questions.csv") as path:
             write_questions(path, questions)
         places = places_of(self._plan.places)
-        passages = write_boxes(outputs, self._footage, labels, groups, places, settings.visit_gap, self._plan.zone)
+        zone = self._plan.zone
+        passages, travels = write_boxes(
+            outputs, self._footage, labels, groups, self._plan.places, settings.visit_gap, zone
+        )
+        began = min(file.recording.began for reel in reels for file in reel.files)
+        returning = known_before(queries.listings(self._store), began) if self._store else set()
+        tables = write_totals(outputs, groups, self.visits, passages, travels, returning, zone)
         if places:
             with outputs.file("places.csv") as path:
-                write_passages(path, passages, groups, self._plan.zone)
+                write_passages(path, passages, groups, zone)
         shown = self._plan
         if self._forgotten and self._forgotten.is_in_a_first_frame(self.constraints.groups):
             shown = replace(shown, settings=settings.model_copy(update={"thumbnails": False}))
             self._notes.append("The cameras' first frames are left out, since one shows someone who was forgotten.")
         doubts = doubtful_names(self._filing.name_doubts) if self._filing else []
         name_questions = report.name_questions(doubts, groups, visits)
-        page = report.page(shown, groups, self.visits, questions, name_questions, places, passages, self._notes)
+        page = report.page(shown, groups, self.visits, questions, name_questions, places, passages, tables, self._notes)
         with outputs.file("report.html") as path:
             path.write_text(page, "utf-8", "replace")
 

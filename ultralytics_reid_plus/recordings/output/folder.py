@@ -12,6 +12,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from ...common import log, paths
+from ...results.tables import TABLE_FILES
 from ..manifest import WORK, Manifest
 
 ASIDE = ".reidplus_partial"  # not in the private `WORK`, whose permissions Windows would hand on to the results
@@ -54,7 +55,7 @@ class Outputs:
         self._may_replace = overwrite or not self._earlier.finished
         self._overwrite = overwrite
         suffixes = (".txt", ".mp4") if with_video else (".txt",)
-        tables = ["visits.csv", "tracks.csv", "questions.csv", *(["places.csv"] if with_places else [])]
+        tables = ["visits.csv", "tracks.csv", "questions.csv", *TABLE_FILES, *(["places.csv"] if with_places else [])]
         for name in (*tables, "report.html", *(name + suffix for name in names for suffix in suffixes)):
             self._check(folder / name)
         self._modes = {path.name: stat.S_IMODE(path.stat().st_mode) for path in self._listed()}

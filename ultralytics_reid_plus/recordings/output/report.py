@@ -13,6 +13,7 @@ import numpy as np
 from ...common.places import Place
 from ...results.pages import TimelineBar, local_time, render
 from ...results.passages import Passage
+from ...results.tables import Tables
 from ..joining.groups import Group
 from ..joining.questions import NameDoubt, Question
 from ..plan import Plan
@@ -82,11 +83,13 @@ def page(
     names: Sequence[NameQuestion],
     places: Mapping[str, Sequence[Place]],
     passages: Sequence[Passage],
+    tables: Tables,
     notes: list[str],
 ) -> str:
     files = [file for reel in plan.reels for file in reel.files]
     start = min(file.recording.began for file in files)
     end = max(file.recording.began + file.seconds for file in files)
+    seconds = {total.id: total.seconds or 0.0 for total in tables.identities}
     by_id = defaultdict(list)
     by_camera = defaultdict(list)
     for visit in visits:
@@ -100,12 +103,12 @@ def page(
         warnings=[note for note in (plan.caveat, *notes) if note],
         questions=questions,
         name_questions=names,
-        places=report_places.summarise(plan, places, passages, visits),
+        places=report_places.summarise(plan, places, passages, tables.moves),
         start=start,
         end=end,
         zone=plan.zone,
         occupancy={camera: _occupancy(by_camera[camera], start, end) for camera in sorted(by_camera)},
-        identities=[_card(group, by_id[group.id], plan.reels) for group in groups],
+        identities=[_card(group, by_id[group.id], seconds[group.id], plan.reels) for group in groups],
     )
 
 
@@ -125,14 +128,14 @@ def _occupancy(visits: Sequence[VisitRow], start: float, end: float) -> list[int
     return [int(peak) for peak in peaks]
 
 
-def _card(group: Group, visits: Sequence[VisitRow], reels: Sequence[Reel]) -> ReportCard:
+def _card(group: Group, visits: Sequence[VisitRow], seconds: float, reels: Sequence[Reel]) -> ReportCard:
     timelines = defaultdict(list)
     for visit in visits:
         first = visit.start.timestamp()
         tooltip = f"{local_time(first, visit.start.tzinfo)}, for {visit.seconds:.1f} s"
         timelines[visit.camera].append(TimelineBar(first, visit.end.timestamp(), tooltip))
     pictures = _pictures(group, reels)
-    return ReportCard(group.id, group.name, group.cls, len(visits), _seconds_seen(visits), pictures, timelines)
+    return ReportCard(group.id, group.name, group.cls, len(visits), seconds, pictures, timelines)
 
 
 def _pictures(group: Group, reels: Sequence[Reel]) -> list[ReportPicture]:
@@ -146,13 +149,3 @@ def _pictures(group: Group, reels: Sequence[Reel]) -> list[ReportPicture]:
         file = reels[piece.reel].file_at(span.first_frame)
         pictures.append(ReportPicture(piece.picture, file.name, span.first - file.seconds_before))
     return pictures
-
-
-def _seconds_seen(visits: Sequence[VisitRow]) -> float:
-    """Time on several cameras at once counts once."""
-    seconds = 0.0
-    counted_until = -np.inf
-    for first, last in sorted((visit.start.timestamp(), visit.end.timestamp()) for visit in visits):
-        seconds += max(last - max(first, counted_until), 0)
-        counted_until = max(counted_until, last)
-    return seconds

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import itertools
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -13,8 +12,8 @@ from ...appearance.crops import jpeg, shrunk
 from ...common.places import Place, in_pixels
 from ...formats.video import Video
 from ...results.passages import Passage
+from ...results.tables import Move
 from ..plan import Plan
-from .visits import VisitRow
 
 MOST_CAMERAS = 8  # whose pictures are shown while no places are given, so that a user can read off pixels for some
 MOST_FLOWS = 50
@@ -51,7 +50,7 @@ class PlacesSummary(NamedTuple):
 
 
 def summarise(
-    plan: Plan, places: Mapping[str, Sequence[Place]], passages: Sequence[Passage], visits: Sequence[VisitRow]
+    plan: Plan, places: Mapping[str, Sequence[Place]], passages: Sequence[Passage], moves: Sequence[Move]
 ) -> PlacesSummary:
     first_videos = {reel.camera: Path(reel.files[0].video) for reel in reversed(plan.reels)}
     cameras = sorted(places) or sorted(first_videos)[:MOST_CAMERAS]
@@ -61,8 +60,8 @@ def summarise(
             camera: _still(first_videos.get(camera), places.get(camera, []), plan.settings.thumbnails)
             for camera in cameras
         },
-        between_places=_flows((passage.id, f"{passage.camera}: {passage.place}") for passage in passages),
-        between_cameras=_flows((visit.id, visit.camera) for visit in visits),
+        between_places=_flows(moves, "place"),
+        between_cameras=_flows(moves, "camera"),
     )
 
 
@@ -92,10 +91,5 @@ def _total(camera: str, place: Place, passages: Sequence[Passage]) -> PlaceTotal
     return PlaceTotal(camera, place, len(visitors), sorted(directions.items()), len(passages), seconds)
 
 
-def _flows(steps: Iterable[tuple[int, str]]) -> list[Flow]:
-    """The commonest moves. `steps` are an id and where it was, in the order of their times."""
-    routes = defaultdict(list)
-    for id, where in steps:
-        routes[id].append(where)
-    moves = Counter(move for route in routes.values() for move in itertools.pairwise(route) if move[0] != move[1])
-    return moves.most_common(MOST_FLOWS)
+def _flows(moves: Sequence[Move], kind: str) -> list[Flow]:
+    return Counter((move.origin, move.destination) for move in moves if move.kind == kind).most_common(MOST_FLOWS)
