@@ -22,10 +22,14 @@ WRITTEN_TICKS = 90_000  # of the file's clock, per second
 
 
 class VideoWriter:
-    """Writes an MP4 file of H.264 that browsers play, whatever the suffix of `path`."""
+    """Writes an MP4 file of H.264 that browsers play, whatever the suffix of `path`.
 
-    def __init__(self, path: Path) -> None:
+    A `preview` is a larger file that is quicker to write, and to step through backwards.
+    """
+
+    def __init__(self, path: Path, preview: bool = False) -> None:
         self._path = path
+        self._preview = preview
         self._container: OutputContainer | None = None
         self._stream: VideoStream | None = None
         self._size = (0, 0)  # of the first image
@@ -72,6 +76,8 @@ class VideoWriter:
         self._container = av.open(address(self._path), "w", "mp4", container_options={"movflags": "+faststart"})
         # Without B-frames, each frame lasts until the next at any variable rate.
         options = {"preset": "veryfast", "crf": "21", "bf": "0"}
+        if self._preview:
+            options |= {"preset": "ultrafast", "crf": "23", "g": "15"}
         options["x264-params"] = "cpu-independent=1"  # or else the same frames can give other bytes in another run
         stream = self._container.add_stream("h264", options=options)
         stream.width = width + width % 2  # yuv420p needs even sides

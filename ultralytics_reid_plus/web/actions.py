@@ -20,6 +20,7 @@ from starlette.responses import RedirectResponse, Response
 
 from ..common.log import redacted
 from ..corrections.commands import Command
+from .clips import CLIPS
 from .collection import Collection, Individual
 
 MOST_RECEIPTS = 1000  # a form that is sent again after so many others is stopped by its pins alone
@@ -71,7 +72,9 @@ class Actions:
             return self._undo(fields.get("number", ""), fields.get("text", ""))
         who, individual = self._unpin(fields.get("who", ""))
         if verb == "forget":
-            return self._collection.forget(individual.id)
+            lines = self._collection.forget(individual.id)
+            CLIPS.clear()
+            return lines
         if verb not in VERBS:
             raise ValueError(f"There is no action '{verb}'.")
 

@@ -18,7 +18,9 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from ..common.log import redacted
+from . import media, places
 from .actions import Actions
+from .clips import CLIPS
 from .collection import Collection
 from .guard import LOOPBACK, Guard, choose_token
 from .rendering import Tab, render
@@ -41,6 +43,8 @@ def build(collection: Collection, routes: Sequence[BaseRoute] = (), tabs: Sequen
     app = Starlette(
         routes=[
             *routes,
+            *media.routes(collection),
+            *places.routes(collection),
             Route("/version", lambda _: PlainTextResponse(collection.version())),
             Route("/actions/{verb}", actions.post, methods=["POST"]),
             Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))),
@@ -78,6 +82,7 @@ def serving(app: Starlette, host: str = LOOPBACK, port: int = 0, exempt: Sequenc
         finally:
             server.should_exit = True
             thread.join()
+            CLIPS.clear()
 
 
 def _listen(host: str, port: int) -> socket.socket:
