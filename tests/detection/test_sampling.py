@@ -10,7 +10,7 @@ from videos import film
 
 from ultralytics_reid_plus import track_recordings
 from ultralytics_reid_plus.appearance.pool import Encoders
-from ultralytics_reid_plus.recordings import api
+from ultralytics_reid_plus.detection import detector
 from ultralytics_reid_plus.recordings.tracking import first_pass
 
 RATE = 25
@@ -35,7 +35,7 @@ class Shapes:
 @pytest.fixture(autouse=True)
 def shapes(monkeypatch):
     monkeypatch.setattr(first_pass, "Detector", Shapes)
-    monkeypatch.setattr(api, "_located", str)
+    monkeypatch.setattr(detector, "locate", str)
 
 
 def filmed(lefts):
