@@ -117,7 +117,7 @@ class FrameChooser:
             self.busy = True
 
 
-class _Leg(NamedTuple):
+class _LatestMove(NamedTuple):
     """A track's latest measured move."""
 
     time: float  # at its end
@@ -129,7 +129,7 @@ class _Pace:
     """How fast and how evenly objects move. Each move is measured over about `USUAL_STEP`, so jitter adds little."""
 
     def __init__(self) -> None:
-        self._legs: dict[int, _Leg] = {}  # by track
+        self._legs: dict[int, _LatestMove] = {}  # by track
         self._swerves = deque[float](maxlen=KEPT_SWERVES)
         self._second = -math.inf
         self.speed = 0.0  # sizes a second, of the faster objects lately
@@ -141,13 +141,13 @@ class _Pace:
         speeds = []
         for track in tracks:
             time, x, y, size, *_ = track.where
-            leg = self._legs.get(track.key) or _Leg(time, complex(x, y), None)
+            leg = self._legs.get(track.key) or _LatestMove(time, complex(x, y), None)
             if time - leg.time >= 0.7 * USUAL_STEP:
                 velocity = (complex(x, y) - leg.centre) / max(size, 1) / (time - leg.time)
                 speeds.append(abs(velocity))
                 if leg.velocity is not None:
                     self._swerves.append(abs(velocity - leg.velocity))
-                leg = _Leg(time, complex(x, y), velocity)
+                leg = _LatestMove(time, complex(x, y), velocity)
             legs[track.key] = leg
         self._legs = legs
         speed = float(np.quantile(speeds, 0.8)) if speeds else 0.0
