@@ -78,3 +78,12 @@ def read_text(path: Path) -> str:
     except UnicodeDecodeError as error:
         line = error.object[: error.start].count(b"\n") + 1
         raise ValueError(f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from None
+
+
+def stamp(path: Path) -> str:
+    """A text that changes when a file is replaced or written to. It is empty if there is no such file."""
+    try:
+        status = path.stat()
+    except (FileNotFoundError, NotADirectoryError):
+        return ""
+    return f"{status.st_ino}.{status.st_mtime_ns}.{status.st_size}"

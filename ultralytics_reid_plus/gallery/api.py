@@ -56,6 +56,11 @@ class Gallery:
         if model != "auto" or detector is not None:  # so that a wrong path is an error now
             _ = self._matcher
 
+    @property
+    def store(self) -> Store:
+        """For the package's own readers. It is no part of the public interface."""
+        return self._store
+
     def __enter__(self) -> Gallery:
         return self
 

@@ -21,10 +21,10 @@ from .photos import Photo
 from .store import cameras, corrections, queries
 from .store.cameras import Cameras
 from .store.identities import Store
-from .store.records import Enrolment, GalleryError, Hit, NameCheck
+from .store.records import Encoder, Enrolment, GalleryError, Hit, NameCheck
 
 _Key = tuple[int, str]  # a photo's place and label
-_SEARCHED = 30  # the nearest identities, among which a match is decided
+SEARCHED = 30  # the nearest identities, among which a match is decided
 _CHECKED = 20  # the most photos of one name that `check` tries
 
 
@@ -110,17 +110,16 @@ class PhotoSearch:
             raise GalleryError(next(iter(skipped.values()), "Give one photo to search for."))
         (query,) = vectors.values()
         known = {one.id: one for one in self._known(space, cls)}
-        cosines = queries.nearest(self._store, classes, query, max(top, _SEARCHED))
-        for id, appearance in queries.appearances(self._store, list(cosines)[:_SEARCHED]).items():
+        cosines = queries.nearest(self._store, classes, query, max(top, SEARCHED))
+        for id, appearance in queries.appearances(self._store, list(cosines)[:SEARCHED]).items():
             one = known.get(id) or Known(id, "", ())
             known[id] = one._replace(appearances=(*one.appearances, appearance))
         if not known:
             return []
-        names = Names(known.values())
-        cosines |= dict(zip(names.known, names.similarities(query).tolist(), strict=True))
-        seen = self._cameras(space, cls, camera)
-        matcher = self._matcher(space, seen, camera or _likeliest(seen, query, names))
-        matches = {name.id for name in matcher.names(Tracklet(query, 1.0), names) if name.odds > 0}
+        encoder = recorded_encoders.describe(self._encoders, space)
+        found = judged(query, Names(known.values()), self._cameras(space, cls, camera), encoder, self._settings, camera)
+        cosines |= {id: cosine for id, (cosine, _) in found.items()}
+        matches = {id for id, (_, match) in found.items() if match}
         hits = []
         for id in sorted(cosines, key=lambda id: (id not in matches, -cosines[id]))[:top]:
             name = known[id].text if id in known else None
@@ -191,6 +190,17 @@ class PhotoSearch:
             vectors[key] = vector
             thumbnail = thumbnail or (jpeg(shrunk(crop)) if self._settings.thumbnails else None)
         return vectors, thumbnail, skipped
+
+
+def judged(
+    query: Floats, names: Names, seen: Cameras, encoder: Encoder, settings: Settings, camera: str | None = None
+) -> dict[int, tuple[float, bool]]:
+    """By id: each candidate's cosine to a photo's vector, and whether it scores as a name would have to."""
+    matcher = seen.matcher(camera or _likeliest(seen, query, names), encoder, settings)
+    matches = {name.id for name in matcher.names(Tracklet(query, 1.0), names) if name.odds > 0}
+    return {
+        id: (cosine, id in matches) for id, cosine in zip(names.known, names.similarities(query).tolist(), strict=True)
+    }
 
 
 def _likeliest(seen: Cameras, vector: Floats, names: Names) -> str:

@@ -6,15 +6,19 @@ footage, and follows the gallery in whether it holds.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from contextlib import ExitStack, closing, nullcontext
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from ..common import paths
+import numpy as np
+
+from ..common import paths, places
 from ..corrections.commands import Command
 from ..corrections.entries import Statement
-from ..gallery import corrections
+from ..gallery import corrections, enrolment
 from ..gallery.live import spool
 from ..gallery.store.identities import Store
 from . import plan, statements
@@ -23,7 +27,7 @@ from .joining.pointing import Pointer
 from .manifest import WORK
 from .output.folder import Outputs, locked
 from .plan import INTERRUPTED, Outcome
-from .second_pass import SecondPass
+from .second_pass import Joined, SecondPass
 from .statements import Numbers
 
 BY_BOXES = ("split", "swap", "answer")  # the verbs that may cut a visit in two, which a gallery alone can't
@@ -36,28 +40,73 @@ class Corrector:
         paths.check(folder, "The folder's path")
         self._folder = folder.expanduser().absolute()
         self._gallery = gallery
+        self._joined: Joined | None = None  # kept, since no correction changes it
 
-    def correct(self, command: Command) -> list[str]:
-        """Carry it out whole, and return what changed as lines of text. After an error, nothing has changed."""
+    def correct(self, command: Command, *, files: bool = True) -> list[str]:
+        """Carry it out whole, and return what changed as lines of text. After an error, nothing has changed.
+
+        Without `files`, the tables, the report and the videos stay as they are until `refresh` or the next command.
+        """
+        if command.verb == "list":
+            return [f"{number}. {text}" for number, text in self.listed().items()] or ["No corrections."]
+        with self._editing() as edit:
+            return edit.carry_out(command, files)
+
+    def listed(self) -> dict[int, str]:
+        """The corrections that hold, by number."""
+        with self._editing(lock=False) as edit:
+            return edit.listed()
+
+    def prepare(self) -> None:
+        """Do now what would slow the first correction down. No other method may run meanwhile."""
+        self._joined_for(plan.load(self._folder, self._gallery)[0])
+
+    def refresh(self, *, files: bool = True, before_each_file: Callable[[], None] | None = None) -> None:
+        """Bring the results up to the folder's log and the gallery's. An error of the callback stops that."""
+        with self._editing() as edit:
+            edit.carry_out(None, files, before_each_file)
+
+    def forget(self, id: int) -> list[str]:
+        """Erase an object's pictures, vectors and rows for good, in the gallery too."""
+        with self._editing() as edit:
+            return edit.forget(id)
+
+    def set_places(self, content: Mapping[str, Any]) -> Path:
+        """Count again at other places, given as in a places file. Returns such a file, in the folder."""
+        with self._editing() as edit:
+            return edit.set_places(content)
+
+    @contextmanager
+    def _editing(self, lock: bool = True) -> Iterator[_Edit]:
         with ExitStack() as stack:
-            if command.verb != "list" and (self._folder / WORK).is_dir():  # else loading says that there is no run
+            if lock and (self._folder / WORK).is_dir():  # else loading says that there is no run
                 stack.enter_context(locked(self._folder))
             run, outcome = plan.load(self._folder, self._gallery)
             store = Store(run.settings.gallery, create=False) if run.settings.gallery else None
             if store:
                 stack.enter_context(closing(store.database))
                 spool.deliver(store)
-            edit = _Edit(self._folder, run, outcome, store)
-            if command.verb == "list":
-                return [f"{number}. {text}" for number, text in edit.listed().items()] or ["No corrections."]
-            return edit.carry_out(command)
+            yield _Edit(self._folder, run, outcome, store, self._joined_for)
+
+    def _joined_for(self, run: plan.Plan) -> Joined:
+        if self._joined is None or not self._joined.holds_for(self._folder, run):
+            self._joined = Joined(self._folder, run)
+        return self._joined
 
 
 class _Edit:
     """One command, on a folder that is locked."""
 
-    def __init__(self, folder: Path, run: plan.Plan, outcome: Outcome, store: Store | None) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        run: plan.Plan,
+        outcome: Outcome,
+        store: Store | None,
+        joined_for: Callable[[plan.Plan], Joined],
+    ) -> None:
         self._folder = folder
+        self._joined_for = joined_for
         self._plan = run
         self._outcome = outcome
         self._store = store
@@ -65,8 +114,8 @@ class _Edit:
         self._numbers = Numbers.read(folder)
         self._numbers.last_entry = max([self._numbers.last_entry, *(entry.number for entry in self._entries)])
         names = {id: name for id, (name, _) in outcome.objects.items()}
-        footage = Footage(run.reels, folder / WORK)
-        self._pointer = Pointer(footage, outcome.labels, names, outcome.visits, self._numbers.questions)
+        self._footage = Footage(run.reels, folder / WORK)
+        self._pointer = Pointer(self._footage, outcome.labels, names, outcome.visits, self._numbers.questions)
 
     def listed(self) -> dict[int, str]:
         """By number: the folder's entries, and those that were made in its gallery of this run's visits."""
@@ -79,31 +128,86 @@ class _Edit:
                     texts.setdefault(one.number, str(one))
         return dict(sorted(texts.items()))
 
-    def carry_out(self, command: Command) -> list[str]:
+    def carry_out(
+        self, command: Command | None, files: bool = True, before_each_file: Callable[[], None] | None = None
+    ) -> list[str]:
         """All is written aside first. Only then do the results, the gallery and the log change, in that order."""
         store = self._store
         transaction = store.database.transaction(write=True) if store else nullcontext()
-        with closing(self._outputs()) as outputs, ExitStack() as saved, transaction:
+        outputs = self._outputs(before_each_file) if files else None
+        with closing(outputs) if outputs else nullcontext(), ExitStack() as saved, transaction:
             if store:
                 store.database.allow_idling()
-            lines = [self._undo(command.number)] if command.verb == "undo" else []
-            new = [] if lines else self._new_entries(command)
-            second = SecondPass(self._folder, self._plan, store, self._numbers)
+            lines = [self._undo(command.number)] if command and command.verb == "undo" else []
+            new = [] if lines or not command else self._new_entries(command)
+            second = self._second_pass()
             second.amend(self._entries, new)
-            if store and command.verb in BY_BOXES:
+            if store and command and command.verb in BY_BOXES:
                 new = second.share(new, self._numbers.last_entry)
-            elif store and new:
+            elif store and command and new:
                 new = self._share(store, command, new)
-                second = SecondPass(self._folder, self._plan, store, self._numbers)
+                second = self._second_pass()
                 second.amend([*self._entries, *new])
             self._numbers.last_entry = max([self._numbers.last_entry, *(entry.number for entry in new)])
-            outcome = second.stage(outputs)
-            second.stage_videos(outputs, outcome)
+            outcome = second.decide()
+            if outputs:
+                second.stage_tables(outputs, outcome)
+                second.stage_videos(outputs, outcome)
             saved.enter_context(second.saving(outcome))
             saved.enter_context(statements.saving(self._folder, [*self._entries, *new]))
-            outputs.publish(finished=INTERRUPTED not in self._plan.notes)
+            if outputs:
+                outputs.publish(finished=INTERRUPTED not in self._plan.notes)
         *changes, count = _changes(self._outcome, outcome)
         return [*lines, *changes, f"{count} {self._plan.caveat}".strip()]
+
+    def forget(self, id: int) -> list[str]:
+        self._pointer.id_of(str(id))
+        self._outputs().close()  # so that what would stop the writing does so before anything is erased
+        second = self._second_pass()
+        second.amend(self._entries)
+        second.mark_forgotten(id, self._outcome)
+        if self._store and self._outcome.sightings.get(id):
+            enrolment.forget(self._store, [str(id)])
+        self._entries = [kept for entry in self._entries if (kept := self._without_name_of(id, entry))]
+        *_, count = self.carry_out(None)
+        videos = ["The videos still show everyone who was filmed."] if self._plan.video else []
+        return [f"Id {id} is forgotten.", *videos, count]
+
+    def set_places(self, content: Mapping[str, Any]) -> Path:
+        shapes = places.shapes_of({camera: own for camera, own in content.items() if own != {}})
+        sizes = {reel.camera: reel.files[0].size for reel in reversed(self._plan.reels)}
+        places.check_cameras(shapes, sizes)
+        for camera, own in shapes.items():
+            places.check_fit(camera, own, sizes[camera])
+        names = (f"places{number or ''}.yaml" for number in itertools.count())
+        path = next(path for name in names if self._may_hold_places(path := self._folder / name))
+        self._plan.places = places.content_of(shapes)
+        self.carry_out(None)
+        if shapes:
+            places.write_places(path, shapes)
+        else:
+            path.unlink(missing_ok=True)
+        return path
+
+    def _may_hold_places(self, path: Path) -> bool:
+        """A file may be replaced only if it has the very places that are being changed."""
+        with suppress(OSError, ValueError):
+            stored, own = (places.shapes_of(one) for one in (places.read_places(path), self._plan.places))
+            return places.content_of(stored) == places.content_of(own)
+        return not path.exists()
+
+    def _without_name_of(self, id: int, entry: Statement) -> Statement | None:
+        """An entry that named the object goes. If it set a visit apart, that part stays, so that later ids do too."""
+        spot = self._footage.find(entry.a) if entry.a and entry.kind == "name" else None
+        if spot is None:
+            return entry
+        row = np.array([(spot.frame, spot.stretch)], [("frame", int), ("stretch", int)])
+        if self._outcome.labels[spot.reel].of(row)[0] != id:
+            return entry
+        return entry.model_copy(update={"kind": "drop", "said": "drop", "name": None}) if entry.stay else None
+
+    def _second_pass(self) -> SecondPass:
+        return SecondPass(self._folder, self._plan, self._store, self._numbers, self._joined_for(self._plan))
 
     def _undo(self, number: int | None) -> str:
         texts = self.listed()
@@ -152,14 +256,16 @@ class _Edit:
         (done,) = corrections.add(store, command, only, after)
         return done.number if done.number > after else 0
 
-    def _outputs(self) -> Outputs:
+    def _outputs(self, before_each_file: Callable[[], None] | None = None) -> Outputs:
         files = [file for reel in self._plan.reels for file in reel.files]
         names = [file.name for file in files]
         videos = [Path(file.video) for file in files]
         missing = [video for video in videos if self._plan.video and not video.is_file()]
         if missing:
             raise FileNotFoundError(f"{missing[0]} is gone, so its video can't be drawn again. Put it back.")
-        return Outputs(self._folder, names, videos, self._plan.video, bool(self._plan.places), overwrite=True)
+        outputs = Outputs(self._folder, names, videos, self._plan.video, bool(self._plan.places), overwrite=True)
+        outputs.before_each_file = before_each_file
+        return outputs
 
 
 def _meaning(entry: Statement) -> tuple[object, ...]:

@@ -1,4 +1,4 @@
-"""Takes the objects that a gallery has forgotten out of the results, and their pictures and vectors out of the passes.
+"""Takes the objects that have been forgotten out of the results, and their pictures and vectors out of the passes.
 
 Each join is weighed against all objects, so the loss of one's vectors could change the others' ids. The joins are
 therefore saved before anything is erased, and hold for as long as the footage and its times are the same.
@@ -11,8 +11,10 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import reduce
 from pathlib import Path
+from typing import NamedTuple
 
 from ..core.identity.prior import SAME
+from ..corrections.entries import Anchor
 from ..formats import json_files
 from ..gallery.store import sightings
 from ..gallery.store.identities import Store
@@ -29,6 +31,7 @@ from .tracking.pieces import Piece
 from .tracking.reels import File
 
 JOINS = "joins.json"  # beside the passes
+MARKS = ".reidplus_forgotten"  # in the results folder, so that it outlasts the passes
 UNBOXED_SECONDS = 1.0  # for which an object may be in the picture before its first box
 
 _Key = tuple[int, int]  # of a piece: its reel and its first stretch
@@ -36,21 +39,57 @@ _Basis = tuple[int | None, list[tuple[str, str, float]]]
 _SavedJoins = tuple[_Basis, list[tuple[int, list[_Key], list[tuple[_Key, _Key, float, float]]]]]  # id, pieces, joins
 
 
+class Mark(NamedTuple):
+    """A piece of an object that was forgotten in the folder. A gallery keeps its own record."""
+
+    anchor: Anchor
+    reel: str  # the key of the first pass that the frames are of
+    first_frame: int
+    last_frame: int
+
+
+def marks_in(folder: Path) -> list[Mark]:
+    try:
+        return list(json_files.read(folder / MARKS, list[Mark]))
+    except FileNotFoundError:
+        return []
+    except ValueError:
+        raise ValueError(f"{folder / MARKS} is damaged. If you delete it, forgotten objects may come back.") from None
+
+
+def mark(folder: Path, pieces: Sequence[Piece], footage: Footage) -> None:
+    """Have the next second pass erase these pieces, and all later ones leave them out."""
+    marks = marks_in(folder)
+    for piece in pieces:
+        anchor = footage.anchor(piece.reel, footage.middle(piece))
+        marks.append(
+            Mark(anchor, footage.reels[piece.reel].key, piece.spans[0].first_frame, piece.spans[-1].last_frame)
+        )
+    json_files.write(marks, folder / MARKS, list[Mark])
+
+
 class Forgotten:
-    def __init__(self, store: Store, at: Footage, plan: Plan, work: Path) -> None:
+    def __init__(self, store: Store | None, at: Footage, plan: Plan, work: Path) -> None:
         self._footage = at
         self._plan = plan
         self._work = work
+        self._marks = [(spot, one) for one in marks_in(work.parent) if (spot := at.find(one.anchor))]
         files = [file for reel in at.reels for file in reel.files]
-        database = store.database
-        with database.transaction():
-            gone = [
-                (file, own) for file in files for own in sightings.forgotten(database, [file.recording.fingerprint])
-            ]
-            kept = [(file, own) for file in files for own in sightings.stored(database, [file.recording.fingerprint])]
+        gone: list[tuple[File, Trace]] = []
+        kept: list[tuple[File, sightings.Stored]] = []
+        if store:
+            with store.database.transaction():
+                for file in files:
+                    gone += [(file, own) for own in sightings.forgotten(store.database, [file.recording.fingerprint])]
+                for file in files if gone else ():
+                    kept += [(file, own) for own in sightings.stored(store.database, [file.recording.fingerprint])]
         self._visits = [(spot, file, trace) for file, trace in gone for spot in self._spots(file, trace)]
-        traces = [(file, Trace.read(own.trace)) for file, own in kept if gone and own.trace]
+        traces = [(file, Trace.read(own.trace)) for file, own in kept if own.trace]
         self._others = [spot for file, trace in traces for spot in self._spots(file, trace)]
+
+    @property
+    def has_marks(self) -> bool:
+        return bool(self._marks)
 
     def set_apart(self, constraints: Constraints) -> None:
         """Cut each forgotten visit from any object that the gallery still has, as after its `reject`."""
@@ -65,6 +104,14 @@ class Forgotten:
                     constraints.carve(spot, min(frames), max(frames), other, "the gallery's 'forget'")
 
     def drop(self, constraints: Constraints) -> None:
+        """A mark takes only its own frames, so that no `undo` has another object erased with them.
+
+        In a pass with other settings the pieces differ, and it takes the whole object that it points at.
+        """
+        for spot, one in self._marks:
+            if one.reel == self._plan.reels[spot.reel].key:
+                with suppress(ConflictError):  # its box is of no track
+                    constraints.take_out(spot, one.first_frame, one.last_frame)
         constraints.groups = [
             replace(group, id=0) if self._is_forgotten(group) else group for group in constraints.groups
         ]
@@ -107,7 +154,8 @@ class Forgotten:
         return True
 
     def _is_forgotten(self, group: Group) -> bool:
-        return any(piece.forgotten or any(spot.is_in(piece) for spot, _, _ in self._visits) for piece in group.pieces)
+        spots = [spot for spot, *_ in (*self._visits, *self._marks)]
+        return any(piece.forgotten or any(spot.is_in(piece) for spot in spots) for piece in group.pieces)
 
     def _spots(self, file: File, trace: Trace) -> Iterator[Spot]:
         return filter(None, map(self._footage.find, anchors_of(file, trace)))

@@ -29,7 +29,7 @@ class About(NamedTuple):
 class VisitRecord(NamedTuple):
     """A visit: an individual's time at one camera."""
 
-    key: str  # such as v27, which is also how a command names it
+    key: str  # such as v27, as a command names it. A folder with no gallery counts its visits anew after a change
     id: int
     camera: str
     start: float
@@ -73,7 +73,7 @@ class QuestionSide(NamedTuple):
     name: str | None
     picture: str | None  # its key
     visit: str | None  # its key. None for a name that has only photos
-    time: float | None  # the moment that the picture shows
+    time: float | None  # the moment that the picture shows. A gallery doesn't know it
     file: str | None = None
     frame: int | None = None  # of that moment, if it is known
     second: float | None = None  # of that moment, from the start of the file

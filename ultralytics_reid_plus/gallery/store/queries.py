@@ -15,7 +15,8 @@ from . import corrections
 from .corrections import VISIBLE
 from .identities import Store
 from .records import Encoder, Listing, Sighting, check_encoder, unpack
-from .sightings import FIRST_FILMED
+from .sightings import FIRST_FILMED, Trace, visits_of
+from .sightings import seen_together as together
 
 _SIGHTINGS = (
     f"SELECT id, camera, {FIRST_FILMED}, seconds, number, file, first_frame, last_frame, first_second, last_second "
@@ -55,6 +56,48 @@ def sightings(store: Store, id: int | None = None) -> list[Sighting]:
 
 def _sighting(id: int, camera: str, first: float, seconds: float | None, *rest: Any) -> Sighting:
     return Sighting(id, camera, first, math.nan if seconds is None else first + seconds, *rest)
+
+
+def revision(store: Store) -> str:
+    """A stamp that every change of the gallery changes."""
+    with store.database.transaction():
+        return f"{store.counter('serial')}.{store.counter('revision')}"
+
+
+def log_stamp(store: Store) -> str:
+    """A stamp that changes when a correction is made or undone, or someone in a recording is forgotten."""
+    with store.database.transaction():
+        counts = [store.database.one(f"SELECT COUNT(*) FROM reidplus_{table}")[0] for table in ("undone", "forgotten")]
+        return ".".join(map(str, [store.counter("correction"), *counts]))
+
+
+def picture_counts(store: Store) -> dict[int, int]:
+    """By visit, of those that have any."""
+    with store.database.transaction():
+        return dict(store.database.run("SELECT number, COUNT(*) FROM reidplus_pictures GROUP BY number"))
+
+
+def with_thumbnails(store: Store) -> set[int]:
+    with store.database.transaction():
+        return {id for (id,) in store.database.run("SELECT id FROM reidplus_views WHERE thumbnail NOTNULL")}
+
+
+def seen_together(store: Store, id: int, other: int) -> bool:
+    """Whether a recording shows two identities at once."""
+    with store.database.transaction():
+        return together(store.database, visits_of(store.database, id), other) is not None
+
+
+def has_forgotten(store: Store) -> bool:
+    with store.database.transaction():
+        return store.database.one("SELECT 1 FROM reidplus_forgotten LIMIT 1") is not None
+
+
+def source_of(store: Store, visit: int) -> tuple[str, Trace | None] | None:
+    """The fingerprint of a visit's video, and its trace. None if it is of no video."""
+    with store.database.transaction():
+        row = store.database.one("SELECT fingerprint, trace FROM reidplus_sightings WHERE number = ?", visit)
+    return (row[0], row[1] and Trace.read(row[1])) if row and row[0] else None
 
 
 def thumbnails(store: Store, ids: Iterable[int]) -> dict[int, bytes]:

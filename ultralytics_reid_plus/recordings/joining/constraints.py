@@ -92,6 +92,16 @@ class Constraints:
             inside = [p for p in pieces if p.reel == spot.reel and first_frame <= p.spans[0].first_frame <= last_frame]
             self._part(group, [piece for piece in pieces if piece not in inside], inside)
 
+    def take_out(self, spot: Spot, first_frame: int, last_frame: int) -> None:
+        """What the piece at `spot` has in some frames no longer counts. The rest of its object stays as it is."""
+        group = self.group_at(spot)
+        pieces = self._cut(self._cut(group.pieces, spot.reel, first_frame, spot), spot.reel, last_frame + 1, spot)
+        rest = [piece for piece in pieces if not spot.is_in(piece)]
+        new = [self._joiner.single(piece) for piece in pieces if spot.is_in(piece)]
+        if rest:
+            new.append(replace(self._whole(rest, group), id=group.id, name=group.name))
+        self._exchange([group], new, numbered=False)
+
     def group_at(self, spot: Spot) -> Group:
         group = next((group for group in self.groups if _has(group, spot)), None)
         if group is None:

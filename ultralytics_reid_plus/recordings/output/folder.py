@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import shutil
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -50,6 +50,7 @@ class Outputs:
         self._numbers = itertools.count()
         self._waiting: dict[str, Path] = {}
         self._cleared = False
+        self.before_each_file: Callable[[], None] | None = None  # which may stop the writing, by an error
         self._inputs = {_identity(path) for path in inputs if path.exists()}
         self._earlier = Manifest(folder)
         self._may_replace = overwrite or not self._earlier.finished
@@ -71,6 +72,8 @@ class Outputs:
     @contextmanager
     def file(self, name: str) -> Iterator[Path]:
         """A path to write an output to."""
+        if self.before_each_file:
+            self.before_each_file()
         partial = self._aside / f"{next(self._numbers)}.part"
         try:
             if name in self._modes:

@@ -14,8 +14,9 @@ from ...common.places import Place
 from ...results.pages import TimelineBar, local_time, render
 from ...results.passages import Passage
 from ...results.tables import Tables
+from ..joining.anchors import Footage
 from ..joining.groups import Group
-from ..joining.questions import NameDoubt, Question
+from ..joining.questions import NameDoubt, Question, Side, doubt_of, side_of
 from ..plan import Plan
 from ..tracking.reels import Reel
 from . import report_places
@@ -50,7 +51,12 @@ class NameQuestion(NamedTuple):
     id: int
     name: str
     given: bool
-    picture: bytes | None
+    side: Side
+    doubt: float  # the chance that the results are wrong in this
+
+    @property
+    def picture(self) -> bytes | None:
+        return self.side.picture
 
     @property
     def words(self) -> str:
@@ -59,19 +65,22 @@ class NameQuestion(NamedTuple):
 
 
 def name_questions(
-    doubts: Sequence[NameDoubt], groups: Sequence[Group], visits: Sequence[tuple[int | None, VisitRow]]
+    doubts: Sequence[NameDoubt],
+    groups: Sequence[Group],
+    visits: Sequence[tuple[int | None, VisitRow]],
+    footage: Footage,
 ) -> list[NameQuestion]:
     """Each is about the visit that has the object's longest piece."""
     ids = {piece: group.id for group in groups for piece in group.pieces}
     questions = []
-    for group, name, given, _ in doubts:
+    for group, name, given, odds in doubts:
         piece = group.longest
         camera, slot = next((camera, one) for camera, own in group.slots.items() for one in own if one.piece is piece)
         own = [(number, one) for number, one in visits if number and (one.id, one.camera) == (ids.get(piece), camera)]
         begun = [number for number, visit in own if visit.start.timestamp() <= (slot.first + slot.last) / 2 + 0.01]
         if begun:
-            picture = piece.picture or max(group.pieces, key=lambda one: one.picture_weight).picture
-            questions.append(NameQuestion(begun[-1], ids[piece], name, given, picture))
+            side = side_of(piece, ids[piece], footage)
+            questions.append(NameQuestion(begun[-1], side.id, name, given, side, doubt_of(odds, given)))
     return questions
 
 
@@ -140,12 +149,12 @@ def _card(group: Group, visits: Sequence[VisitRow], seconds: float, reels: Seque
 
 def _pictures(group: Group, reels: Sequence[Reel]) -> list[ReportPicture]:
     """A picture of each of the identity's pieces of track that have most evidence, in the order of their times."""
-    pieces = [piece for piece in group.pieces if piece.picture]
+    pieces = [piece for piece in group.pieces if piece.pictured_at is not None]
     best = sorted(pieces, key=lambda piece: -piece.weight)[:PICTURES]
     best.sort(key=lambda piece: reels[piece.reel].offset + piece.spans[0].first)
     pictures = []
     for piece in best:
-        span = piece.spans[0]
-        file = reels[piece.reel].file_at(span.first_frame)
-        pictures.append(ReportPicture(piece.picture, file.name, span.first - file.seconds_before))
+        files = reels[piece.reel].files
+        file = next((one for one in reversed(files) if one.seconds_before <= piece.picture_second), files[0])
+        pictures.append(ReportPicture(piece.picture, file.name, piece.picture_second - file.seconds_before))
     return pictures

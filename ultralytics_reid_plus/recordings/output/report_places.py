@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import io
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ...appearance.crops import jpeg, shrunk
+from PIL import Image
+
+from ...common.arrays import Pixels
 from ...common.places import Place, in_pixels
 from ...formats.video import Video
 from ...results.passages import Passage
@@ -65,6 +68,15 @@ def summarise(
     )
 
 
+def still_jpeg(image: Pixels, longer_side: int) -> bytes:
+    """A BGR frame, shrunk to at most that many pixels."""
+    picture = Image.fromarray(image[..., ::-1].copy())
+    picture.thumbnail((longer_side, longer_side))
+    file = io.BytesIO()
+    picture.save(file, "JPEG", quality=80)
+    return file.getvalue()
+
+
 def _still(video: Path | None, places: Sequence[Place], with_picture: bool) -> CameraStill | None:
     image = None
     with suppress(OSError, ValueError):  # the video has been moved since it was tracked
@@ -73,7 +85,7 @@ def _still(video: Path | None, places: Sequence[Place], with_picture: bool) -> C
         return None
     height, width = image.shape[:2]
     grid_step = next(step for step in GRID_STEPS if max(width, height) <= MOST_GRID_CELLS * step)
-    picture = jpeg(shrunk(image, 768)) if with_picture else None
+    picture = still_jpeg(image, 768) if with_picture else None
     return CameraStill(width, height, grid_step, picture, in_pixels(places, (width, height)))
 
 

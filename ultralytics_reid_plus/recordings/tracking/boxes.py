@@ -37,6 +37,17 @@ def final_boxes(rows: Rows, labels: Labels, stride: int = 1) -> Iterator[Floats]
         yield table[np.lexsort((table[:, ID], table[:, FRAME]))]
 
 
+def boxes_between(rows: Rows, labels: Labels, id: int, first: float, last: float, stride: int = 1) -> Floats:
+    """One id's rows of `final_boxes`, from second `first` to second `last`."""
+    around = rows.between(first - 2 * FILLED_SECONDS, last + 2 * FILLED_SECONDS)
+    own = around[labels.of(around) == id]
+    if not len(own):
+        return np.empty((0, 9))
+    table = _one_object(own[np.lexsort((-own["score"], own["frame"]))], id, stride)
+    within: Floats = table[(table[:, SECOND] >= first) & (table[:, SECOND] <= last)]
+    return within
+
+
 def _one_object(rows: Any, id: int, stride: int) -> Floats:
     rows = rows[np.diff(rows["frame"], prepend=0) > 0]  # of two boxes on a frame, the better
     frames = rows["frame"]

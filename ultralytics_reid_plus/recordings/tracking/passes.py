@@ -6,16 +6,17 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from ...appearance.pool import Encoders
-from ...common import log
+from ...common import log, paths
 from ...common.classes import Space
 from ...core.identity.camera import Spreads
 from ...formats import json_files
-from ...gallery import recorded_encoders
 from ...gallery.store.records import Encoder
 from .pieces import Cutter, Piece
+
+if TYPE_CHECKING:
+    from ...appearance.pool import Encoders
 
 MOTION_ALONE = "motion alone where the ReID model failed"  # one of `Pass.stand_ins`
 
@@ -54,6 +55,8 @@ class Pass:
         names: Mapping[int, str],
         notes: list[str],
     ) -> Pass:
+        from ...gallery import recorded_encoders  # which loads PyTorch, as reading a pass need not
+
         pieces = cutter.finish()
         spaces = []
         for space in dict.fromkeys(piece.space for piece in pieces if piece.appearance):
@@ -73,6 +76,11 @@ class Pass:
 
 def save(done: Pass, work: Path, name: str) -> None:
     json_files.write(done, work / f"{name}.done", Pass)
+
+
+def stamps(work: Path, names: Collection[str]) -> list[str]:
+    """For each pass, a text that changes when it is saved again."""
+    return [paths.stamp(work / f"{name}.done") for name in names]
 
 
 def remove_passes(work: Path, pattern: str, kept: Collection[str]) -> None:

@@ -48,7 +48,8 @@ class Piece:
     stride: int = 1  # frames from one that is tracked to the next
     reel: int = 0
     since: int = 0  # if a correction cut it off another piece: the frame of the cut
-    forgotten: bool = False  # a gallery forgot its object, so it has no appearance or picture, and gets no id
+    forgotten: bool = False  # its object was forgotten, so it has no appearance or picture, and gets no id
+    picture_second: float = 0.0  # in its reel
 
     @property
     def seconds(self) -> float:
@@ -58,11 +59,18 @@ class Piece:
     def weight(self) -> float:
         return self.appearance.weight if self.appearance else 0.0
 
-    def see(self, view: View) -> None:
+    @property
+    def pictured_at(self) -> float | None:
+        """The second that its picture shows. None if it has none, or a correction has cut that moment off."""
+        within = self.spans[0].first <= self.picture_second <= self.spans[-1].last
+        return self.picture_second if self.picture and within else None
+
+    def see(self, view: View, second: float) -> None:
         self.appearance = pooled([self.appearance, view.appearance])
         if view.picture and view.appearance.weight > 1.1 * self.picture_weight:
             self.picture = view.picture()
             self.picture_weight = view.appearance.weight
+            self.picture_second = second
 
     def extend(self, span: Span) -> None:
         last = self.spans[-1] if self.spans else None
@@ -79,6 +87,7 @@ class Piece:
         if later.picture_weight > self.picture_weight:
             self.picture = later.picture
             self.picture_weight = later.picture_weight
+            self.picture_second = later.picture_second
         self.stretches = self.stretches + later.stretches
         self.cls = later.cls
         self.live_id = later.live_id
@@ -137,7 +146,7 @@ class Cutter:
         piece.boxes += 1
         piece.scores += float(result.scores[track.box])
         if track.view:
-            piece.see(track.view)
+            piece.see(track.view, second)
         return piece.stretches[0]
 
     def _stretch(self, track: Track) -> Piece:
