@@ -134,3 +134,27 @@ def dinov2(tmp_path_factory):
     code = "from ultralytics_reid_plus.appearance.models import download; download.hub_file(*download.DINOV2)"
     python(code, HF_HUB_OFFLINE="0", HF_HUB_CACHE=str(cache))
     return cache
+
+
+@pytest.fixture(scope="session")
+def _chromium():
+    if not (driver := shutil.which("chromedriver")):
+        pytest.skip("needs Chromium and chromedriver")
+    from selenium import webdriver
+
+    options = webdriver.ChromeOptions()
+    flags = ["--headless", "--disable-gpu", "--disable-background-networking", "--disable-component-update"]
+    for flag in flags + ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0):
+        options.add_argument(flag)
+    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as opened:
+        yield opened
+
+
+@pytest.fixture
+def browser(_chromium):
+    """The session's one Chromium, at a desktop's size, with no cookies and an empty log."""
+    _chromium.set_window_size(1200, 900)
+    _chromium.execute_cdp_cmd("Network.clearBrowserCookies", {})
+    _chromium.get_log("browser")
+    yield _chromium
+    _chromium.get("about:blank")

@@ -93,7 +93,7 @@ def test_name_pets(data, dinov2, monkeypatch, capsys):
     first, *later = sorted(halves)
     cats, _ = watch(first)
     for cat in set(cats):
-        assert f"name {Path('pets.db').resolve()} v{cats.index(cat) + 1} NAME" in Path("gallery.html").read_text()
+        assert f'alt="v{cats.index(cat) + 1}"' in Path("gallery.html").read_text()
         reidplus("gallery", "name", "pets.db", f"v{cats.index(cat) + 1}", cat)
     right = [cat == name for half in later for cat, name in zip(*watch(half), strict=True)]
     print(f"named right: {sum(right)} of {len(right)}")

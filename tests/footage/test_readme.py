@@ -63,4 +63,4 @@ def test_name_your_pets(follow, data, dinov2):
         write_video(frames, f"{day}.mp4", lambda image: image, 5)
     follow("Name your pets")
     assert [(one.name, one.sightings) for one in listed("pets.db").values() if one.name] == [("Miso", 2)]
-    assert "v1 NAME" in Path("gallery.html").read_text()
+    assert 'alt="v1"' in Path("gallery.html").read_text()

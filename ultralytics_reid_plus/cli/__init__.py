@@ -13,7 +13,7 @@ import typer
 
 from ..common import paths
 from ..common.log import redacted
-from . import correct, doctor, gallery, learn, track, watch
+from . import correct, doctor, gallery, learn, review, track, watch
 from .tools import demo, evaluate, export, profile, tune
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -24,6 +24,7 @@ for command in (
     export.export,
     learn.learn,
     profile.profile,
+    review.review,
     track.track,
     tune.tune,
     watch.watch,

@@ -7,7 +7,9 @@ from collections import defaultdict
 from datetime import datetime
 from typing import NamedTuple
 
+from ..results.overview import summarise
 from ..results.pages import TimelineBar, local_time, render
+from ..results.tables import Presence, Visitor
 from .lookalikes import lookalikes
 from .store import queries
 from .store.identities import Store
@@ -33,7 +35,10 @@ def page(store: Store, most: int) -> str:
     )
     shown = everyone[:most]
     visits: dict[int, list[Sighting]] = {listing.id: [] for listing in shown}
-    for sighting in queries.sightings(store):
+    visitors = {listing.id: Visitor(listing.name, listing.cls) for listing in everyone}
+    sightings = [sighting for sighting in queries.sightings(store) if sighting.id in visitors]
+    presences = [Presence(one.id, one.camera, one.first_seen, one.last_seen) for one in sightings]
+    for sighting in sightings:
         if sighting.id in visits:
             visits[sighting.id].append(sighting)
     bars = [_bar(visit) for own in visits.values() for visit in own]
@@ -45,6 +50,7 @@ def page(store: Store, most: int) -> str:
         identity_count=len(everyone),
         name_count=len({listing.name for listing in everyone} - {None}),
         most=most,
+        overview=summarise(visitors, presences, None),
         zone_name=datetime.now().astimezone().tzname() or "local",
         start=min((bar.first for bar in bars), default=None),
         end=max((bar.last for bar in bars), default=None),

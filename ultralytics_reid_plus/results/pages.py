@@ -32,6 +32,13 @@ def local_time(seconds: float | None, zone: tzinfo | None = None) -> str:
     return "" if seconds is None else datetime.fromtimestamp(seconds, zone).strftime("%Y-%m-%d %H:%M:%S")
 
 
+def duration(seconds: float) -> str:
+    if seconds < 59.5:
+        return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+
+
 @cache
 def environment(*packages: str) -> Environment:
     """It has this package's templates, and those of `packages`."""
@@ -46,7 +53,10 @@ def environment(*packages: str) -> Environment:
         keep_trailing_newline=True,
     )
     made.filters.update(
+        called=_called,
         clock_text=clock_text,
+        counted=_counted,
+        duration=duration,
         decimals=_decimals,
         jpeg_url=_jpeg_url,
         local_time=local_time,
@@ -55,6 +65,14 @@ def environment(*packages: str) -> Environment:
     )
     made.tests.update(nan=math.isnan)
     return made
+
+
+def _called(id: int, name: str | None) -> str:
+    return name or f"Id {id}"
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def _decimals(value: float, places: int) -> str:

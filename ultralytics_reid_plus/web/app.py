@@ -18,7 +18,7 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from ..common.log import redacted
-from . import media, places
+from . import media, places, views
 from .actions import Actions
 from .clips import CLIPS
 from .collection import Collection
@@ -37,6 +37,22 @@ TABS = (
 CLOSING_SECONDS = 3  # how long a download may hold up the server's end
 
 
+def open_collection(target: str, gallery: str | None = None) -> Collection:
+    """`target` is a results folder, or a gallery's file or URL. `gallery` replaces the address that a folder saved."""
+    from .folder import FolderCollection
+    from .gallery import GalleryCollection
+
+    if "://" not in target:
+        path = Path(target).expanduser()
+        if path.is_dir():
+            return FolderCollection(path, gallery)
+        if not path.exists():
+            raise FileNotFoundError(f"{target} doesn't exist. Give a results folder, or a gallery.")
+    if gallery:
+        raise ValueError("--gallery is for a results folder. Leave it out.")
+    return GalleryCollection(target)
+
+
 def build(collection: Collection, routes: Sequence[BaseRoute] = (), tabs: Sequence[Tab] = ()) -> Starlette:
     """The page, without its guard. `routes` and `tabs` are the caller's own, and come first."""
     actions = Actions(collection)
@@ -47,6 +63,7 @@ def build(collection: Collection, routes: Sequence[BaseRoute] = (), tabs: Sequen
             *places.routes(collection),
             Route("/version", lambda _: PlainTextResponse(collection.version())),
             Route("/actions/{verb}", actions.post, methods=["POST"]),
+            *views.routes(collection),
             Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))),
         ],
         exception_handlers=dict.fromkeys((HTTPException, ValueError, OSError), _explain),

@@ -1,6 +1,3 @@
-import os
-import shlex
-import shutil
 from pathlib import Path
 
 import pytest
@@ -14,20 +11,6 @@ from scenes import empty, together, walk
 from ultralytics_reid_plus import track_recordings
 
 NAME = "<img src=x onerror=alert(1)> Zoë"
-
-
-@pytest.fixture
-def browser():
-    if not (driver := shutil.which("chromedriver")):
-        pytest.skip("needs Chromium and chromedriver")
-    from selenium import webdriver
-
-    options = webdriver.ChromeOptions()
-    flags = ["--headless", "--disable-gpu", "--disable-background-networking", "--disable-component-update"]
-    for flag in flags + ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0):
-        options.add_argument(flag)
-    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as opened:
-        yield opened
 
 
 def test_the_report_shows_the_count_occupancy_pictures_and_timelines(browser):
@@ -53,7 +36,7 @@ def test_the_report_shows_the_count_occupancy_pictures_and_timelines(browser):
     assert not browser.execute_script("return performance.getEntriesByType('resource').length")
 
 
-def test_ticked_answers_become_a_command_that_works(browser, monkeypatch):
+def test_questions_are_shown_with_their_pictures_and_how_to_answer_them(browser, monkeypatch):
     monkeypatch.setattr("ultralytics_reid_plus.recordings.joining.questions.SUREST", 0)  # every decision is asked about
     folder = "Zoë's day"
     assert track(folder, door=walk(0, 60, 300, 2) + empty(12) + walk(0, 400, 300, 3)).count == 1
@@ -61,12 +44,9 @@ def test_ticked_answers_become_a_command_that_works(browser, monkeypatch):
     (question,) = browser.find_elements("css selector", ".question")
     assert question.text.startswith("1. Joined as id 1. 1.9 s depend on it.")
     assert [image.get_property("naturalWidth") for image in question.find_elements("tag name", "img")] == [40, 40]
-    command = browser.find_element("id", "command")
-    assert "Tick" in command.text
-    question.find_element("css selector", "[value=different]").click()
-    assert "Counted 2, where it was 1" in reidplus(*shlex.split(command.text)[1:])
-    question.find_element("css selector", "[value='']").click()
-    assert "Tick" in command.text
+    assert browser.find_element("id", "review").text == "reidplus review FOLDER"
+    assert not browser.find_elements("css selector", "input, script")
+    assert "Counted 2, where it was 1" in reidplus("correct", folder, "answer", "1=different")
     assert not browser.get_log("browser")
 
 

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import shlex
 import statistics
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ...common.places import Place
+from ...results.overview import summarise
 from ...results.pages import TimelineBar, local_time, render
 from ...results.passages import Passage
-from ...results.tables import Tables
+from ...results.tables import Presence, Tables, Visitor
 from ..joining.anchors import Footage
 from ..joining.groups import Group
 from ..joining.questions import NameDoubt, Question, Side, doubt_of, side_of
@@ -104,10 +105,11 @@ def page(
     for visit in visits:
         by_id[visit.id].append(visit)
         by_camera[visit.camera].append(visit)
+    visitors = {group.id: Visitor(group.name, group.cls) for group in groups}
+    presences = [Presence(one.id, one.camera, one.start.timestamp(), one.end.timestamp()) for one in visits]
     return render(
         "report.html",
-        class_counts=Counter(group.cls for group in groups).most_common(),
-        visit_count=len(visits),
+        overview=summarise(visitors, presences, plan.zone),
         median_seconds=statistics.median(visit.seconds for visit in visits) if visits else None,
         warnings=[note for note in (plan.caveat, *notes) if note],
         questions=questions,
