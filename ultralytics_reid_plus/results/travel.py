@@ -21,7 +21,7 @@ class Travel(NamedTuple):
 
 
 @dataclass
-class _Leg:
+class _TrackedLeg:
     """An object's path on one camera, between two absences. Points are x + iy, in pixels."""
 
     camera: str
@@ -41,8 +41,8 @@ class Odometer:
     def __init__(self, scales: Mapping[str, float]) -> None:
         """`scales` has the metres in a pixel, for each camera that has a ruler."""
         self._scales = scales
-        self._legs = defaultdict[int, list[_Leg]](list)
-        self._latest: dict[tuple[str, int], _Leg] = {}
+        self._legs = defaultdict[int, list[_TrackedLeg]](list)
+        self._latest: dict[tuple[str, int], _TrackedLeg] = {}
 
     def observe(self, camera: str, frames: Ints, times: Floats, ids: Ints, ltwh: Floats) -> None:
         """Take in a camera's boxes in the order of their times. `ltwh` is `[box, 4]`, and the others are `[box]`."""
@@ -52,7 +52,7 @@ class Odometer:
         for id, frame, time, point, least_step in zip(*columns, strict=True):
             leg = self._latest.get((camera, id))
             if leg is None or (frame != leg.frame + 1 and abs(time - leg.end) > ABSENCE_SECONDS):
-                leg = self._latest[camera, id] = _Leg(camera, time, time, frame, point, point)
+                leg = self._latest[camera, id] = _TrackedLeg(camera, time, time, frame, point, point)
                 self._legs[id].append(leg)
             step = abs(point - leg.counted_to)
             if step > least_step:
@@ -67,7 +67,7 @@ class Odometer:
         travels = {id: self._travel(legs) for id, legs in self._legs.items()}
         return {id: travel for id, travel in travels.items() if travel.seconds}
 
-    def _travel(self, legs: Sequence[_Leg]) -> Travel:
+    def _travel(self, legs: Sequence[_TrackedLeg]) -> Travel:
         """If any of the cameras has a ruler, only those count. Of legs at the same time, the earlier one counts."""
         ruled = [leg for leg in legs if leg.camera in self._scales]
         distance = 0.0

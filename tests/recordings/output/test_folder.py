@@ -60,7 +60,7 @@ def test_overwrite_removes_all_earlier_results_and_nothing_else():
     shutil.copy("out/yard.mp4", "out/my copy.mp4")
     assert "--overwrite" in refusal(*arguments(door=SHORT))
     track(door=SHORT, overwrite=True)
-    assert sorted(outputs("out")) == ["door.txt", "my copy.mp4", "my copy.txt", *TABLES]
+    assert sorted(outputs("out")) == sorted(["door.txt", "my copy.mp4", "my copy.txt", *TABLES])
 
 
 def test_a_table_that_was_edited_is_kept():
