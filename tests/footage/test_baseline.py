@@ -28,14 +28,20 @@ def test_a_kind_of_footage_keeps_its_means(kind, data, intel, request, monkeypat
     assert not fallen
 
 
-def test_a_short_day_at_a_door_keeps_its_scores(data, osnet):
-    (row,) = door.measure(data("photos/door"), [f"botsort_reidplus.yaml,model={osnet}"], people=120)
+def test_a_short_day_at_a_door_keeps_its_scores(data, intel):
+    (row,) = door.measure(data("photos/door"), ["botsort_reidplus.yaml"], people=120)
     assert row["returns"] >= DOOR["returns with their own id"] - 4  # one visit each
     assert 100 - row["strangers"] >= DOOR["strangers with a new id"] - SLACK
 
 
-def test_households_keep_their_names(data, osnet):
-    row = names.measure(data("photos/market1501"), osnet, households=8)
+def test_lookalikes_do_not_run_together_with_an_encoder_that_has_many(data, osnet):
+    """Each wrong match takes a pair of lookalikes out of the cohort, which makes the next likelier."""
+    (row,) = door.measure(data("photos/door"), [f"botsort_reidplus.yaml,model={osnet}"], people=60)
+    assert row["strangers"] <= 2 * 4  # the default rate, and as much again for so few
+
+
+def test_households_keep_their_names(data, intel):
+    row = names.measure(data("photos/market1501"), "auto", households=8)
     assert row["named right"] >= NAMES["named right"] - 4.2  # one visit each
     assert 100 - row["strangers named"] >= NAMES["strangers with no name"] - 2.1
     assert row["identified right"] >= NAMES["identified right"] - 4.2

@@ -39,7 +39,7 @@ class Parameters:
     kept_elsewhere: float = 0.65  # the same, on another camera or in a photo
     usual_matches: float = 4.0  # arrivals: how many those two expectations count as
     usual_strangers: float = 1.0  # arrivals: a new camera expects this many strangers for one return
-    unseen_objects: float = 8.0  # that share `wrong_id_rate` with those that a camera has seen
+    unseen_objects: float = 16.0  # that share `wrong_id_rate` with those that a camera has seen
     least_allowance: float = 0.4  # the factor on `wrong_id_rate` where few arrivals are returns
     most_allowance: float = 8.0  # the same, where nearly all are
     open_arrivals: int = 32  # how many of the latest arrivals are judged again as others come

@@ -30,7 +30,7 @@ SUSPECTED = 0.25  # the probability of being one object, over which two are no s
 # What is expected of strangers before a scene has shown any. Their distance is a share of that between the encoder's
 # sample people. Things that are not people are nearer to each other, and fall into kinds, which widens the deviation.
 PEOPLE = Strangers(distance=0.85, deviation=0.17)
-OTHER_THINGS = Strangers(distance=0.6, deviation=0.36)
+OTHER_THINGS = Strangers(distance=0.6, deviation=0.3)
 LEAST_APART = 0.2  # of that distance. Identities that are nearer may be several of one object
 _NORMAL = NormalDist()
 
@@ -190,7 +190,8 @@ class Matcher:
         # Each identity gets a part of the rate (weighted Bonferroni). While this camera has seen few objects, it knows
         # little of its lookalikes, so some that it has not seen yet take a part too.
         unspent = np.array([p.unseen_objects / candidates[route] if route == HERE else 0 for route in cameras])
-        parts = self._allowance(return_odds) * by_route / return_odds / (1 + unspent) + by_place
+        parts = self._allowance(return_odds) * by_route / return_odds / (1 + unspent)
+        parts += by_place * np.minimum(by_place, 1)  # many strangers appear vaguely near where someone was lost
         rates = self._settings.wrong_id_rate / COMPARISONS_PER_TRACK * parts
         priors = np.minimum(np.log(by_route + by_place), -needed_ratios(evidence.separation[0], rates))
         odds = np.where(possible, evidence.ratios[0] + priors - self._id_caution, DIFFERENT)
@@ -240,7 +241,7 @@ class Matcher:
 
         The returns that were missed have been counted as strangers, and the more so the more there are.
         """
-        return min(max(return_odds * (1 + 2 * return_odds), self._p.least_allowance), self._p.most_allowance)
+        return min(max(return_odds * (0.5 + 2.5 * return_odds), self._p.least_allowance), self._p.most_allowance)
 
     def _reliability(self, weights: Floats) -> Floats:
         reliability: Floats = np.sqrt(weights / (weights + self._p.view_noise))
@@ -302,7 +303,8 @@ class Matcher:
         spreads = self.camera.spreads
         different = max(spreads.different, 1e-9) if spreads.meetings else strangers.distance
         within = (spreads.repeats * spreads.within + self._p.usual_within * different) / (spreads.repeats + 1)
-        one_view = straightened(np.arctanh(0.85 * max(1 - within / different, 0.02)) / strangers.deviation)
+        correlation = np.arctanh(0.85 * max(1 - within / different, 0.02))
+        one_view = straightened(correlation / strangers.deviation, strangers.distance)
         separation = min(float(one_view) / 0.7, self._p.most_separation)
         # Where objects that were on screen together are twins, likeness says nothing.
         return separation * min(different / (DUPLICATE * self._expected.distance), 1)

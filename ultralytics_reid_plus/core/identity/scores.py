@@ -21,6 +21,8 @@ MADE_UP = 6  # strangers at the usual distance from everyone, who stand in while
 DUPLICATE = 0.2  # of the strangers' distance. Two vectors that are nearer are more likely of one object
 PRIOR_PAIRS = 10  # that the expected deviation counts as
 TAIL = 0.43  # lookalikes make the strangers' upper tail heavier than a normal one. This straightens it
+SPREAD_OUT = 1.35  # the strangers' distance down to which that is enough
+MOST_TAIL = 1.6  # the most by which it is multiplied
 UNEVEN = 0.25  # some objects are easier to know again than others: their scores' deviation, as a share of the mean
 OFFSET_PAIRS = 4  # that the expectation of no offset between two cameras counts as
 _MEAN_VARIANCE = 1e3  # the prior variance of the scene's mean, so large that the mean is taken out in full
@@ -48,7 +50,7 @@ def standard_scores(vectors: Floats, cameras: Ints, suspects: Bools, expected: S
     usual = (float(distances[strangers].sum()) / 2 + expected.distance) / (pairs + 1)
     correlations = np.arctanh(_partial_correlations(1 - distances / usual).clip(-0.99, 0.99))
     deviations, deviation = _standardised(correlations, cameras, strangers, expected.deviation)
-    return straightened(deviations), Strangers(usual, deviation)
+    return straightened(deviations, usual), Strangers(usual, deviation)
 
 
 def log_likelihood_ratios(scores: Floats, separation: Floats) -> Floats:
@@ -58,8 +60,10 @@ def log_likelihood_ratios(scores: Floats, separation: Floats) -> Floats:
     return ratios
 
 
-def straightened(deviations: Floats) -> Floats:
-    scores: Floats = 1.06 * np.arcsinh(TAIL * deviations) / TAIL
+def straightened(deviations: Floats, distance: float) -> Floats:
+    """Straighten the strangers' upper tail, which is the heavier the less their usual `distance` is."""
+    tail = TAIL * min(max(SPREAD_OUT / distance, 1), MOST_TAIL)
+    scores: Floats = 1.06 * np.arcsinh(tail * deviations) / tail
     return scores
 
 
