@@ -127,3 +127,13 @@ def test_pictures_stand_in_for_footage_that_is_gone(browser, address):
     assert "moved, changed or deleted" in browser.find_element("id", "pictures").text
     assert wait(browser, "document.querySelector('#pictures img').naturalWidth")
     assert get(address, "/visits/v1/clip.mp4")[0] == 404
+
+
+def test_a_gallerys_visit_plays_but_is_not_cut_at_a_frame(browser, serve):
+    track(tracker={"gallery": "home.db"}, door=walk(0, 60, 300, 2))
+    address = serve("home.db")
+    open_visit(browser, address, "frame=12")
+    wait_for_frame(browser, 12)
+    assert not browser.find_elements("css selector", "form.split, form.swap, main .notice")
+    assert frames_in(get(address, "/visits/v1/clip.mp4?download")[2]) == 20
+    assert b"Review a results folder" in get(address, "/places")[2]

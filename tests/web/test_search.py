@@ -7,10 +7,10 @@ from PIL import Image
 from runs import DOOR, track
 from scenes import Figure, draw, figure_finder
 from selenium.webdriver.support.wait import WebDriverWait
-from ultralytics_reid_plus.web.folder import FolderCollection
 
 from ultralytics_reid_plus.web import search
 from ultralytics_reid_plus.web.app import build, serving
+from ultralytics_reid_plus.web.folder import FolderCollection
 
 
 @pytest.fixture

@@ -284,7 +284,8 @@ def _draw_text(image: Pixels, text: str, left: int, bottom: int, ink: Sequence[i
     """It is moved as far as it takes to be in the picture."""
     font, scale = cv2.FONT_HERSHEY_SIMPLEX, max(image.shape[1] / 1400, 0.4)
     weight = max(round(1.6 * scale), 1)
-    (width, height), margin = cv2.getTextSize(text, font, scale, weight)
+    (width, height), _ = cv2.getTextSize(text, font, scale, weight)
+    margin = round(7 * scale)
     width, height = width + 2 * margin, height + 2 * margin
     left = max(min(left, image.shape[1] - width), 0)
     bottom = min(max(bottom, height), len(image))

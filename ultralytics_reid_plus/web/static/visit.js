@@ -27,8 +27,8 @@ function next(element, name) {
 }
 
 function load(element, part) {
-  if (element.part === part && !element.error) return;
-  element.part = part;
+  if (element.loadedPart === part && !element.error) return;
+  element.loadedPart = part;
   element.src = `${player.dataset.clip}?${new URLSearchParams({ file: part.file, from: part.first })}`;
 }
 
@@ -62,7 +62,7 @@ async function seek(position) {
     while (reached !== wanted) {
       reached = wanted;
       const part = partAt(reached);
-      const target = video.part === part ? video : spare;
+      const target = video.loadedPart === part ? video : spare;
       load(target, part);
       if (target.readyState < target.HAVE_CURRENT_DATA) await next(target, "loadeddata");
       target.currentTime = ((reached - part.offset + 0.5) / part.count) * target.duration;
@@ -91,13 +91,13 @@ function resume() {
   if (!playing || seeking) return;
   video.playbackRate = +document.getElementById("speed").value;
   video.play().catch(() => {}); // a pause may come before it has begun
-  const following = parts[parts.indexOf(video.part) + 1];
+  const following = parts[parts.indexOf(video.loadedPart) + 1];
   if (following) load(spare, following);
 }
 
 function follow() {
   if (playing && !seeking) {
-    const part = video.part;
+    const part = video.loadedPart;
     wanted = part.offset + Math.min(Math.floor((video.currentTime / video.duration) * part.count), part.count - 1);
     show(wanted);
   }
@@ -121,7 +121,7 @@ for (const element of [video, spare]) {
   element.addEventListener("click", toggle);
   element.addEventListener("ended", () => {
     if (!playing || seeking) return;
-    const after = element.part.offset + element.part.count;
+    const after = element.loadedPart.offset + element.loadedPart.count;
     after < total ? seek(after) : stopAt(after);
   });
 }
