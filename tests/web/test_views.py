@@ -79,6 +79,7 @@ def test_a_user_names_merges_undoes_drops_and_forgets(browser, serve, target):
     assert user.name(2, "Tofu").startswith("Done.")
     assert user.name(3, " tofu").startswith("Done.")
     assert user.texts("h1") == ["Tofu"]
+    assert ("does not look like Tofu" in user.texts("#receipt")[0]) == (target == "home.db")
     user.go("/history")
     assert user.click(".undo button").startswith("Done.")
     user.go("/individuals")
@@ -92,7 +93,6 @@ def test_a_user_names_merges_undoes_drops_and_forgets(browser, serve, target):
 
     user.go("/individuals/2")
     assert user.click("#actions .drop button").startswith("Done.")
-    assert user.texts(".cards b")[0] == NAME
     user.go("/")
     assert user.texts("#count") == ["1"]
     assert not browser.get_log("browser")

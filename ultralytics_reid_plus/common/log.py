@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import logging
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 _LOGGER = logging.getLogger("ultralytics")
 _PASSWORDS = re.compile(r"(://[^\s/:]*:)\S*(?=@)|((?:password|passwd|pwd|pass|token)=)[^\s&]+", re.IGNORECASE)
 _said: set[str] = set()
+_collected: ContextVar[list[str]] = ContextVar("collected")
 
 
 def redacted(text: str) -> str:
@@ -20,7 +24,19 @@ def info(message: str) -> None:
 
 
 def warn(message: str) -> None:
+    _collected.get([]).append(message)
     _LOGGER.warning(_line(message))
+
+
+@contextmanager
+def collecting() -> Iterator[list[str]]:
+    """Also keep the warnings that this thread gives within the block, for a user who doesn't see the log."""
+    messages: list[str] = []
+    before = _collected.set(messages)
+    try:
+        yield messages
+    finally:
+        _collected.reset(before)
 
 
 def warn_once(message: str, topic: str | None = None) -> None:

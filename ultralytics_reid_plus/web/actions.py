@@ -18,7 +18,7 @@ from starlette.datastructures import URL
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
-from ..common.log import redacted
+from ..common.log import collecting, redacted
 from ..corrections.commands import Command
 from .clips import CLIPS
 from .collection import Collection, Individual
@@ -32,6 +32,7 @@ class ActionReceipt(NamedTuple):
 
     done: bool
     lines: list[str]
+    warnings: list[str]
     destination: str  # the view that shows it
 
 
@@ -56,11 +57,14 @@ class Actions:
                 return self.receipts[key]
             subject = individual_of(self._collection, fields.get("who", "").partition(":")[0])
             try:
-                done, lines = True, self._carry_out(verb, fields)
+                with collecting() as warnings:
+                    done, lines = True, self._carry_out(verb, fields)
             except (ValueError, OSError) as error:
                 done, lines = False, [str(error)]
-            destination = self._destination(fields.get("back", "/"), subject)
-            self.receipts[key] = receipt = ActionReceipt(done, [redacted(line) for line in lines], destination)
+            into = fields.get("other", "").partition(":")[0] if verb == "merge" else ""
+            destination = self._destination(fields.get("back", "/"), subject, into)
+            receipt = ActionReceipt(done, list(map(redacted, lines)), list(map(redacted, warnings)), destination)
+            self.receipts[key] = receipt
             if len(self.receipts) > MOST_RECEIPTS:
                 del self.receipts[next(iter(self.receipts))]
             return receipt
@@ -128,13 +132,15 @@ class Actions:
         own = individual.name if who.isdecimal() else None
         return next((known for known in names if known != own and folded(known) == folded(name)), name)
 
-    def _destination(self, back: str, subject: Individual | None) -> str:
+    def _destination(self, back: str, subject: Individual | None, into: str) -> str:
         """`back`, unless what it showed is gone: then the individual that has its visits now, or the list of all."""
         if not re.fullmatch(r"/(?![/\\])[!-~]*", back):
             return "/"
         shown = re.match(r"/(?:individuals|visits)/([^/?]+)", back)
         if shown is None or individual_of(self._collection, shown[1]):
             return back
+        if individual_of(self._collection, into):
+            return f"/individuals/{into}"
         arrivals = {(visit.camera, visit.start, visit.end) for visit in subject.visits} if subject else set()
         heirs = (one.id for one in self._collection.visits().values() if (one.camera, one.start, one.end) in arrivals)
         return next((f"/individuals/{id}" for id in heirs), "/individuals")
