@@ -14,7 +14,7 @@ from ultralytics_reid_plus.web import views
 
 NAME = '"><img src=x onerror=alert(1)> Zoë'
 # Ids 1 and 2 are there together. Id 3 comes later, and id 1 again after that.
-DAY = together(walk(0, 60, 200, 2), walk(1, 420, 300, 2)) + empty(11) + walk(2, 60, 300, 2) + empty(1)
+DAY = together(walk(0, 60, 200, 2), walk(1, 420, 300, 2)) + empty(11) + walk(2, 60, 300, 2) + empty(11)
 DAY += walk(0, 400, 200, 3)
 
 
@@ -151,6 +151,11 @@ def test_questions_are_answered_from_the_keyboard(browser, serve, monkeypatch):
     user.go("/questions?all=1")
     assert "counted as one" in user.texts("#question")[0]
     assert [user.find(f".side:{side}-child img").get_property("naturalWidth") for side in ("first", "last")] == [40, 40]
+    user.find("body").send_keys("p")
+    eventually(
+        lambda: browser.execute_script("return [...document.querySelectorAll('video')].every(v => v.currentTime)")
+    )
+    assert len(user.texts("video")) == 2
     user.type("body", "k")
     assert "You skipped 1" in user.texts("#finished")[0]
     user.click("#finished a")

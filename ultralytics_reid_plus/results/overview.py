@@ -83,12 +83,14 @@ def _by_hour(
 
 
 def _by_day(stays: Mapping[tuple[int, date], Sequence[Presence]]) -> dict[str, list[ChartBar]]:
-    """A visit belongs to the day on which it began."""
+    """A visit belongs to the day on which it began. One day alone has no chart."""
     visitors = Counter(day for _, day in stays)
     visits = Counter[date]()
     for (_, day), own in stays.items():
         visits[day] += len(own)
     span = (max(visitors) - min(visitors)).days + 1
+    if span == 1:
+        return {}
     days = [max(visitors) - timedelta(ago) for ago in reversed(range(min(span, MOST_BARS)))]
     title = "By day" if span <= MOST_BARS else f"By day, the last {MOST_BARS}"
     return {title: [ChartBar(f"{day.day} {day:%b}", visitors[day], visits[day]) for day in days]}

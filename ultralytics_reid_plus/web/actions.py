@@ -93,7 +93,7 @@ class Actions:
         if verb in ("split", "swap") and "frame" in fields:
             frame = _frame(fields["frame"])
             whom[0] = str(individual.id)
-        name = self._known_name(fields.get("name", ""), individual, who) if verb == "name" else None
+        name = self._known_name(fields.get("name", "")) if verb == "name" else None
         return self._collection.correct(Command(verb, tuple(whom), name, frame, file if frame else None))
 
     def _unpin(self, pinned: str) -> tuple[str, Individual]:
@@ -121,16 +121,15 @@ class Actions:
                 return self._collection.correct(Command("undo", number=entry.number))
         raise ValueError(f"Correction {number} was taken back or changed since that page was shown.")
 
-    def _known_name(self, typed: str, individual: Individual, who: str) -> str:
-        """The name that exists, if `typed` differs from it only in capitals or spaces. One may respell one's own."""
+    def _known_name(self, typed: str) -> str:
+        """The name that exists, if `typed` differs from it only in capitals or spaces."""
         name = " ".join(typed.split())
         if not name:
             raise ValueError("The name is empty. Type one, or pick one from the list.")
         names = self._collection.names()
         if name in names:
             return name
-        own = individual.name if who.isdecimal() else None
-        return next((known for known in names if known != own and folded(known) == folded(name)), name)
+        return next((known for known in names if folded(known) == folded(name)), name)
 
     def _destination(self, back: str, subject: Individual | None, into: str) -> str:
         """`back`, unless what it showed is gone: then the individual that has its visits now, or the list of all."""

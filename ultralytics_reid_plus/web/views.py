@@ -39,7 +39,7 @@ class ListPart(NamedTuple):
 
 
 def routes(collection: Collection) -> list[BaseRoute]:
-    views = Views(collection)
+    views = _Pages(collection)
     return [
         Route("/", views.overview),
         Route("/tables/{table}.csv", views.table),
@@ -53,7 +53,7 @@ def routes(collection: Collection) -> list[BaseRoute]:
     ]
 
 
-class Views:
+class _Pages:
     def __init__(self, collection: Collection) -> None:
         self._collection = collection
 
