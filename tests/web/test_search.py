@@ -8,7 +8,7 @@ from runs import DOOR, track
 from scenes import Figure, draw, figure_finder
 from selenium.webdriver.support.wait import WebDriverWait
 
-from ultralytics_reid_plus.web import search
+from ultralytics_reid_plus.web import media
 from ultralytics_reid_plus.web.app import build, serving
 from ultralytics_reid_plus.web.folder import FolderCollection
 
@@ -48,7 +48,7 @@ def test_each_object_of_a_photo_finds_its_individual_with_all_visits(page):
 
 
 def test_a_file_that_is_no_usable_photo_gets_a_message(page, monkeypatch):
-    monkeypatch.setattr(search, "MOST_PIXELS", 10**6)
+    monkeypatch.setattr(media, "MOST_PIXELS", 10**6)
     Path("notes.jpg").write_text("not a photo")
     Path("cut.png").write_bytes(cv2.imencode(".png", draw([]))[1].tobytes()[:300])
     Image.new("RGB", (4, 4)).save("dot.png")

@@ -1,29 +1,40 @@
-"""A visit's page, and the clips, pictures and paths that the other views embed."""
+"""The routes that deal in pixels: a visit's player, the clips, pictures and paths of other views, and the search."""
 
 from __future__ import annotations
 
 import base64
+import io
 import itertools
 import re
 from collections.abc import Mapping
 from datetime import datetime
 from urllib.parse import quote
 
+from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import FileResponse, Response, StreamingResponse
 from starlette.routing import Route
 
-from ..appearance.crops import jpeg
+from ..appearance.crops import cut, jpeg, shrunk
+from ..common.arrays import Pixels
 from ..results import pages
-from . import clips, search
+from . import clips
 from .clips import CLIPS, Clip
-from .collection import Collection, VisitFootage, VisitRecord
+from .collection import Collection, PhotoObject, VisitFootage, VisitRecord
+from .guard import MOST_UPLOAD_BYTES
 from .rendering import render
 
 MOST_OTHERS = 60  # whose boxes are drawn beside a visit's own
 MOST_PATH_POINTS = 4000  # in one picture of an individual's paths
 BLANK_SIZE = (640, 360)  # of a camera whose size is not known
+
+# Of a photo to search for.
+FORMATS = ("JPEG", "MPO", "PNG", "HEIF", "AVIF", "WEBP", "GIF", "BMP", "TIFF")  # as Pillow calls them
+MOST_PIXELS = 80_000_000
+LONGEST_SIDE = 4096  # a larger photo is scaled down to this
+SMALLEST_SIDE = 8
+MOST_OBJECTS = 40  # that are offered
 
 
 def routes(collection: Collection) -> list[Route]:
@@ -34,7 +45,7 @@ def routes(collection: Collection) -> list[Route]:
         Route("/visits/{key}/frame.jpg", media.frame),
         Route("/pictures/{key}", media.picture),
         Route("/individuals/{id:int}/path.svg", media.path),
-        *search.routes(collection),
+        *_search_routes(collection),
     ]
 
 
@@ -165,3 +176,59 @@ class _Media:
         others = itertools.islice(self._beside(visit, clip.time(clip.first), clip.time(clip.last)), MOST_OTHERS)
         footage = ((other.id, one) for other in others for one in self._collection.footage(other.key))
         return {id: one for id, one in footage if one.file == clip.footage.file}
+
+
+def _search_routes(collection: Collection) -> list[Route]:
+    def page(request: Request) -> Response:
+        return render(request, "media/search.html", most_bytes=MOST_UPLOAD_BYTES, upload=None)
+
+    async def upload(request: Request) -> Response:
+        """The body is the photo itself, since a form's file would be written to disk."""
+        return await run_in_threadpool(_search_results, request, collection, await request.body())
+
+    return [Route("/search", page), Route("/search", upload, methods=["POST"])]
+
+
+def _search_results(request: Request, collection: Collection, content: bytes) -> Response:
+    """`?object=` counts from 0, and the number after the last object stands for the whole photo."""
+    photo = _read_photo(content)
+    choices: list[PhotoObject | None] = [*collection.objects_in(photo)[:MOST_OBJECTS], None]
+    chosen = request.query_params.get("object", "0")
+    if chosen not in map(str, range(len(choices))):
+        raise ValueError("The photo has no such object. Choose the photo again.")
+    hits = collection.search(photo, choices[int(chosen)])
+    individuals = collection.individuals()
+    upload = {
+        "choices": [(found, _thumbnail(photo, found)) for found in choices],
+        "chosen": int(chosen),
+        "hits": [(hit, individuals[hit.id]) for hit in hits if hit.id in individuals],
+    }
+    return render(request, "media/search.html", most_bytes=MOST_UPLOAD_BYTES, upload=upload)
+
+
+def _read_photo(content: bytes) -> Pixels:
+    from PIL import Image
+
+    from ..formats.images import upright
+
+    unreadable = "This file can't be read as a photo: it is damaged, or of another kind. Use a JPEG, PNG or HEIC file."
+    too_large = f"The photo has over {MOST_PIXELS // 10**6} megapixels. Shrink it."
+    try:
+        with Image.open(io.BytesIO(content)) as image:
+            known, pixels = image.format in FORMATS, image.width * image.height
+            photo = upright(image) if known and pixels <= MOST_PIXELS else None
+    except Exception as error:  # each of Pillow's readers has errors of its own
+        raise ValueError(too_large if isinstance(error, Image.DecompressionBombError) else unreadable) from error
+    if photo is None:
+        raise ValueError(too_large if known else unreadable)
+    if min(photo.shape[:2]) < SMALLEST_SIDE:
+        raise ValueError(f"The photo is under {SMALLEST_SIDE} pixels across. Use a larger one.")
+    return shrunk(photo, LONGEST_SIDE)
+
+
+def _thumbnail(photo: Pixels, found: PhotoObject | None) -> bytes:
+    crop = None
+    if found is not None:
+        left, top, width, height = found.box
+        crop = cut(photo, (left + width / 2, top + height / 2, width, height))
+    return jpeg(shrunk(photo if crop is None else crop, 256))
