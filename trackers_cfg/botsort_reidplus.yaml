@@ -10,6 +10,7 @@ fp16: true # half precision on CUDA; a CPU always runs in single precision
 batch: 32 # most crops per forward pass; a model with a fixed batch size uses its own
 reid_classes: null # classes that get appearance, as names or numbers, such as [person, cat]; null is all
 class_kinds: null # what your own classes are, of person, animal and vehicle, such as {worker: person, piglet: animal}
+class_aliases: null # classes that count as another, such as {dog: cat, person: cat} where only cats come
 crop_budget: 6 # most crops encoded for one frame; raise for better ids in crowds and slower worst frames
 crop_rate: 12 # crops a second, plus one for each object in view, or fewer of a slow model; raise for better ids
 smoothing: 0.8 # weight of the past in a track's moving average; raise for a steadier, slower embedding

@@ -64,7 +64,7 @@ def watch(
         shapes = places_of(read_places(places)) if places else {}
         check_cameras(shapes, sources)
         outbox = stack.enter_context(closing(Outbox(Webhook(webhook)))) if webhook else None
-        detector = detecting.LiveDetector(model, cls or [], imgsz, settings.device)
+        detector = detecting.LiveDetector(model, cls or [], imgsz, settings.device, settings.class_aliases)
 
         def tell(message: dict[str, Any]) -> None:
             if outbox is not None:

@@ -32,10 +32,44 @@ class Space(NamedTuple):
 
 
 class Classes:
-    def __init__(self, names: Mapping[int, str], kinds: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self,
+        names: Mapping[int, str],
+        kinds: Mapping[str, str] | None = None,
+        aliases: Mapping[int | str, int | str] | None = None,
+    ) -> None:
         self.names, self.kinds = dict(names), kinds or {}
         self._known = {family: -1 - code for code, family in enumerate(_FAMILIES)}
         self._codes = {n: self._known.get(family_of(name, kinds), n) for n, name in self.names.items()}
+        self.aliases = self._resolved(aliases or {})  # by class number: the class that it counts as
+
+    def _resolved(self, aliases: Mapping[int | str, int | str]) -> dict[int, int]:
+        """The user's `class_aliases` as numbers, with each chain followed to its end."""
+        steps = {self._listed(alias): self._listed(cls) for alias, cls in aliases.items()}
+        steps = {alias: cls for alias, cls in steps.items() if alias != cls}
+        ends = {}
+        for alias in steps:
+            chain = [alias]
+            while chain[-1] in steps:
+                chain.append(steps[chain[-1]])
+                if chain[-1] in chain[:-1]:
+                    circle = " to ".join(map(self.name, chain))
+                    raise ValueError(f"'class_aliases' goes in a circle, from {circle}. Remove one of those entries.")
+            ends[alias] = chain[-1]
+        return ends
+
+    def _listed(self, key: int | str) -> int:
+        """The number of a class in `class_aliases`, which the detector must have a name for."""
+        return self.number(key if key in self.names else str(key), "class_aliases")
+
+    def counted_as(self, number: int) -> int:
+        return self.aliases.get(number, number)
+
+    def with_aliases(self, numbers: Iterable[int]) -> list[int]:
+        """What to ask a detector for: some classes, and after them all that count as the same."""
+        asked = list(numbers)
+        wanted = [self.counted_as(number) for number in asked]
+        return list(dict.fromkeys([*asked, *wanted, *(alias for alias, cls in self.aliases.items() if cls in wanted)]))
 
     def name(self, number: int) -> str:
         return self.names.get(number, str(number))
@@ -54,8 +88,8 @@ class Classes:
         return numbers[key.lower()]
 
     def typed(self, words: Iterable[str]) -> list[int]:
-        """The classes that were given with --class, as names or numbers."""
-        return [self.number(int(word) if word.isdecimal() else word, "class") for word in words]
+        """The classes that were given with --class, as names or numbers, and their aliases."""
+        return self.with_aliases(self.number(int(word) if word.isdecimal() else word, "class") for word in words)
 
     def chosen(self, keys: tuple[int | str, ...] | bool | None, setting: str) -> set[str]:
         """The names of the classes in a setting, where true stands for all."""

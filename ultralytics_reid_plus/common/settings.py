@@ -132,6 +132,9 @@ class Settings(_Overrides):
     class_kinds: dict[Text, Literal["person", "animal", "vehicle"]] | None = Field(
         description="a mapping from class names to person, animal or vehicle, or null"
     )
+    class_aliases: dict[ClassKey, ClassKey] | None = Field(
+        description="a mapping from classes to the class that each counts as, such as {dog: cat}, or null"
+    )
     crop_budget: Crops
     crop_rate: Positive
     smoothing: Share
@@ -215,7 +218,8 @@ class Settings(_Overrides):
     @property
     def names_classes(self) -> bool:
         """Whether any key needs the detector's class names."""
-        lists = (self.reid_classes, self.class_kinds, self.always_name if isinstance(self.always_name, tuple) else None)
+        always_named = self.always_name if isinstance(self.always_name, tuple) else None
+        lists = (self.reid_classes, self.class_kinds, self.class_aliases, always_named)
         return not isinstance(self.model, str) or any(one is not None for one in lists)
 
     @property

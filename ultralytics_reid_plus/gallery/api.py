@@ -35,6 +35,7 @@ class Gallery:
         device: Where the encoder runs.
         thumbnails: Whether to store a small picture of each name.
         class_kinds: As the tracker's key.
+        class_aliases: As the tracker's key.
         create: Whether to make the gallery if there is none.
     """
 
@@ -47,10 +48,12 @@ class Gallery:
         device: Any = None,
         thumbnails: bool = True,
         class_kinds: Mapping[str, str] | None = None,
+        class_aliases: Mapping[Any, int | str] | None = None,
         create: bool = True,
     ) -> None:
         keys = {"gallery": os.fspath(address), "model": model, "device": device, "thumbnails": thumbnails}
-        self._settings, self._detector = read_settings(keys | {"class_kinds": class_kinds}), detector
+        self._settings = read_settings(keys | {"class_kinds": class_kinds, "class_aliases": class_aliases})
+        self._detector = detector
         self._store = Store(os.fspath(address), create)
         spool.deliver(self._store)
         if model != "auto" or detector is not None:  # so that a wrong path is an error now

@@ -102,13 +102,13 @@ class _Writer:
                 raise GalleryError(f"'{name}' is the name of id {holder.id}. If they are one, merge {row.id} into it.")
             return Correction(0, [], row.id, name, None)  # it is so already, and nothing is logged
         if holder is not None:
-            self._check_joinable(subject, holder)
+            subject = self._joining(subject, holder)
         elif subject.appearance is None:
             raise GalleryError(
                 f"'{subject.label}' was stored without a vector, so it can't begin a name. Name another visit first."
             )
         if subject.appearance is not None:
-            conflicts.warn_of(store, subject.label, subject.appearance, row.cls, name)
+            conflicts.warn_of(store, subject.label, subject.appearance, (holder or row).cls, name)
         into = holder.id if holder else row.id if subject.whole else self._new_id(row)
         denied = self._name_held(row)
         fields = _given(subject, into) | {"denied": None if denied == into else denied}
@@ -118,7 +118,10 @@ class _Writer:
         old, new = subject.row, target.row
         if old.id == new.id:
             raise GalleryError(f"'{subject.label}' and '{target.label}' are the same identity already.")
-        self._check_joinable(subject, new)
+        if subject.whole and old.name and not new.name and old.cls != new.cls:  # a name keeps its class
+            visits = sightings.visits_of(self._store.database, new.id)
+            return self.merge(_Subject(target.label, new, visits, new.learned, True), subject)
+        subject = self._joining(subject, new)
         fields = _given(subject, new.id)
         if subject.whole and old.name and not new.name:  # the name learns from the identity that had none
             fields["visits"] = tuple(sightings.visits_of(self._store.database, new.id))
@@ -133,7 +136,6 @@ class _Writer:
         denied = find(self._store, name) if name else self._store.read(self._name_held(row) or 0)
         if denied is None or denied.name is None:
             raise GalleryError(f"'{name or who}' has no name. Give the name that '{who}' was not.")
-        self._check_comparable(row, denied)
         fields = _given(subject, self._new_id(row)) if denied.id == row.id else {"into": row.id}
         fields |= {"visits": tuple(subject.visits), "denied": denied.id}
         return self._add("reject", subject.appearance, **fields)
@@ -152,7 +154,6 @@ class _Writer:
     def swap(self, one: _Subject, other: _Subject) -> Correction:
         if one.row.id == other.row.id:
             raise GalleryError(f"'{one.label}' and '{other.label}' are the same identity. Give two different ones.")
-        self._check_comparable(one.row, other.row)
         first, second = self._from_the_turn([one, other])
         if not first and not second:
             raise GalleryError(f"Neither has a visit from there on, so '{self._command}' would change nothing.")
@@ -207,10 +208,14 @@ class _Writer:
         self._store.write(row, self._revision)
         return row.id
 
-    def _check_joinable(self, subject: _Subject, other: IdentityRow) -> None:
-        self._check_comparable(subject.row, other)
+    def _joining(self, subject: _Subject, other: IdentityRow) -> _Subject:
+        """The subject as part of another identity, whose class it takes. Vectors of another encoder teach nothing."""
+        database = self._store.database
         if other.id != subject.row.id:
             self._check_apart(subject.label, subject.visits, other)
+        if corrections.comparable(database, subject.row.id, other.id):
+            return subject
+        return subject._replace(appearance=sightings.appearance_of(database, subject.visits, other.id))
 
     def _check_apart(self, who: str, visits: list[int], other: IdentityRow) -> None:
         together = sightings.seen_together(self._store.database, visits, other.id)
@@ -219,11 +224,6 @@ class _Writer:
                 f"'{who}' can't be {other.name or f'id {other.id}'}: the two are on screen together in {together[0]}, "
                 f"at {clock_text(together[1])}. If that other visit is the wrong one, correct it first."
             )
-
-    def _check_comparable(self, one: IdentityRow, other: IdentityRow) -> None:
-        first, second = (self._store.encoders()[row.cls] for row in (one, other))
-        if (first.family, first.key) != (second.family, second.key):
-            raise GalleryError(f"A {one.cls} can't be merged into a {other.cls}: their vectors can't be compared.")
 
 
 def _middle(visit: Sighting) -> float:
@@ -253,5 +253,5 @@ def _subject(store: Store, who: str, only: Sequence[int]) -> _Subject:
     chosen = [visit for visit, id in ids.items() if id == row.id]
     visits = sightings.visits_of(database, row.id)
     if chosen and (row.name is not None or len(chosen) < len(visits)):
-        return _Subject(who, row, chosen, sightings.appearance_of(database, chosen), False)
+        return _Subject(who, row, chosen, sightings.appearance_of(database, chosen, row.id), False)
     return _Subject(who, row, visits, row.learned, True)

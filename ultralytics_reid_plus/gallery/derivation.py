@@ -71,8 +71,10 @@ def derive(store: Store, revision: int, touched: Iterable[int | None] = ()) -> N
         if new == old:
             continue
         corrections.rewrite(database, new)
-        if entry.visits != old.entry.visits and entry.number in corrections.teaching(database):
-            corrections.teach(database, entry.number, sightings.appearance_of(database, entry.visits))
+        into = entry.into or holder
+        other_visits = entry.visits != old.entry.visits and entry.number in corrections.teaching(database)
+        if other_visits or not corrections.comparable(database, old.entry.into or into, into):
+            corrections.teach(database, entry.number, sightings.appearance_of(database, entry.visits, into))
         changed |= {old.holder, old.denied, new.holder, new.denied}
 
     # 5. Work out the appearance and the times of each identity whose visits changed.
@@ -114,7 +116,7 @@ def _summarise(store: Store, id: int, revision: int) -> None:
     row = store.read(id)
     assert row is not None
     visits = sightings.visits_of(database, id)
-    row.learned = sightings.appearance_of(database, visits[-LATEST_VISITS:]) or (row.learned if visits else None)
+    row.learned = sightings.appearance_of(database, visits[-LATEST_VISITS:], id) or (row.learned if visits else None)
     row.first_seen, row.last_seen = sightings.tracked_between(database, id)
     row.filmed = sightings.period(database, id)
     if row.thumbnail is None or row.enrolled is None:

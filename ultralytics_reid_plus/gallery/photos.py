@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -54,25 +54,29 @@ def label(photo: Photo, place: int) -> str:
     return os.fspath(photo) if isinstance(photo, (str, os.PathLike)) else f"image {place}"
 
 
-def crop_of(photo: Photo, cls: str, detector: Detector | None = None) -> Pixels:
-    """The photo itself, or with a detector its subject. A `ValueError` says why there is none."""
+def crop_of(photo: Photo, cls: str, detector: Detector | None = None, aliases: Sequence[int] = ()) -> Pixels:
+    """The photo itself, or with a detector its subject. A `ValueError` says why there is none.
+
+    `aliases` are the numbers of the classes that count as `cls`.
+    """
     if isinstance(photo, (str, os.PathLike)):
         image = read_image(Path(photo).expanduser())
     else:
         image = upright(photo) if isinstance(photo, Image.Image) else as_bgr(photo)
-    crop = image if detector is None else _subject(image, cls, detector)
+    crop = image if detector is None else _subject(image, cls, detector, aliases)
     if crop is None or min(crop.shape[:2]) < SMALLEST_SIDE:
         raise ValueError(f"The {cls} is under {SMALLEST_SIDE} pixels across. Use a larger photo.")
     return crop
 
 
-def _subject(image: Pixels, cls: str, detector: Detector) -> Pixels | None:
-    # A cat is often called a dog, so its family will do where the class itself is not found.
+def _subject(image: Pixels, cls: str, detector: Detector, aliases: Sequence[int]) -> Pixels | None:
+    # A cat is often called a dog, so its family will do where the class itself is not found, and else an alias.
     related = [number for number, name in detector.names.items() if family_of(name) == family_of(cls)]
-    boxes = detector.detect(image, related, conf=0.25, agnostic_nms=True)
-    exact = np.array([detector.names[int(number)].lower() == cls.lower() for number in boxes.cls], dtype=bool)
-    if exact.any():
-        boxes = boxes[exact]
+    boxes = detector.detect(image, [*related, *aliases], conf=0.25, agnostic_nms=True)
+    exact = [number for number in related if detector.names[number].lower() == cls.lower()]
+    for preferred in (related, exact):
+        if (chosen := np.isin(boxes.cls, preferred)).any():
+            boxes = boxes[chosen]
     regions = (boxes.xywhr if hasattr(boxes, "xywhr") else boxes.xywh).tolist()
     regions.sort(key=_area, reverse=True)
     if not regions:

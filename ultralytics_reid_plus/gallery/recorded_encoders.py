@@ -22,7 +22,7 @@ def follow(
     """Set the encoders up for a detector's class names."""
     kinds = {cls.lower(): encoder.family or "" for cls, encoder in recorded.items()} | settings.kinds
     models = {kinds[cls.lower()]: _choice(encoder) for cls, encoder in recorded.items()}
-    encoders.use(classes := Classes(names, kinds), models)
+    encoders.use(classes := Classes(names, kinds, settings.class_aliases), models)
     if settings.models[OTHER_CLASSES].model != AUTO:
         return classes
     if any(choice.model == OSNET for choice in models.values()):

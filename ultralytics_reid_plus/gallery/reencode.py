@@ -15,7 +15,7 @@ from ..common.arrays import Floats
 from ..common.classes import Classes
 from ..common.progress import progress
 from ..common.settings import OTHER_CLASSES, Settings
-from ..core.tracklet import Tracklet, of_vectors
+from ..core.tracklet import of_vectors
 from . import recorded_encoders
 from .derivation import LATEST_VISITS
 from .store import corrections, queries, sightings
@@ -71,22 +71,26 @@ class _Reencoder:
         self._store.renew_serial()
         for cls in changing:
             self._store.unregister(cls, stored[cls].family)
-        changed: set[int] = set()
+        changed: dict[int, str] = {}  # by id: its encoder
         for cls, number in changing.items():
             space = self._encoders.kind_of(number)[0]
             self._store.register(cls, recorded_encoders.describe(self._encoders, space), self._store.encoders())
             ids = self._store.ids_of_class(cls)
             for id in progress(ids, f"Encoding {cls}"):
-                self._identity(id, space.encoder)
-            changed.update(ids)
-        self._corrections(changed)
+                for visit, camera in sightings.cameras_of(self._database, id).items():
+                    self._visit(visit, camera, space.encoder)
+            changed |= dict.fromkeys(ids, space.encoder)
+        for id, encoder in changed.items():  # last, since a correction may have given it visits of another class
+            self._identity(id, encoder)
+        self._done.unpictured_visits.sort()
+        self._corrections(set(changed))
         return self._done
 
     def _identity(self, id: int, encoder: str) -> None:
         row = self._store.read(id)
         assert row is not None
-        visits = sightings.cameras_of(self._database, id)
-        appearances = [one for visit, camera in visits.items() if (one := self._visit(visit, camera, encoder))]
+        visits = sightings.visits_of(self._database, id)
+        appearances = [one for visit in visits if (one := sightings.appearance_of(self._database, [visit], id))]
         thumbnail = self._vectors([row.thumbnail] if row.thumbnail else [], encoder)
         if row.enrolled is not None:  # then the thumbnail is of its first photo
             if len(thumbnail) and len(row.enrolled) > 1:
@@ -102,23 +106,23 @@ class _Reencoder:
         if row.learned is None and row.name is None:
             self._done.unpictured_ids.append(id)
 
-    def _visit(self, number: int, camera: str, encoder: str) -> Tracklet | None:
+    def _visit(self, number: int, camera: str, encoder: str) -> None:
         vectors = self._vectors(queries.pictures(self._store, [number])[number], encoder)
         appearance = of_vectors(vectors, camera) if len(vectors) else None
         sightings.set_appearance(self._database, number, appearance)
         self._done.visits += 1
         if appearance is None:
             self._done.unpictured_visits.append(number)
-        return appearance
 
     def _corrections(self, ids: set[int]) -> None:
         """One that began a name, and whose visits are gone or had no picture, takes that identity's appearance."""
         teaching = corrections.teaching(self._database)
         for entry, holder, _ in corrections.read(self._database):
-            if holder in ids and entry.number in teaching:
-                appearance = sightings.appearance_of(self._database, entry.visits)
+            taught = entry.into if entry.into and self._store.read(entry.into) else holder
+            if taught in ids and entry.number in teaching:
+                appearance = sightings.appearance_of(self._database, entry.visits, taught)
                 if appearance is None and (entry.begins or entry.kind == "learned"):
-                    appearance = queries.appearances(self._store, [holder]).get(holder)
+                    appearance = queries.appearances(self._store, [taught]).get(taught)
                 corrections.teach(self._database, entry.number, appearance)
         unknown = [one for one in self._store.names() if one.id in ids and one.known is None]
         self._done.unpictured_names = [str(one.name) for one in sorted(unknown, key=lambda one: one.id)]

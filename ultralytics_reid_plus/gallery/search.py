@@ -11,7 +11,7 @@ from ..appearance.crops import jpeg, shrunk
 from ..appearance.pool import Encoders
 from ..common import limits, log
 from ..common.arrays import Floats
-from ..common.classes import Space
+from ..common.classes import Classes, Space
 from ..common.settings import OTHER_CLASSES, Settings
 from ..core.identity.matcher import PHOTOS, Known, Matcher, Names
 from ..core.tracklet import Tracklet
@@ -152,21 +152,31 @@ class PhotoSearch:
         return {name: row.enrolled for name, row in rows.items() if row and row.enrolled is not None}
 
     def _kind(self, cls: str) -> tuple[Space, str]:
-        """The class's space, and its name as the detector spells it."""
+        """The space of the class that `cls` counts as, and its name as the detector spells it."""
         with self._store.database.transaction():
             stored = self._store.encoders()
         if self._detector is not None:
             names = self._detector.names
         else:  # any class will do, since the tracker's detector may be the user's own
-            own = [key for key in (*stored, *self._settings.models, enrolment.clean_name(cls)) if key != OTHER_CLASSES]
+            aliases = self._settings.class_aliases or {}
+            keys = (*stored, *self._settings.models, *aliases, *aliases.values(), enrolment.clean_name(cls))
+            own = [key for key in keys if key != OTHER_CLASSES]
             coco = set(coco_names().values())
             others = {key.lower(): key for key in reversed(own) if isinstance(key, str) and key.lower() not in coco}
             if cls.lower() in others and cls not in stored and cls.lower() not in self._settings.kinds:
                 log.warn_once(f"'{cls}' is not a COCO class, so only a detector with that class will name it.", "class")
             names = coco_names() | dict(enumerate(others.values(), len(coco)))
-        number = recorded_encoders.follow(self._encoders, names, stored, self._settings).number(cls, "cls")
+        classes = recorded_encoders.follow(self._encoders, names, stored, self._settings)
+        number = classes.counted_as(classes.number(cls, "cls"))
         self._encoders.prepare([number])
         return self._encoders.kind_of(number)
+
+    def _aliases_of(self, cls: str) -> list[int]:
+        """The detector's classes that count as `cls`."""
+        if self._detector is None:
+            return []
+        classes = Classes(self._detector.names, aliases=self._settings.class_aliases)
+        return [alias for alias, number in classes.aliases.items() if classes.name(number) == cls]
 
     def _embed(
         self, given: Photo | Iterable[Photo], space: Space, cls: str, most: int | None = None
@@ -175,11 +185,12 @@ class PhotoSearch:
         listed, encoder = photos.expand(given), self._encoders.encoder(space.encoder)
         if most is not None and len(listed) > most:
             raise GalleryError(f"There are {len(listed)} photos, but a name may have {most}. A dozen will do.")
+        aliases = self._aliases_of(cls)
         vectors, thumbnail, skipped = {}, None, {}
         for place, photo in enumerate(listed):
             key = place, photos.label(photo, place)
             try:
-                crop = photos.crop_of(photo, cls, self._detector)
+                crop = photos.crop_of(photo, cls, self._detector, aliases)
             except ValueError as error:
                 skipped[key] = str(error).removeprefix(f"{key[1]} ")
                 continue

@@ -15,11 +15,12 @@ from ..tracker.report import select
 from . import features, profiling, solutions
 from .files import Files
 from .hooks import add_once, pipelines
-from .results import with_report
+from .results import apply_aliases, with_report
 from .sources import is_one_frame, source_names, source_rate
 
 _CONTEXTS = "_reidplus_contexts"
 _FILES = "_reidplus_files"
+_CLASSES = "_reidplus_classes"
 
 
 def install(predictor: Any) -> None:
@@ -81,10 +82,15 @@ def _begin_source(predictor: Any) -> None:
     ours = pipelines(predictor) if predictor.args.mode == "track" else []
     has_files = hasattr(predictor.dataset, "files") and not is_one_frame(predictor)
     setattr(predictor, _FILES, Files(predictor.dataset, ours[0]) if ours and has_files else None)
+    if ours and ours[0].settings.class_aliases and predictor.args.classes is not None:
+        setattr(predictor, _CLASSES, predictor.args.classes)
+        asked = np.ravel(predictor.args.classes).tolist()
+        predictor.args.classes = ours[0].use_names(predictor.model.names).with_aliases(asked)
 
 
 def _end_source(predictor: Any) -> None:
     """When `track` returns from a whole source, its last file has ended, and the gallery has all of it."""
+    predictor.args.classes = vars(predictor).pop(_CLASSES, predictor.args.classes)
     if files := vars(predictor).pop(_FILES, None):
         tracker = predictor.trackers[0]
         tracker.untold += files.end_source()
@@ -115,4 +121,6 @@ def _attach_reports(predictor: Any) -> None:
         if not tracked.shown and any(track.box >= 0 for track in tracked.tracks):
             predictor.results[index] = predictor.results[index][:0]
         result = predictor.results[index]
+        if not tracked.shown:
+            apply_aliases(result, predictor.trackers[0].pipeline.use_names(context.names))
         with_report(result, report if tracked.shown else select(report, [-1] * len(result)))

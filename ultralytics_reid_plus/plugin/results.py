@@ -9,6 +9,7 @@ import torch
 from ultralytics.engine.results import Results
 from ultralytics.utils.plotting import colors
 
+from ..common.classes import Classes
 from ..tracker.report import Report, select
 
 
@@ -33,6 +34,18 @@ class ReIDResults(Results):
     def __getitem__(self, index: Any) -> Any:
         return super().__getitem__(list(range(len(self))[index]) if isinstance(index, slice) and index.step else index)
 
+    def summary(self, *args: Any, **kwargs: Any) -> list[dict[str, Any]]:
+        """As `Results.summary`, with the gallery's name as `reid_name`. The JSON and the data frames are made of it."""
+        rows = super().summary(*args, **kwargs)
+        return [row | {"reid_name": name} for row, name in zip(rows, self.reid.names, strict=True)]
+
+    def to_df(self, *args: Any, **kwargs: Any) -> Any:
+        """`reid_name` is text even if the first hundred boxes, from which Polars tells a type, have no name."""
+        import polars
+
+        rows = self.summary(*args, **kwargs)
+        return polars.DataFrame(rows, schema_overrides={"reid_name": polars.String}) if rows else polars.DataFrame()
+
     def plot(self, *args: Any, **kwargs: Any) -> Any:
         """As `Results.plot`, with the gallery's name in place of the class where there is one."""
         if not any(names := self.reid.names):
@@ -54,6 +67,15 @@ class ReIDResults(Results):
 def with_report(result: Results, report: Report) -> None:
     result.__class__ = ReIDResults
     vars(result)["reid_source"] = report, _keys(result)
+
+
+def apply_aliases(result: Results, classes: Classes) -> None:
+    """Give the detector's own boxes the classes that they count as."""
+    boxes = result.boxes if result.obb is None else result.obb
+    if classes.aliases and boxes is not None:
+        data = torch.as_tensor(boxes.data).clone()
+        data[:, -1] = data.new_tensor([classes.counted_as(int(number)) for number in data[:, -1].tolist()])
+        boxes.data = data
 
 
 def _keys(result: Results) -> list[tuple[float, ...]]:

@@ -60,7 +60,7 @@ def read_tracker_spec(spec: str, ours: dict[str, Any] | None = None) -> dict[str
 
 
 def gallery_keys(name: str) -> dict[str, Any]:
-    """A tracker file's `model`, with its preprocessing keys folded in, and its `class_kinds`."""
+    """A tracker file's `model`, with its preprocessing keys folded in, and its keys on classes."""
     settings = read_settings(read_tracker_file(name))
     models = {cls: {"model": choice.model, **choice.overrides} for cls, choice in settings.models.items()}
-    return {"model": models, "class_kinds": settings.class_kinds}
+    return {"model": models, "class_kinds": settings.class_kinds, "class_aliases": settings.class_aliases}

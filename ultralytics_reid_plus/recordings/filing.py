@@ -81,7 +81,12 @@ class Filing:
             groups = self._number(groups)
             self._write(groups, revision)
             names = {entry.id: entry.name for entry in self._store.names()}
-        return [replace(group, name=group.name or names.get(group.id)) for group in groups]
+            corrected = sightings.corrected(self._store.database) & {group.id for group in groups}
+            classes = {row.id: row.cls for row in map(self._store.read, corrected) if row}
+        return [
+            replace(group, name=group.name or names.get(group.id), stated_cls=classes.get(group.id, group.stated_cls))
+            for group in groups
+        ]
 
     def _compatible(self, a: Group, b: Group) -> bool:
         return self._joiner.possible(a, b) and self._constraints.allowed(a, b)

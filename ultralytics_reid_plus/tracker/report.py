@@ -24,7 +24,7 @@ class Report:
 
     names: list[str | None]  # the gallery's name
     similarity: Floats  # (boxes,): the cosine to that name, or NaN
-    embeddings: list[Floats | None]  # the track's smoothed unit vector
+    embeddings: list[Floats | None] = field(repr=False)  # the track's smoothed unit vector
     merged: dict[int, int]  # {id shown so far: id that it turned out to be}, decided on this frame
     status: list[Status]
     events: list[Event]  # decided on this frame

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,11 +18,18 @@ NOTHING: Found = np.empty((0, 4), np.float32), np.empty(0, np.float32), np.empty
 
 
 class LiveDetector:
-    def __init__(self, model: str, classes: Sequence[str], imgsz: int | None, device: Any) -> None:
+    def __init__(
+        self,
+        model: str,
+        classes: Sequence[str],
+        imgsz: int | None,
+        device: Any,
+        aliases: Mapping[int | str, int | str] | None = None,
+    ) -> None:
         self._detector = Detector(model, imgsz, device)
         self.names = self._detector.names
         self._failures = 0
-        self._classes = Classes(self.names).typed(classes) or None
+        self._classes = Classes(self.names, aliases=aliases).typed(classes) or None
         # Its first run in a shape is slow, and shows whether it works. Most cameras are 16:9.
         self._detect([np.zeros((360, 640, 3), np.uint8)])
 

@@ -255,7 +255,8 @@ class Lifecycle:
         if holder is not None and table.misses[holder]:
             table.ended[holder] = True
             identity = table.identity[holder]
-        identity = identity or Identity(old.space, name.id)
+        if identity is None or identity.space != old.space:  # a correction may have given its id to another class
+            identity = Identity(old.space, name.id)
         views = table.views[row]
         views.compared = Comparison(rival=name.id, ratio=name.ratio)
         if whole or not old.id or (table.fresh[row] and table.unbroken[row]):

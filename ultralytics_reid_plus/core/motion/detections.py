@@ -11,13 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...common import limits, log
-from ...common.arrays import Floats, Records
+from ...common.arrays import Floats, Ints, Records
 from ...common.classes import Classes
 from ...common.settings import Settings
 from ..compiled import compiled
 from ..parameters import Parameters
 
 _FARTHEST = 1e6  # pixels: a box with a larger coordinate is invalid
+SAME_OBJECT_IOU = 0.7  # over which boxes of aliased classes are one object, as in Ultralytics' own suppression
 FITTED_THRESHOLD = 0.25  # the `new_track_thresh` that the networks were fitted with
 
 BOX = np.dtype(
@@ -66,7 +67,7 @@ def read_detections(
     p: Parameters,
     rotated_iou: Callable[[Floats, Floats], Floats] | None = None,
 ) -> Detections:
-    """Read a detector's output, without the boxes that are invalid or score too low.
+    """Read a detector's output, without the boxes that are invalid or score too low. Aliases take their class.
 
     `table` is `[box, 6 or 7]`: xywh or xywhr, score and class. `shape` is the image's, if there is one.
     """
@@ -79,14 +80,36 @@ def read_detections(
     if count > limits.BOXES:
         log.warn_once(f"a frame has over {limits.BOXES} boxes. Only the most confident {limits.BOXES} are tracked.")
         boxes = boxes[np.sort(np.argsort(-boxes["score"], kind="stable")[: limits.BOXES])]
+    if classes.aliases:
+        boxes["cls"] = [classes.counted_as(number) for number in boxes["cls"].tolist()]
     boxes["family"] = classes.codes(boxes["cls"])
 
+    overlaps, rotated = _geometry(boxes, table, rotated_iou)
+    if classes.aliases and len(doubles := _doubles(boxes, overlaps, table[boxes["index"], -1])):
+        boxes = np.delete(boxes, doubles)
+        overlaps, rotated = _geometry(boxes, table, rotated_iou)
+    _rate_boxes(boxes, overlaps, min(max(settings.new_track_thresh, 0.01), 0.99), p.box_noise, p.poor_noise)
+    return Detections(boxes, overlaps, rotated, frame)
+
+
+def _geometry(
+    boxes: Records, table: Floats, rotated_iou: Callable[[Floats, Floats], Floats] | None
+) -> tuple[Records, Floats | None]:
+    """Return the boxes' overlaps, and if they are oriented their xywhr `[box, 5]`."""
     overlaps = _overlaps(boxes)
     rotated = table[boxes["index"], :5].astype(np.float32) if table.shape[1] == 7 else None
     if rotated is not None and rotated_iou is not None:
         overlaps["shares"] = rotated_iou(rotated[overlaps["own"]], rotated[overlaps["other"]])[:, None]
-    _rate_boxes(boxes, overlaps, min(max(settings.new_track_thresh, 0.01), 0.99), p.box_noise, p.poor_noise)
-    return Detections(boxes, overlaps, rotated, frame)
+    return overlaps, rotated
+
+
+def _doubles(boxes: Records, overlaps: Records, detected_classes: Floats) -> Ints:
+    """Return the boxes that repeat a more confident one, and that the detector kept only for their other class."""
+    own, other = overlaps["own"], overlaps["other"]
+    ranks = np.argsort(-boxes["score"], kind="stable").argsort()
+    aliased = (boxes["cls"][own] == boxes["cls"][other]) & (detected_classes[own] != detected_classes[other])
+    doubles: Ints = own[aliased & (overlaps["shares"][:, 0] > SAME_OBJECT_IOU) & (ranks[own] > ranks[other])]
+    return doubles
 
 
 @compiled

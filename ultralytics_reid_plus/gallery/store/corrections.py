@@ -3,6 +3,8 @@
 Trackers and enrolment write a sighting's `own_id` and an identity's `enrolled_name`. The columns `id` and `name`, and a
 correction's `holder` and `denied`, are derived. An identity that the log has merged or dropped keeps its rows, and is
 hidden by a row in `reidplus_gone`.
+
+A visit has the class of its `id`, so a correction can change that. Its vector stays one of its `own_id`'s encoder.
 """
 
 from __future__ import annotations
@@ -146,6 +148,13 @@ def members(database: Database, id: int) -> list[int]:
     return [member for (member,) in database.run(statement, id)]
 
 
+def comparable(database: Database, id: int, other: int) -> bool:
+    """Whether one encoder made two identities' vectors. A tracker merges an id away only into one with its encoder."""
+    source = "reidplus_identities JOIN reidplus_classes USING (class)"
+    statement = f"SELECT COUNT(DISTINCT encoder) FROM {source} WHERE id IN (?, ?)"
+    return id == other or database.one(statement, id, other)[0] < 2
+
+
 def known(database: Database, id: int, name: str, enrolled: Floats | None) -> Known | None:
     """What photos and corrections have taught of a name. Of two corrections of the same visits, the later counts."""
     rows = database.run(
@@ -155,14 +164,15 @@ def known(database: Database, id: int, name: str, enrolled: Floats | None) -> Kn
     )
     latest = {}
     for text, holder, camera, weight, blob in list(rows):
-        visits = Statement.model_validate_json(text).visits
-        latest[visits or blob] = Tracklet(unpack(blob, 1)[0], weight, camera=camera or PHOTOS, id=holder)
+        entry = Statement.model_validate_json(text)
+        if comparable(database, entry.into or id, id):  # else it was merged in from a class with another encoder
+            latest[entry.visits or blob] = Tracklet(unpack(blob, 1)[0], weight, camera=camera or PHOTOS, id=holder)
     taught = [lesson for lesson in latest.values() if lesson.id == id]
     denied = [lesson for lesson in latest.values() if lesson.id != id]
     photos = [*appearances_of(enrolled, id)]
     for member in members(database, id):
         blob, count = database.one("SELECT enrolled, photos FROM reidplus_views WHERE id = ?", member)
-        photos += appearances_of(unpack(blob, count) if count else None, id)
+        photos += appearances_of(unpack(blob, count) if count and comparable(database, member, id) else None, id)
     appearances = (*filter(None, [pooled(photos)]), *_by_camera(taught), *taught[-MOST_LESSONS:])
     return Known(id, name, appearances, tuple(denied[-MOST_LESSONS:])) if appearances else None
 

@@ -252,17 +252,20 @@ class Store:
         row = self.read(id) or IdentityRow(id, report.cls)
         self.register(report.cls, report.encoder, known)
         comparable = known[row.cls].key == known[report.cls].key
-        if row.name is None:  # its class is that of most of its boxes, which may change, and the model with it
+        stated = row.name is not None or (row.cls != report.cls and id in sightings.corrected(self.database))
+        if not stated:  # its class is that of most of its boxes, which may change, and the model with it
             row.cls = report.cls
             row.learned = row.learned if comparable else None
         better = row.name is None and report.clean and not (row.learned and row.learned.clean)
         if better or (not row.thumbnail and row.enrolled is None):
             row.thumbnail = report.thumbnail or row.thumbnail
-        if comparable or row.name is None:
+        if comparable or not stated:
             row.learned = folded(row.learned, report.views)
         row.seen(report.first_seen, report.last_seen, report.period)
         self.write(row, revision)
         own_id = report.id if id == report.id or self.read(report.id) else id  # a hidden identity keeps its row
+        if stated and not comparable and own_id == id:
+            report = replace(report, views=[])
         sightings.write(self.database, id, replace(report, pictures=[]) if self.address == MEMORY else report, own_id)
         if report.learned is not None:
             space = Space(known[report.cls].key, report.encoder.family or "")
@@ -343,8 +346,8 @@ class Store:
             denied = "SELECT denied FROM reidplus_corrections WHERE holder = ?"
             self.database.run(f"UPDATE reidplus_identities SET revision = ? WHERE id IN ({denied})", revision, id)
         ids = [*ids, *(member for id in ids for member in corrections.members(self.database, id))]
-        for id in ids:  # visits that corrections gave to others stay with those
-            self.database.run("UPDATE reidplus_sightings SET own_id = id WHERE own_id = ?", id)
+        for id in ids:
+            sightings.hand_over(self.database, id)
         self.discard(ids)
         corrections.hide(self.database, dict.fromkeys(ids), revision)
 

@@ -57,16 +57,16 @@ def write(database: Database, id: int, report: VisitReport, own_id: int) -> None
     for picture in report.pictures:
         database.run("INSERT INTO reidplus_pictures VALUES (?, ?)", number, picture)
     for token in report.absorbed:
-        _absorb(database, number, token)
+        _absorb(database, number, token, own_id)
 
 
-def _absorb(database: Database, visit: int, token: str) -> None:
+def _absorb(database: Database, visit: int, token: str, own_id: int) -> None:
     """Move a sighting's pictures and views to a visit that covers its time. One that a correction names stays."""
     part = numbers(database, [token]).get(token)
     entries = (logged.entry for logged in corrections.read(database))
     if part is None or any(part in entry.visits or part in entry.moves for entry in entries):
         return
-    set_appearance(database, visit, appearance_of(database, [visit, part]))
+    set_appearance(database, visit, appearance_of(database, [visit, part], own_id))
     database.run("UPDATE reidplus_pictures SET number = ? WHERE number = ?", visit, part)
     database.run("DELETE FROM reidplus_sightings WHERE number = ?", part)
 
@@ -108,11 +108,16 @@ def first_shown_as(database: Database, first_id: int) -> dict[int, int]:
     return dict(database.run(f"SELECT number, id FROM reidplus_sightings WHERE first_id = ? AND {VISIBLE}", first_id))
 
 
-def appearance_of(database: Database, visits: Iterable[int]) -> Tracklet | None:
-    """Their pooled views, or None if they were all stored without a vector."""
-    statement = "SELECT vector, weight, camera FROM reidplus_sightings WHERE number = ?"
+def appearance_of(database: Database, visits: Iterable[int], id: int) -> Tracklet | None:
+    """Their pooled views, or None if none has a vector from the encoder of the identity `id`."""
+    statement = "SELECT vector, weight, camera, COALESCE(own_id, id) FROM reidplus_sightings WHERE number = ?"
     rows = [row for number in visits for row in database.run(statement, number)]
-    appearances = [Tracklet(unpack(blob, 1)[0], weight, camera=camera) for blob, weight, camera in rows if blob]
+    usable = {own_id for own_id in {row[-1] for row in rows} if corrections.comparable(database, own_id, id)}
+    appearances = [
+        Tracklet(unpack(blob, 1)[0], weight, camera=camera)
+        for blob, weight, camera, own_id in rows
+        if blob and own_id in usable
+    ]
     return pooled(appearance for appearance in appearances if appearance.mean.shape == appearances[-1].mean.shape)
 
 
@@ -122,8 +127,17 @@ def set_appearance(database: Database, visit: int, appearance: Tracklet | None) 
 
 
 def cameras_of(database: Database, id: int) -> dict[int, str]:
-    """By visit of an identity, in order."""
-    return dict(database.run("SELECT number, camera FROM reidplus_sightings WHERE id = ? ORDER BY number", id))
+    """By visit whose vector is of an identity's encoder: its own, and those whose own identity no longer exists."""
+    orphan = "id = ? AND NOT EXISTS (SELECT 1 FROM reidplus_identities own WHERE own.id = reidplus_sightings.own_id)"
+    statement = f"SELECT number, camera FROM reidplus_sightings WHERE own_id = ? OR ({orphan}) ORDER BY number"
+    return dict(database.run(statement, id, id))
+
+
+def hand_over(database: Database, own_id: int) -> None:
+    """Before an identity is deleted: leave its visits with those that corrections gave them to."""
+    for (id,) in list(database.run("SELECT DISTINCT id FROM reidplus_sightings WHERE own_id = ?", own_id)):
+        vector = "" if corrections.comparable(database, own_id, id) else ", vector = NULL, weight = NULL"
+        database.run(f"UPDATE reidplus_sightings SET own_id = id{vector} WHERE own_id = ? AND id = ?", own_id, id)
 
 
 def tracked_between(database: Database, id: int) -> tuple[float | None, float | None]:

@@ -283,7 +283,10 @@ class Constraints:
 
     def _whole(self, pieces: list[Piece], group: Group) -> Group:
         """Some of a group's pieces as one, with the decisions that joined them."""
+        pieces = sorted(pieces, key=lambda piece: piece.space != group.space)
         whole = reduce(lambda a, b: a.joined(b, SAME), map(self._joiner.single, pieces))
+        if whole.space == group.space and any(piece.cls == group.stated_cls for piece in pieces):
+            whole = replace(whole, stated_cls=group.stated_cls)
         members = set(pieces)
         return replace(whole, joins=[join for join in group.joins if join.a in members and join.b in members])
 
@@ -295,9 +298,13 @@ class Constraints:
             raise ConflictError(f"the two are on screen together, in {file.name} from frame {frame}")
         if kept.name and other.name and kept.name != other.name:
             raise ConflictError(f"one is called {kept.name}, and the other {other.name}")
-        if kept.appearance and other.appearance and kept.space != other.space:
-            other = replace(other, appearance=None, by_camera={})
-        return kept.joined(other, SAME)
+        if kept.cls == other.cls and kept.space == other.space:
+            return kept.joined(other, SAME)
+        # The class is that of the name, or else of the one that is kept. Vectors of another space teach nothing.
+        leader, follower = (other, kept) if other.name and not kept.name else (kept, other)
+        if follower.space != leader.space:
+            follower = replace(follower, appearance=None, by_camera={})
+        return replace(leader.joined(follower, SAME), id=kept.id or other.id, stated_cls=leader.cls)
 
     def _exchange(self, old: Sequence[Group], new: list[Group], numbered: bool = True) -> list[Group]:
         for group in new:

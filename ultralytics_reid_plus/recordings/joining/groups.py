@@ -49,6 +49,7 @@ class Group:
     joins: list[Join]  # that made it
     id: int = 0
     name: str | None = None
+    stated_cls: str | None = None  # the class that a correction has given it, whatever its boxes had
 
     @classmethod
     def of(cls, piece: Piece, line: ReelStart) -> Group:
@@ -72,6 +73,8 @@ class Group:
 
     @cached_property
     def cls(self) -> str:
+        if self.stated_cls:
+            return self.stated_cls
         boxes = Counter[str]()
         for piece in self.pieces:
             boxes[piece.cls] += piece.boxes
@@ -108,22 +111,26 @@ class Group:
         return [(before, after) for before, after in self.neighbouring(other) if after.first <= before.last]
 
     def joined(self, other: Group, odds: float) -> Group:
-        """It has the id and the name of this one, or else the other's."""
+        """It has the id, the name and the embedding space of this one, or else the other's."""
+        alike = [self, other]
+        if self.space != other.space:
+            alike = [self if self.appearance or not other.appearance else other]
         slots = {**other.slots, **self.slots}
         for camera in self.slots.keys() & other.slots.keys():
             slots[camera] = sorted(self.slots[camera] + other.slots[camera], key=_FIRST)
-        by_camera = {**other.by_camera, **self.by_camera}
-        for camera in self.by_camera.keys() & other.by_camera.keys():
+        by_camera = {**alike[-1].by_camera, **alike[0].by_camera}
+        for camera in self.by_camera.keys() & other.by_camera.keys() if len(alike) == 2 else ():
             by_camera[camera] = self.by_camera[camera].then(other.by_camera[camera])
         join = Join(self.longest, other.longest, odds, min(self.seconds, other.seconds))
         return Group(
             self.pieces + other.pieces,
             slots,
-            pooled(group.appearance for group in sorted((self, other), key=lambda group: group.weight)),
+            pooled(group.appearance for group in sorted(alike, key=lambda group: group.weight)),
             by_camera,
-            max(self.longest, other.longest, key=lambda piece: piece.seconds),
+            max((group.longest for group in alike), key=lambda piece: piece.seconds),
             self.seconds + other.seconds,
             [*self.joins, *other.joins, join],
             self.id or other.id,
             self.name or other.name,
+            self.stated_cls or other.stated_cls,
         )

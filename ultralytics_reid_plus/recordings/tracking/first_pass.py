@@ -120,7 +120,7 @@ def run(job: Job) -> dict[str, str]:
         return {}
     detector = Detector(job.model, job.imgsz, job.settings.device) if job.model else None
     names = detector.names if detector else names_with(job.classes[0])
-    numbers = Classes(names).typed(job.classes)
+    numbers = Classes(names, aliases=job.settings.class_aliases).typed(job.classes)
     tracking = None
     parts: list[Part] = []
     notes: list[str] = []
@@ -191,7 +191,7 @@ class _Tracking:
         self._job = job
         self._detector = detector
         self._labels: DetectionFile | None = None  # of the file that is being played
-        self._classes = Classes(names).typed(job.classes)
+        self._classes = Classes(names, aliases=job.settings.class_aliases).typed(job.classes)
         stride = job.stride if detector else job.stride or 1  # boxes from a file cost nothing, so none is left out
         self._sampler = Sampler(self._detect, stride, detector.batch_size if detector else 1)
         self.cutter = Cutter(rows, job.stride or 1)
