@@ -44,7 +44,7 @@ def cloud(image, second, random):
     image *= 1 - 0.3 * np.exp(-(((np.arange(SIZE[0]) - 40 * second) / 200) ** 2))
 
 
-def detected(painters, seconds, result=lambda second: NOTHING, most_fps=None):
+def detected(painters, seconds, result=lambda second: NOTHING):
     """The seconds of the frames that are detected."""
 
     def thumbnail(number):
@@ -53,7 +53,7 @@ def detected(painters, seconds, result=lambda second: NOTHING, most_fps=None):
             paint(image, number / RATE, np.random.default_rng(number))
         return thumbnail_of(image.clip(0, 255).astype(np.uint8))
 
-    chooser = FrameChooser(most_fps)
+    chooser = FrameChooser()
     chosen = []
     for number in range(seconds * RATE):
         if chooser.choose(number / RATE, partial(thumbnail, number)) is Action.DETECT:
@@ -90,13 +90,13 @@ def test_creeping_adds_up():
     assert len(detected([thing(30, 30, -40, 1, since=0)], 9)) >= 3
 
 
-@pytest.mark.parametrize(("speed", "most_fps", "fps"), [(0.6, None, 5), (9, None, 25), (9, 5, 5)])
-def test_the_rate_follows_the_pace_up_to_a_cap(speed, most_fps, fps):
+@pytest.mark.parametrize(("speed", "fps"), [(0.6, 5), (9, 25)])
+def test_the_rate_follows_the_pace(speed, fps):
     def result(second):
         track = SimpleNamespace(key=1, id=1, box=0, where=(second, 20 * speed * second, 50, 20, 0))
         return SimpleNamespace(tracks=[track], xyxy=np.array([[0.0, 0, 20, 20]]), scores=np.ones(1))
 
-    chosen = detected([thing(20, 20, 80, 20 * speed, since=0)], 3, result, most_fps)
+    chosen = detected([thing(20, 20, 80, 20 * speed, since=0)], 3, result)
     assert len([second for second in chosen if second >= 2]) == fps
 
 
@@ -108,3 +108,16 @@ def test_slow_objects_that_swerve_get_every_frame(turn, fps):
         return SimpleNamespace(tracks=tracks, xyxy=np.zeros((2, 4)), scores=np.ones(2))
 
     assert len([second for second in detected([thing(20, 20, 80, 12, since=0)], 3, result) if second >= 2]) == fps
+
+
+def test_a_check_that_misses_a_still_object_is_made_again_at_once():
+    def result(second):
+        track = SimpleNamespace(
+            key=1, id=1, box=-1 if 9 < second < 11 and not missed else 0, where=(second, 50, 50, 20)
+        )
+        missed.extend([second] if track.box < 0 else [])
+        return SimpleNamespace(tracks=[track], xyxy=np.array([[40.0, 40, 60, 60]]), scores=np.ones(1))
+
+    missed = []
+    chosen = detected([], 12, result)
+    assert chosen[chosen.index(missed[0]) + 1] - missed[0] < 0.3

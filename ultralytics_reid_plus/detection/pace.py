@@ -62,13 +62,13 @@ class TrackedFrame(Protocol):
 class FrameChooser:
     """Ask `choose` about each frame, and tell `observe` of each that was detected. It reads no wall clock."""
 
-    def __init__(self, most_fps: float | None = None) -> None:
-        self._least_step = 1 / most_fps if most_fps else 0.0
+    def __init__(self) -> None:
         self._changes = Changes()
         self._offered = self._looked = self._tracked = self._detected = -math.inf  # the second of the latest such frame
         self._changed = -math.inf  # when the picture last changed, or a track last moved
         self._pace = _Pace()
         self._has_newcomer = False
+        self._boxes = 0  # how many tracks had one on the last detected frame
         self._has_boxes = False
         self._together = -math.inf  # when several objects were last in view
         self._has_company = False
@@ -78,9 +78,9 @@ class FrameChooser:
     def step(self) -> float:
         """The seconds that should pass between detections while something is going on."""
         if self._pace.is_erratic and self._has_company:  # their paths can't be foreseen, so they would be mixed up
-            return self._least_step
+            return 0.0
         step = LONGEST_MOVE / max(self._pace.speed, LONGEST_MOVE / USUAL_STEP)
-        return max(min(step, USUAL_STEP / 2) if self._has_newcomer else step, self._least_step)
+        return min(step, USUAL_STEP / 2) if self._has_newcomer else step
 
     def choose(self, second: float, thumbnail: Callable[[], Pixels] | None) -> Action:
         """What to do with the frame at `second`. Without a `thumbnail`, the scene never counts as still."""
@@ -108,11 +108,13 @@ class FrameChooser:
             self._changes.detected(thumbnail, second, result.xyxy / np.tile(size, 2))
         seen = [track for track in result.tracks if track.box >= 0]
         self._pace.observe(second, result.tracks)
-        self._has_boxes = bool(seen)
+        missed = not self.busy and len(seen) < self._boxes  # nothing has changed, so the detector may have erred
+        self._boxes = len(seen)
+        self._has_boxes = bool(seen) or missed
         self._together = second if len(seen) > 1 else self._together
         self._has_company = second - self._together < COMPANY_SECONDS
         self._has_newcomer = any(not track.id and result.scores[track.box] >= SURE_SCORE for track in seen)
-        if self._has_newcomer or self._pace.is_moving:
+        if self._has_newcomer or self._pace.is_moving or missed:
             self._changed = max(self._changed, second)
             self.busy = True
 
