@@ -78,8 +78,7 @@ def test_changes_by_the_command_line_show(collection):
     else:
         Corrector(Path("out")).correct(parse("name", ["1", "Ann"]))
     if isinstance(collection, FolderCollection):
-        with collection._changing:  # until the background has joined the pieces
-            pass
+        collection.prepared.wait()
     assert collection.names() == ["Ann"]
     assert b"Ann" in collection.csv("identities")
 

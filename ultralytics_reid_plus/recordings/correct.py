@@ -59,7 +59,8 @@ class Corrector:
 
     def prepare(self) -> None:
         """Do now what would slow the first correction down. No other method may run meanwhile."""
-        self._joined_for(plan.load(self._folder, self._gallery)[0])
+        with self._editing(lock=False) as edit:
+            edit.prepare()
 
     def refresh(self, *, files: bool = True, before_each_file: Callable[[], None] | None = None) -> None:
         """Bring the results up to the folder's log and the gallery's. An error of the callback stops that."""
@@ -149,7 +150,7 @@ class _Edit:
                 second = self._second_pass()
                 second.amend([*self._entries, *new])
             self._numbers.last_entry = max([self._numbers.last_entry, *(entry.number for entry in new)])
-            outcome = second.decide()
+            outcome = second.decide(thorough=files)
             if outputs:
                 second.stage_tables(outputs, outcome)
                 second.stage_videos(outputs, outcome)
@@ -159,6 +160,11 @@ class _Edit:
                 outputs.publish(finished=INTERRUPTED not in self._plan.notes)
         *changes, count = _changes(self._outcome, outcome)
         return [*lines, *changes, f"{count} {self._plan.caveat}".strip()]
+
+    def prepare(self) -> None:
+        joined = self._joined_for(self._plan)
+        SecondPass(self._folder, self._plan, self._store, self._numbers, joined)  # it finds the gallery's visits
+        joined.missed = joined.joiner.missed([group for group in joined.groups if group.id])
 
     def forget(self, id: int) -> list[str]:
         self._pointer.id_of(str(id))

@@ -22,7 +22,7 @@ from .filing import Filing
 from .joining import numbering
 from .joining.anchors import Footage
 from .joining.constraints import ConflictError, Constraints
-from .joining.groups import Group
+from .joining.groups import Group, Join
 from .joining.joiner import Joiner
 from .joining.pointing import VisitFrames
 from .joining.questions import doubtful_names, questions_of, write_questions
@@ -51,6 +51,8 @@ class Joined:
         pieces, self.spaces = numbering.pooled(done, lines)
         self.joiner = Joiner(lines, self.spaces, plan.settings)
         self.groups = forgetting.joined(pieces, self.joiner, plan, work)
+        self.footage = Footage(plan.reels, work)
+        self.missed: list[Join] | None = None  # the joins that were not made, as they were last weighed
 
     def holds_for(self, folder: Path, plan: Plan) -> bool:
         return self._basis == self._basis_of(folder, plan)
@@ -109,7 +111,7 @@ class SecondPass:
         work = self._folder / WORK
         self._joined = joined
         self._joiner = joined.joiner
-        self._footage = Footage(plan.reels, work)
+        self._footage = joined.footage
         self.constraints = Constraints([replace(group) for group in joined.groups], self._joiner, self._footage)
         self._forgotten = forgetting.Forgotten(store, self._footage, plan, work)
         self._filing = store and Filing(
@@ -155,8 +157,11 @@ class SecondPass:
         self.stage_tables(outputs, outcome)
         return outcome
 
-    def decide(self) -> Outcome:
-        """File the visits in the gallery, which settles the ids, the names and the questions. No file is written."""
+    def decide(self, thorough: bool = True) -> Outcome:
+        """File the visits in the gallery, which settles the ids, the names and the questions. No file is written.
+
+        Unless it is `thorough`, the questions are chosen among the joins that were weighed before.
+        """
         for note in self._unapplied:
             log.warn(note)
         self._notes += self._unapplied
@@ -168,7 +173,10 @@ class SecondPass:
         labels = self.labels_of(groups)
         numbers = self._filing.numbers if self._filing else None
         visits = visits_of(groups, reels, settings.visit_gap, self._plan.zone, numbers)
-        missed = self._joiner.missed(groups)
+        if thorough or self._joined.missed is None:
+            self._joined.missed = self._joiner.missed(groups)
+        ids = {piece: group.id for group in groups for piece in group.pieces}
+        missed = [join for join in self._joined.missed if ids.get(join.a) != ids.get(join.b)]
         questions = questions_of(groups, missed, self._footage, self.constraints.is_stated, self._numbers.of_question)
         self.count = len(groups)
         self.visits = [visit for _, visit in visits]

@@ -81,6 +81,7 @@ class FolderCollection(CachedCollection):
             is_written = False
         if not is_written:
             self._write_later()
+        self.prepared = threading.Event()  # set once the pieces are joined, for which a correction would wait
         threading.Thread(target=self._prepare, daemon=True).start()
 
     def version(self) -> str:
@@ -343,6 +344,7 @@ class FolderCollection(CachedCollection):
     def _prepare(self) -> None:
         with self._changing, suppress(OSError, ValueError):  # the first correction meets the same error, and tells it
             self._corrector.prepare()
+        self.prepared.set()
 
     def _follow_gallery(self) -> None:
         """Take in what was corrected or forgotten in the gallery itself."""

@@ -32,6 +32,8 @@ class Footage:
         self.reels = reels
         self.rows = [Rows(work / f"{reel.key}.rows") for reel in reels]
         files = [(number, file) for number, reel in enumerate(reels) for file in reel.files]
+        self._spots: dict[Anchor, Spot | None] = {}  # each correction asks again for those of all stored visits
+        self._middles: dict[tuple[float, ...], Any] = {}  # by reel, span and stretches
         self._by_name = {file.name: (number, file) for number, file in files}
         self._by_content = {file.recording.fingerprint: (number, file) for number, file in files}
 
@@ -44,6 +46,11 @@ class Footage:
         return self._by_content.get(anchor.fingerprint) or self._by_content.get(content)
 
     def find(self, anchor: Anchor) -> Spot | None:
+        if anchor not in self._spots:
+            self._spots[anchor] = self._find(anchor)
+        return self._spots[anchor]
+
+    def _find(self, anchor: Anchor) -> Spot | None:
         found = self.file_of(anchor)
         if found is None:
             return None
@@ -64,6 +71,12 @@ class Footage:
     def middle(self, piece: Piece, span: Span | None = None) -> Any:
         """The row in the middle of a span of a piece, by default its longest. Those at the ends are often in doubt."""
         span = span or max(piece.spans, key=lambda one: one.last - one.first)
+        key = piece.reel, span.first, span.last, *piece.stretches
+        if key not in self._middles:
+            self._middles[key] = self._middle(piece, span).copy()
+        return self._middles[key]
+
+    def _middle(self, piece: Piece, span: Span) -> Any:
         second = (span.first + span.last) / 2
         for reach in (1.0, span.last - span.first + 1):
             rows = self.rows[piece.reel].between(max(second - reach, span.first), min(second + reach, span.last))

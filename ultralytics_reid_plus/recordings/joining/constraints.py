@@ -43,6 +43,7 @@ class Constraints:
         self._footage = footage
         self._constraints: list[_Constraint] = []
         self._set_apart: list[_Constraint] = []  # visits that the joiner may not give back, though a user may
+        self._holders: dict[Spot, Group | None] = {}  # as last found, since each statement checks all earlier ones
         self._last_id = max((group.id for group in groups), default=0)
         self.keepers: list[Spot] = []  # of the objects that keep their id in a merge or a split
         joiner.allowed = self.allowed
@@ -103,7 +104,9 @@ class Constraints:
         self._exchange([group], new, numbered=False)
 
     def group_at(self, spot: Spot) -> Group:
-        group = next((group for group in self.groups if _has(group, spot)), None)
+        group = self._holders.get(spot)
+        if group not in self.groups:
+            group = self._holders[spot] = next((group for group in self.groups if _has(group, spot)), None)
         if group is None:
             raise ConflictError("the box that it points at is of no track")
         return group

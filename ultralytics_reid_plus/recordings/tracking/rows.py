@@ -6,6 +6,7 @@ Each row names its stretch: a part of a track within which the track can't have 
 from __future__ import annotations
 
 import bisect
+import struct
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ from ...common.arrays import Floats, Ints
 from ...core.geometry import paired_iou
 
 ROW = np.dtype([("frame", "<i4"), ("stretch", "<i4"), ("second", "<f8"), ("xyxy", "<f4", 4), ("score", "<f4")])
+SECOND_OFFSET = 8  # bytes into a row
 CHUNK = 50_000  # rows that are read at a time
 NEAR_SECONDS = 0.6  # within which a stretch must have a box, to be found at some time
 LEAST_IOU = 0.3  # with a box that is looked for
@@ -44,8 +46,15 @@ class Rows:
 
     def between(self, first: float, last: float) -> Any:
         """The rows from second `first` to second `last`, both included."""
-        start = bisect.bisect_left(range(self._count), first, key=self._second)
-        return self._read(start, bisect.bisect_right(range(self._count), last, key=self._second))
+        with self._path.open("rb", buffering=0) as file:
+
+            def second_of(place: int) -> float:
+                file.seek(place * ROW.itemsize + SECOND_OFFSET)
+                return float(struct.unpack("<d", file.read(8))[0])
+
+            start = bisect.bisect_left(range(self._count), first, key=second_of)
+            stop = bisect.bisect_right(range(self._count), last, lo=start, key=second_of)
+        return self._read(start, stop)
 
     def find(self, second: float, xyxy: Floats) -> Any:
         """The row nearest to `second` of the stretch whose box then best matches `xyxy`. None if none matches."""
@@ -62,9 +71,6 @@ class Rows:
                 best = nearest
                 most = merit
         return best
-
-    def _second(self, place: int) -> float:
-        return float(self._read(place, place + 1)["second"][0])
 
     def _read(self, start: int, stop: int) -> Any:
         return np.fromfile(self._path, ROW, max(min(stop, self._count) - start, 0), offset=start * ROW.itemsize)
