@@ -71,6 +71,8 @@ def test_a_wrong_target_or_a_busy_port_is_explained(home):
     assert "day9" in refusal("review", "day9", "--no-browser")
     assert "reidplus track" in refusal("review", "empty", "--no-browser")
     assert not Path("day9").exists()
+    Path("door.mp4").write_bytes(bytes(range(256)) * 20)
+    assert "it is not a gallery" in refusal("review", "door.mp4", "--no-browser")
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "--port 0" in refusal("review", home, "--no-browser", "--port", taken.getsockname()[1])
 
@@ -89,3 +91,13 @@ def test_the_command_prints_its_address_and_ends_cleanly(home, stop):
         out, err = server.communicate(timeout=30)
     assert (server.returncode, out) == (0, "")
     assert "Traceback" not in err and address[-32:] not in err
+
+
+def test_no_view_shows_a_databases_password(serve, postgres):
+    enroll(postgres, Ada=0)
+    address = serve(postgres.replace("@", ":secret@"))
+    with requests.Session() as user:
+        user.get(address)
+        for path in ("", "questions", "individuals", "individuals/1", "visits", "history", "version"):
+            answer = user.get(address.partition("?")[0] + path)
+            assert answer.ok and "secret" not in answer.text
