@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 import requests
+from browsing import User
 from commands import reidplus
 from galleries import eventually, listed
 from runs import table, track
@@ -16,39 +17,6 @@ NAME = '"><img src=x onerror=alert(1)> Zoë'
 # Ids 1 and 2 are there together. Id 3 comes later, and id 1 again after that.
 DAY = together(walk(0, 60, 200, 2), walk(1, 420, 300, 2)) + empty(11) + walk(2, 60, 300, 2) + empty(11)
 DAY += walk(0, 400, 200, 3)
-
-
-class User:
-    def __init__(self, browser, address):
-        self.browser = browser
-        self.root = address.partition("/?")[0]
-        browser.get(address)
-
-    def go(self, path):
-        self.browser.get(self.root + path)
-
-    def find(self, selector):
-        return self.browser.find_element("css selector", selector)
-
-    def texts(self, selector):
-        script = "return [...document.querySelectorAll(arguments[0])].map(one => one.innerText)"
-        return self.browser.execute_script(script, selector)
-
-    def leave_by(self, act):
-        self.browser.execute_script("window.old = true")
-        act()
-        eventually(lambda: self.browser.execute_script("return !window.old && document.readyState == 'complete'"))
-        return " ".join(self.texts("#receipt"))
-
-    def click(self, selector):
-        return self.leave_by(self.find(selector).click)
-
-    def type(self, selector, keys):
-        return self.leave_by(lambda: self.find(selector).send_keys(keys))
-
-    def name(self, id, name):
-        self.go(f"/individuals/{id}")
-        return self.type("#actions [name=name]", f"{name}\n")
 
 
 @pytest.fixture(params=["out", "home.db"])
