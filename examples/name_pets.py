@@ -1,6 +1,7 @@
 """Say which pet came to the feeder, and for how long: python name_pets.py SOURCE
 
-Run it once, open gallery.html, and name the first visit of each pet with the command beside it:
+Run it once, and name the first visit of each pet, either in `reidplus review pets.db` or with the command beside that
+visit in gallery.html:
 
     reidplus gallery name pets.db v1 Miso
 
@@ -20,7 +21,7 @@ for result in YOLO("yolo11n.pt").track(
     sys.argv[1], tracker=settings, classes=cats_and_dogs, stream=True, verbose=False
 ):
     for event in result.reid.events:
-        if event.kind == "left" and event.seconds:  # one of no length is of an id that turned out to be another
+        if event.kind == "left" and event.seconds:  # a visit of 0 s only says that its id was corrected
             stay = "an unknown time" if math.isnan(event.seconds) else f"{event.seconds:.0f} s"
             print(f"{event.name or f'Id {event.id}'} stayed for {stay}")
 
