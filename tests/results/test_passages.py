@@ -80,3 +80,14 @@ def test_fractions_are_of_the_picture():
 def test_a_place_that_misses_the_picture_is_refused(shape):
     with pytest.raises(ValueError, match="'till' of camera 'door' misses the picture, which is 640x360"):
         check_fit("door", places_of({"door": {"till": shape}})["door"], SIZE)
+
+
+@pytest.mark.parametrize(("gone", "into"), [(1, 2), (2, 1)])
+def test_after_a_merge_the_path_that_was_seen_last_goes_on(gone, into):
+    counter = PassageCounter("door", places_of({"door": {"place": LINE}})["door"], 10)
+
+    def see(time, id, x):
+        return counter.observe(np.array([time]), np.array([id]), np.array([[x, 110, 56, 140]]), np.array([True]))
+
+    assert see(0.0, 1, 200) + see(1.0, 2, 400) + counter.merge(gone, into) + see(1.1, into, 400) == []
+    assert [(one.id, one.direction) for one in see(1.2, into, 200)] == [(into, "left")]

@@ -7,7 +7,6 @@ import signal
 import subprocess
 import sys
 import time
-from collections import defaultdict
 from datetime import datetime
 from functools import partial
 from http.server import SimpleHTTPRequestHandler
@@ -19,16 +18,12 @@ import pytest
 import rtsp
 from commands import call, refusal
 from galleries import enroll, eventually, listed
-from hypothesis import given
-from hypothesis import strategies as st
 from processes import HELPERS, serving
 from scenes import HEIGHT, RATE, TINY, WIDTH, config, draw, figure_finder, walk, write_video
 from webhooks import receiver
 
 from ultralytics_reid_plus.cli import main
-from ultralytics_reid_plus.common.places import places_of
 from ultralytics_reid_plus.watching import detecting
-from ultralytics_reid_plus.watching.messages import Places
 
 PLACES = {"gate": {"line": [[200, 0], [200, 240]]}, "till": {"zone": [[260, 0], [480, 0], [480, 240], [260, 240]]}}
 RULER = {"ruler": {"line": [[80, 0], [80, 240]], "metres": 2}}
@@ -64,9 +59,11 @@ def test_files_give_visits_names_and_places_on_standard_output_and_to_a_webhook(
         Path("cameras.yaml").write_text(f"007: door.avi\nyard: {files}/yard.avi\n")
         told, err = watch("cameras.yaml", "--gallery", "home.db", "--places", "places.yaml", "--webhook", url)
     assert received == told and "status 503" in err
-    assert kinds(told, "yard") == ["arrived", "left"]
-    door = {one["event"]: one for one in told if one["camera"] == "007"}
-    assert sorted(kinds(told, "007")) == ["arrived", "crossed", "entered", "exited", "left", "named"]
+    assert kinds(told, "yard") == ["started", "arrived", "left"]
+    door = {one["event"]: one for one in told if one["camera"] == "007" and one["event"] != "started"}
+    assert [(one["event"], one["camera"]) for one in told[:2]] == [("started", "007"), ("started", "yard")]
+    assert len({one["visit"] for one in door.values()}) == 1
+    assert sorted(kinds(told, "007")) == ["arrived", "crossed", "entered", "exited", "left", "named", "started"]
     assert {(one["id"], one["name"], one["class"]) for one in door.values()} == {(1, "Ada", "person")}
     assert (door["crossed"]["place"], door["crossed"]["direction"], door["exited"]["place"]) == (
         "gate",
@@ -81,7 +78,7 @@ def test_fps_caps_the_detections_and_the_visit_is_still_told(monkeypatch):
     detect, batches = detecting.LiveDetector.detect, []
     monkeypatch.setattr(detecting.LiveDetector, "detect", lambda *given: batches.append(1) or detect(*given))
     told, err = watch(write_video(walk(0, 100, 130, 3), "door.avi"), "--fps", "2")
-    assert [one["event"] for one in told] == ["arrived", "left"]
+    assert [one["event"] for one in told] == ["started", "arrived", "left"]
     assert len(batches) <= 7 and "can't keep up" not in err
 
 
@@ -90,8 +87,8 @@ def test_a_slow_machine_drops_frames_keeps_true_time_and_says_so(monkeypatch):
     monkeypatch.setattr(detecting.LiveDetector, "detect", lambda *given: time.sleep(0.4) or detect(*given))
     told, err = watch(write_video(walk(0, 100, 130, 4), "door.avi"))
     assert re.search(r"can't keep up with camera 'door': \d+ of its last \d+ detections were late", err)
-    assert [one["event"] for one in told] == ["arrived", "left"]
-    assert 2.5 < told[1]["seconds"] < 3.91  # counted by frames, it would be a third of that
+    assert [one["event"] for one in told] == ["started", "arrived", "left"]
+    assert 2.5 < told[2]["seconds"] < 3.91  # counted by frames, it would be a third of that
 
 
 @pytest.mark.parametrize(
@@ -136,8 +133,8 @@ def test_a_camera_that_is_down_at_the_start_stops_no_other_and_joins():
     write_video(walk(0, 60, 100, 1.5), "door.avi")
     with serving(late_camera()) as files:
         told, err = watch("door.avi", f"yard={files}/door.avi")
-    assert kinds(told, "door") == ["arrived", "left"]
-    assert kinds(told, "yard") == ["camera_down", "camera_up", "arrived", "left"]
+    assert kinds(told, "door") == ["started", "arrived", "left"]
+    assert kinds(told, "yard") == ["started", "camera_down", "camera_up", "arrived", "left"]
     assert "'yard' joins once it can be read" in err
 
 
@@ -147,14 +144,20 @@ def test_a_place_that_misses_the_picture_is_an_error_at_the_start_and_stops_noth
     assert "far" in refusal("watch", "yard=door.avi", "--places", "places.yaml", "--tracker", config())
     with serving(late_camera()) as files:
         told, err = watch("door.avi", f"yard={files}/door.avi", "--places", "places.yaml")
-    assert kinds(told, "door") == kinds(told, "yard")[2:] == ["arrived", "left"]
+    assert kinds(told, "door")[1:] == kinds(told, "yard")[3:] == ["arrived", "left"]
     assert "'yard' is watched without its places" in err and "far" in err
 
 
 def test_a_closed_pipe_ends_it_with_an_error_and_the_webhook_gets_the_ends_of_all_visits(monkeypatch):
     write_video(walk(0, 60, 100, 10), "door.avi")
     reading, writing = os.pipe()
-    os.close(reading)
+
+    def read_the_starts():
+        with os.fdopen(reading) as lines:
+            lines.readline()
+            lines.readline()
+
+    Thread(target=read_the_starts, daemon=True).start()
     received = []
     with serving(receiver(received)) as url, os.fdopen(writing, "w") as pipe, monkeypatch.context() as patch:
         patch.setattr(sys, "stdout", pipe)
@@ -163,26 +166,7 @@ def test_a_closed_pipe_ends_it_with_an_error_and_the_webhook_gets_the_ends_of_al
         with pytest.raises(SystemExit, match="standard output can't be written to"):
             main()
     assert "left" in kinds(received, "a") + kinds(received, "b")
-    assert all(kinds(received, camera) in ([], ["arrived", "left"]) for camera in "ab")
-
-
-ids = st.integers(1, 4)
-moves = st.tuples(
-    st.sampled_from([0.1, 15]), st.dictionaries(ids, st.integers(0, 480)), st.dictionaries(ids, ids, max_size=1)
-)
-
-
-@given(st.lists(moves, max_size=20))
-def test_every_entry_has_one_exit_whatever_the_merges_and_outages(script):
-    places, told, now = Places("door", places_of({"door": PLACES})["door"], 10), [], 1e9
-    for seconds, xs, merged in script:
-        now += seconds
-        xyxy = np.array([[x - 20, 70, x + 20, 170] for x in xs.values()], float).reshape(-1, 4)
-        told += places.observe(now, [{"id": id, "class": "person"} for id in xs], xyxy, merged, (480, 240))
-    stays = defaultdict(list)
-    for one in (one for one in told + places.close() if one["place"] == "till"):
-        stays[one["id"]].append(one["event"])
-    assert all(own == ["entered", "exited"] * (len(own) // 2) for own in stays.values())
+    assert all(kinds(received, camera)[1:] in ([], ["arrived", "left"]) for camera in "ab")
 
 
 @pytest.fixture
@@ -242,31 +226,9 @@ def test_a_camera_is_killed_stalls_and_changes_its_size_while_another_goes_on_un
     assert [one["event"] for one in of("arrived", "left")] == ["arrived", "left"] * 3
     assert [one["event"] for one in of("entered", "exited")] == ["entered", "exited"] * 3  # at either size
     assert len({one["id"] for one in of("arrived")}) == 1
-    assert kinds(told, "yard") == ["arrived", "left"]
+    assert kinds(told, "yard") == ["started", "arrived", "left"]
     assert sum(one.sightings for one in listed("home.db").values()) == 4
     assert rtsp.PASSWORD not in Path("errors").read_text() + str(told)
-
-
-def test_a_box_that_crosses_a_line_while_it_is_held_back_counts():
-    places, told = Places("door", places_of({"door": PLACES})["door"], 10), []
-    for frame, x in enumerate(range(205, 260, 6), 2):
-        box, beginning = np.array([[x - 20.0, 70, x + 20, 170]]), (frame / 10, 193, 120)
-        told += places.observe(1e9 + frame / 10, [{"id": 1, "class": "person"}], box, {}, (480, 240), {1: beginning})
-    assert [(one["event"], one["direction"]) for one in told] == [("crossed", "right")]
-
-
-def test_a_merge_after_both_have_left_repeats_no_passage_and_loses_none():
-    def passages(merged):
-        places, told, nobody = Places("door", places_of({"door": PLACES})["door"], 10), [], np.empty((0, 4))
-        for start, id, xs in ((0, 1, range(30, 460, 10)), (6, 2, range(450, 20, -10))):
-            for frame, x in enumerate(xs):
-                box = np.array([[x - 20.0, 70, x + 20, 170]])
-                told += places.observe(1e9 + start + frame / 10, [{"id": id, "class": "person"}], box, {}, (480, 240))
-        told += places.observe(1e9 + 13, [], nobody, merged, (480, 240)) + places.close()
-        return sorted((one["event"], one["time"], one["id"]) for one in told)
-
-    assert passages({2: 1}) == passages({})
-    assert [event for event, _, _ in passages({})] == ["crossed"] * 2 + ["entered"] * 2 + ["exited"] * 2
 
 
 def test_a_detector_that_stays_broken_ends_the_command(monkeypatch):

@@ -57,6 +57,7 @@ class _Trail:
     velocity: complex = 0  # pixels a second
     since: float | None = None  # when it passed through the line, or entered the zone
     inside: float = 0.0  # when it was last in the zone
+    outside: float = -math.inf  # when it was last beyond the zone's margin
 
     def move_to(self, now: _Sample) -> None:
         step = max(now.time - self.last.time, 1e-3)
@@ -64,6 +65,12 @@ class _Trail:
         self.velocity += share * ((now.point - self.last.point) / step - self.velocity)
         self.step = step
         self.last = now
+
+    def take_over_stay(self, older: _Trail) -> None:
+        """Go on with the stay of the same object's older trail, unless it has been seen outside the zone since."""
+        if self.since is not None and older.since is not None and self.outside < older.inside:
+            self.since = min(self.since, older.since)
+            older.since = None
 
 
 class PassageCounter:
@@ -111,27 +118,31 @@ class PassageCounter:
     def merge(self, gone: int, into: int) -> list[Passage]:
         """Take in that the id `gone` turned out to be `into`, and return the passages that this ends.
 
-        The stays of `gone` end, and a crossing that it has begun goes on under `into`.
+        The path that was seen last goes on under `into`. If one was lost in a zone and the other found there, that is
+        one stay.
         """
         if gone == into:
             return []
         passages = []
         for place in self._places:
             trails = self._trails[place.name]
-            if gone in trails and place.kind == "line":
-                passages += self._end(place, into) if into in trails else []
+            if gone in trails and into in trails:
+                older, newer = (gone, into) if trails[gone].last.time <= trails[into].last.time else (into, gone)
+                if place.kind == "zone":
+                    trails[newer].take_over_stay(trails[older])
+                passages += self._end(place, older)
+            if gone in trails:
                 trails[into] = trails.pop(gone)
-            elif gone in trails:
-                passages += self._end(place, gone)
         return passages
+
+    def forget(self, id: int) -> list[Passage]:
+        """Forget one object, and return the passages that this ends."""
+        return [one for place in self._places if id in self._trails[place.name] for one in self._end(place, id)]
 
     def stays(self) -> list[tuple[str, int, float]]:
         """Return the zone, the id and the start time of each stay that has not ended."""
         zones = ((place.name, self._trails[place.name]) for place in self._places if place.kind == "zone")
         return [(name, id, one.since) for name, trails in zones for id, one in trails.items() if one.since is not None]
-
-    def ids(self) -> set[int]:
-        return {id for trails in self._trails.values() for id in trails}
 
     def close(self) -> list[Passage]:
         """Forget all objects, and return the passages that this ends."""
@@ -172,7 +183,10 @@ class PassageCounter:
         if now.depth >= 0:
             trail.since = now.time if trail.since is None else trail.since
             trail.inside = now.time
-        return self._leave(place, id, trail) if now.depth < -now.margin else []
+        if now.depth >= -now.margin:
+            return []
+        trail.outside = now.time
+        return self._leave(place, id, trail)
 
     def _end(self, place: Place, id: int) -> list[Passage]:
         """Forget an object at one place, and return the passage that this ends, if any.

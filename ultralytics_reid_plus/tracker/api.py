@@ -126,12 +126,6 @@ class Tracker:
             del self._ended[next(iter(self._ended))]
         return pipeline.close()
 
-    def beginnings(self, stream: str) -> dict[int, tuple[float, float, float]]:
-        """Private. For each id on a stream's last frame: how many seconds ago its track began, and at which x and y."""
-        last = self._streams[stream].last
-        assert last is not None
-        return {track.id: (last.now - track.origin.time, track.origin.x, track.origin.y) for track in last.shown}
-
     def _stream(self, name: str) -> Pipeline:
         if name not in self._streams:
             settings = self._pipeline.settings.model_copy(update={"camera": name, "profile": False, "dev": False})

@@ -15,7 +15,8 @@ from ..tracker.api import Tracker
 from .cameras import CameraSource
 from .detecting import LiveDetector
 from .feed import Feed
-from .messages import Message, Places, message, of_visit
+from .messages import CameraEvents, message
+from .observers import Message, Observer, PictureMaker, TrackedFrame
 from .schedule import Schedule
 from .tracking import CameraStep, LiveTracker
 
@@ -26,9 +27,10 @@ LATE_WARNING_SHARE = 0.25  # of a camera's detected frames that must be late for
 
 
 class _Camera:
-    def __init__(self, feed: Feed, places: Places | None) -> None:
+    def __init__(self, feed: Feed, places: Sequence[Place], events: CameraEvents) -> None:
         self.feed = feed
         self.places = places
+        self.events = events
         self.size: tuple[int, int] | None = None  # the width and height of its first frame, which its places are in
         self.is_late = False  # it was down at the start
         self.told = (0, 0)  # frames detected and late, when their shares were last judged
@@ -42,14 +44,19 @@ class Loop:
         settings: Settings,
         timeout: float,
         tell: Callable[[Message], None],
+        observers: Sequence[Observer] = (),
+        picture: PictureMaker | None = None,
     ) -> None:
         self._news = threading.Event()
-        self._tell = tell
+        self._send = tell
+        self._observers = observers
+        self._began = time.time()
         self._has_started = False  # some camera has given a frame
         self._cameras: dict[str, _Camera] = {}
+        told_ids: dict[int, None] | None = {} if settings.gallery else None  # only a gallery shares ids
         for name, source in sources.items():
-            own = Places(name, places[name], settings.visit_gap, settings.kinds) if name in places else None
-            self._cameras[name] = _Camera(Feed(name, source, timeout, self._news), own)
+            events = CameraEvents(name, settings, picture, told_ids)
+            self._cameras[name] = _Camera(Feed(name, source, timeout, self._news), places.get(name, ()), events)
         self.counters = {name: camera.feed.counters for name, camera in self._cameras.items()}
 
     def run(
@@ -67,9 +74,11 @@ class Loop:
                     self._news.wait(IDLE_SECONDS)
                 self._news.clear()
                 ended = [name for name, camera in self._cameras.items() if camera.feed.has_ended]
+                for observer in self._observers:
+                    observer.on_turn()
                 self._check_start()
                 if self._has_started:
-                    self._round(schedule, tracker, detector.names)
+                    self._round(schedule)
                 for name in ended:
                     if name not in schedule.waiting:
                         self._end(name, tracker)
@@ -88,35 +97,49 @@ class Loop:
             for feed in feeds:
                 feed.join(max(deadline - time.monotonic(), 0))
 
-    def _round(self, schedule: Schedule, tracker: Tracker, class_names: Mapping[int, str]) -> None:
+    def _round(self, schedule: Schedule) -> None:
         """Offer each camera's newest frame, and then detect one batch, so that the next is chosen from fresh frames."""
         for name, camera in self._cameras.items():
             self._follow_state(camera)
             if (frame := camera.feed.take()) is not None:
-                self._tell_steps(schedule.offer(name, frame, time.monotonic()), tracker, class_names)
+                self._tell_steps(schedule.offer(name, frame, time.monotonic()))
             elif camera.feed.is_down:
-                self._tell_steps(schedule.miss(name, time.time()), tracker, class_names)
-        self._tell_steps(schedule.detect_next(), tracker, class_names)
+                self._tell_steps(schedule.miss(name, time.time()))
+        self._tell_steps(schedule.detect_next())
 
-    def _tell_steps(self, steps: Sequence[CameraStep], tracker: Tracker, class_names: Mapping[int, str]) -> None:
+    def _tell_steps(self, steps: Sequence[CameraStep]) -> None:
         for step in steps:
-            for event in step.events:
-                self._tell(of_visit(event))
             camera = self._cameras[step.camera]
-            camera.size = camera.size or step.size
-            if camera.places is not None:
-                self._follow_places(camera, camera.places, step, class_names, tracker.beginnings(step.camera))
+            if camera.size is None and step.size is not None:
+                camera.size = step.size
+                _fit_places(camera, step.size)
+            self._tell_frame(*camera.events.observe(step))
+
+    def _tell_frame(self, messages: Sequence[Message], frame: TrackedFrame) -> None:
+        for told in messages:
+            self._tell(told)
+        for observer in self._observers:
+            observer.on_frame(frame)
+
+    def _tell(self, told: Message) -> None:
+        self._send(told)
+        for observer in self._observers:
+            observer.on_message(told)
 
     def _check_start(self) -> None:
         """It is an error if no camera can be read, or if a file can't, since that will not change."""
         feeds = [camera.feed for camera in self._cameras.values()]
-        self._has_started = self._has_started or any(feed.counters.decoded for feed in feeds)
+        had_started = self._has_started
+        self._has_started = had_started or any(feed.counters.decoded for feed in feeds)
         failed = [(feed, reason) for feed in feeds if (reason := feed.failure)]
         if self._has_started or len(failed) < len(feeds):
             failed = [(feed, reason) for feed, reason in failed if not feed.is_live]
         if failed:
             sentences = [f"The camera '{feed.name}' can't be read: {_advised(reason)}" for feed, reason in failed]
             raise ValueError(" ".join(sentences))
+        if self._has_started and not had_started:
+            for name in self._cameras:
+                self._tell(message("started", name, self._began))
 
     def _follow_state(self, camera: _Camera) -> None:
         feed = camera.feed
@@ -127,39 +150,23 @@ class Loop:
             camera.is_late = camera.is_late or camera.size is None
             self._tell(message(kind, feed.name, when, {"reason": why}))
 
-    def _follow_places(
-        self,
-        camera: _Camera,
-        places: Places,
-        step: CameraStep,
-        class_names: Mapping[int, str],
-        beginnings: Mapping[int, tuple[float, float, float]],
-    ) -> None:
-        assert camera.size is not None and step.size is not None
-        result = step.result
-        xyxy = result.rows[:, :4] * np.tile(np.divide(camera.size, step.size), 2)
-        objects = [
-            {"id": track.id, "name": track.name.text if track.name else None, "class": class_names[int(number)]}
-            for track, number in zip(result.shown, result.rows[:, 6], strict=True)
-        ]
-        try:
-            messages = places.observe(step.time, objects, xyxy, result.changes.merged, camera.size, beginnings)
-        except ValueError as error:  # a place misses the picture
-            if not camera.is_late:
-                raise
-            log.warn(f"the camera '{camera.feed.name}' is watched without its places. {error}")
-            camera.places = None
-            return
-        for told in messages:
-            self._tell(told)
-
     def _end(self, name: str, tracker: Tracker) -> None:
         camera = self._cameras.pop(name)
         _warn_if_late(camera)
-        for told in camera.places.close() if camera.places else ():
-            self._tell(told)
-        for event in tracker.close(name):
-            self._tell(of_visit(event))
+        self._tell_frame(camera.events.close(), TrackedFrame(name, time.time(), None, [], []))
+        tracker.close(name)
+
+
+def _fit_places(camera: _Camera, size: tuple[int, int]) -> None:
+    """A place that misses the picture is an error at the start, but must not stop the other cameras later."""
+    if not camera.places:
+        return
+    try:
+        camera.events.use_places(camera.places, size)
+    except ValueError as error:
+        if not camera.is_late:
+            raise
+        log.warn(f"the camera '{camera.feed.name}' is watched without its places. {error}")
 
 
 def _advised(reason: str) -> str:
