@@ -7,7 +7,7 @@ import typer
 
 def doctor(
     tracker: Annotated[str, typer.Option(help="The tracker's YAML file.")] = "botsort_reidplus.yaml",
-    model: Annotated[str | None, typer.Option(help="A ReID model to check in place of the file's.")] = None,
+    model: Annotated[str | None, typer.Option(help="An encoder (ReID model) to check, not the file's.")] = None,
     device: Annotated[str | None, typer.Option(help="Such as cpu or cuda:0. [default: the best there is]")] = None,
 ) -> None:
     """Check the installation, the settings and the ReID model, and name the fix for each problem.

@@ -23,7 +23,7 @@ Visit = Annotated[str, typer.Argument(help="An id, a name, or a visit such as v1
 Frame = Annotated[int | None, typer.Option(min=1, help="The first frame that changes its id.")]
 Video = Annotated[str | None, typer.Option(help="The video that the frame is of.")]
 Cls = Annotated[str, typer.Option("--class", help="The detector's name for what the photos show.")]
-Model = Annotated[str, typer.Option(help="The ReID model, or the tracker's YAML file. auto is the gallery's own.")]
+Model = Annotated[str, typer.Option(help="The encoder (ReID model), or the tracker's YAML. auto is the gallery's own.")]
 Detector = Annotated[str | None, typer.Option(help="A detector, such as yolo11n.pt, if the photos aren't crops.")]
 
 
@@ -234,7 +234,7 @@ def backup(address: Address, output: Annotated[Path, typer.Argument(help="A new 
 def reencode(
     address: Address,
     output: Annotated[Path, typer.Argument(help="A new SQLite file.")],
-    model: Annotated[str, typer.Option(help="The new ReID model, or the tracker's YAML file.")],
+    model: Annotated[str, typer.Option(help="The new encoder (ReID model), or the tracker's YAML.")],
     cls: Annotated[
         list[str] | None, typer.Option("--class", help="A class whose kind gets the new model. [default: all]")
     ] = None,

@@ -23,7 +23,7 @@ def learn(
     ],
     output: Annotated[Path, typer.Option(help="The file to write.")] = Path("encoder.onnx"),
     cls: Annotated[list[str] | None, typer.Option("--class", help="What the objects are. [default: all]")] = None,
-    model: Annotated[str | None, typer.Option(help="The detector. [default: yolo11n.pt]")] = None,
+    model: Annotated[str | None, typer.Option(help="The detector, not the encoder. [default: yolo11n.pt]")] = None,
     detections: Detections = None,
     tracker: OneTracker = "botsort_reidplus.yaml",
     base: Annotated[str, typer.Option(help="To begin from: a checkpoint, or timm:<name>. auto is OSNet.")] = "auto",

@@ -10,7 +10,7 @@ Trackers = Annotated[
     typer.Option(help="A tracker's YAML, ours or stock, then any ',key=value'. Repeat it to compare. [default: ours]"),
 ]
 OneTracker = Annotated[str, typer.Option(help="The tracker's YAML, then any ',key=value'.")]
-Detector = Annotated[str, typer.Option(help="The detector.")]
+Detector = Annotated[str, typer.Option(help="The detector, not the encoder.")]
 Detections = Annotated[list[Path] | None, typer.Option(help="A MOT det.txt, once for each video.")]
 ImageSize = Annotated[int | None, typer.Option(min=32, help="The detector's input size. [default: its own]")]
 Stride = Annotated[int, typer.Option(min=1, help="Track every so many frames.")]

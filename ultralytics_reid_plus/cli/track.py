@@ -15,7 +15,7 @@ LOST_FOOTAGE = 3  # the exit status
 def track(
     videos: Annotated[list[Path], typer.Argument(help="Video files, or folders of them.")],
     output: Annotated[Path, typer.Option(help="The folder for the results.")] = Path("runs/reidplus/track"),
-    model: Annotated[str | None, typer.Option(help="The detector. [default: yolo11n.pt]")] = None,
+    model: Annotated[str | None, typer.Option(help="The detector, not the encoder. [default: yolo11n.pt]")] = None,
     detections: Detections = None,
     tracker: OneTracker = "botsort_reidplus.yaml",
     cls: Annotated[

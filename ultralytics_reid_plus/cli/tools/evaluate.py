@@ -42,7 +42,9 @@ def mot(
 @app.command()
 def reid(
     folder: Annotated[Path, typer.Argument(help="Market-1501, MSMT17, or a folder with a folder per identity.")],
-    model: Annotated[list[str] | None, typer.Option(help="A ReID model. Repeat it to compare. [default: auto]")] = None,
+    model: Annotated[
+        list[str] | None, typer.Option(help="An encoder (ReID model). Repeat it to compare. [default: auto]")
+    ] = None,
     device: Device = None,
     output: Annotated[Path, typer.Option(help="The PNG to draw. A taken name gets a number.")] = Path(
         "runs/reidplus/similarity.png"

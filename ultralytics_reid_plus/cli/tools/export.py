@@ -7,7 +7,7 @@ import typer
 
 
 def export(
-    model: Annotated[str, typer.Argument(help="A checkpoint, saved folder, catalog name, timm:<name>, hf:// or auto.")],
+    model: Annotated[str, typer.Argument(help="The encoder: a file, folder, catalog name, timm:, hf:// or auto.")],
     output: Annotated[Path | None, typer.Option(help="The file to write. [default: the model's name, .onnx]")] = None,
     batch: Annotated[int | None, typer.Option(min=1, help="Fix the batch size. [default: dynamic]")] = None,
     fp16: Annotated[bool, typer.Option("--fp16", help="Half-precision weights and input.")] = False,
