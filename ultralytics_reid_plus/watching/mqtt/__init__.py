@@ -1,0 +1,1 @@
+"""Events and states for an MQTT broker, and their announcement to Home Assistant."""
