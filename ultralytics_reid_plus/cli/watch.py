@@ -3,6 +3,7 @@
 import json
 import sys
 from contextlib import ExitStack, closing, redirect_stdout
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -34,6 +35,16 @@ def watch(
     host: Annotated[
         str | None, typer.Option(help="The address to listen on. 0.0.0.0 lets other machines in. [default: 127.0.0.1]")
     ] = None,
+    mqtt: Annotated[
+        str | None, typer.Option(envvar="REIDPLUS_MQTT", help="A broker, as mqtt://user:password@host or mqtts://...")
+    ] = None,
+    mqtt_ca: Annotated[
+        Path | None, typer.Option(envvar="REIDPLUS_MQTT_CA", help="The PEM certificate to trust the broker by.")
+    ] = None,
+    mqtt_name: Annotated[
+        str | None,
+        typer.Option(envvar="REIDPLUS_MQTT_NAME", help="This process's name in topics. [default: its first camera's]"),
+    ] = None,
     timeout: Annotated[float, typer.Option(min=0.1, max=3600, help="Seconds of silence that end a connection.")] = 5,
     fps: Annotated[
         float | None, typer.Option(help="The most frames a second to detect of each camera. [default: as needed]")
@@ -49,6 +60,8 @@ def watch(
         raise ValueError(f"--fps is {fps:g}, but must be from {LEAST_FPS} to {MOST_FPS}. Leave it out for no cap.")
     if host is not None and port is None:
         raise ValueError("--host is for the live view, which needs a port. Add one, such as --port 8090.")
+    if (mqtt_ca or mqtt_name) and not mqtt:
+        raise ValueError("--mqtt-ca and --mqtt-name need --mqtt, with the broker's URL.")
     with ExitStack() as stack:
         stopped = stack.enter_context(stop_requests())  # before the imports, which take seconds
         events = Unfailing(sys.stdout)
@@ -61,6 +74,8 @@ def watch(
         from ..service.systemd import SystemdWatchdog
         from ..watching.cameras import read_cameras
         from ..watching.loop import Loop
+        from ..watching.mqtt.address import read_address
+        from ..watching.mqtt.publisher import Publisher
         from ..watching.observers import Observer
         from ..watching.outbox import Outbox
         from ..watching.webhook import Webhook
@@ -76,6 +91,14 @@ def watch(
         shapes = places_of(read_places(places)) if places else {}
         check_cameras(shapes, sources)
         outbox = stack.enter_context(closing(Outbox(Webhook(webhook)))) if webhook else None
+        outboxes = {"webhook": outbox} if outbox else {}
+        observers: list[Observer] = [SystemdWatchdog()]
+        if mqtt:
+            instance = mqtt_name or next(iter(sources))
+            all_places = {name: shapes.get(name, []) for name in sources}
+            publisher = Publisher(read_address(mqtt, mqtt_ca), instance, all_places, settings.gallery)
+            observers.append(stack.enter_context(closing(publisher)))
+            outboxes["mqtt"] = publisher.outbox
         detector = MeteredDetector(model, cls or [], imgsz, settings.device, settings.class_aliases)
 
         def tell(message: dict[str, Any]) -> None:
@@ -84,10 +107,9 @@ def watch(
             events.write(f"{json.dumps(message)}\n")
 
         def waiting() -> dict[str, int]:
-            return {"webhook": outbox._backlog.count()} if outbox else {}  # noqa: SLF001
+            return {receiver: own.count_waiting() for receiver, own in outboxes.items()}
 
         live = stack.enter_context(closing(MeteredTracker(keys, detector)))
-        observers: list[Observer] = [SystemdWatchdog()]
         if port is None:
             loop = Loop(sources, shapes, settings, timeout, tell, observers)
         else:

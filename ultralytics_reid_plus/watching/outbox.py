@@ -52,6 +52,9 @@ class Outbox:
     def put(self, message: dict[str, Any]) -> None:
         self._unsaved.put(message)
 
+    def count_waiting(self) -> int:
+        return self._backlog.count()
+
     def close(self) -> None:
         self._unsaved.put(None)
         self._saver.join()
