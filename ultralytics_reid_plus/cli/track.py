@@ -23,7 +23,8 @@ def track(
     ] = None,
     gallery: Annotated[str | None, typer.Option(help="A gallery, for its ids and names.")] = None,
     camera: Annotated[
-        list[str] | None, typer.Option(help="The camera of all videos, or once for each. [default: the file's name]")
+        list[str] | None,
+        typer.Option(help="The camera of all videos, or once for each. [default: the file's or its folder's name]"),
     ] = None,
     start: Annotated[
         list[str] | None,

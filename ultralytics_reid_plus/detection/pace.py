@@ -48,7 +48,7 @@ class Followed(Protocol):
     def where(self) -> tuple[float, ...]: ...
 
 
-class TrackedFrame(Protocol):
+class PacedFrame(Protocol):
     """What is read of the tracker's `Result`."""
 
     @property
@@ -102,7 +102,7 @@ class FrameChooser:
             return Action.REPEAT
         return Action.SKIP
 
-    def observe(self, second: float, result: TrackedFrame, thumbnail: Pixels | None, size: tuple[int, int]) -> None:
+    def observe(self, second: float, result: PacedFrame, thumbnail: Pixels | None, size: tuple[int, int]) -> None:
         """Take in a detected frame, whose width and height are `size`."""
         if thumbnail is not None:
             self._changes.detected(thumbnail, second, result.xyxy / np.tile(size, 2))

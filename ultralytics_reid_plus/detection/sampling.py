@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..common.arrays import Floats
-from .pace import SURE_SCORE, USUAL_STEP, Action, FrameChooser, TrackedFrame
+from .pace import SURE_SCORE, USUAL_STEP, Action, FrameChooser, PacedFrame
 
 KEPT_FRAMES = 32  # the most that are held to go back over, and the most that are held ahead for a batch
 LONGEST_JUMP = 0.5  # sizes from a box to the nearest on the frame before, beyond which the frames between are needed
@@ -45,7 +45,7 @@ class Sampler:
             return self._by_footage(samples)
         return self._all_of(sample for sample in samples if (sample.number - 1) % (self._stride or 1) == 0)
 
-    def observe(self, sample: Sample, result: TrackedFrame) -> None:
+    def observe(self, sample: Sample, result: PacedFrame) -> None:
         if self._stride is None:
             height, width = sample.frame.image.shape[:2]
             self._chooser.observe(sample.second, result, sample.frame.thumbnail, (width, height))

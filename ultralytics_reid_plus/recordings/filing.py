@@ -22,7 +22,7 @@ from .gallery_matching import GalleryMatcher
 from .joining.anchors import Footage
 from .joining.constraints import Constraints
 from .joining.groups import Group
-from .joining.joiner import Joiner, Seen
+from .joining.joiner import Joiner, SpaceSummary
 from .joining.questions import NameDoubt
 from .output.visits import PartKey, VisitPart, parts_of
 from .stored_visits import StoredVisits
@@ -37,7 +37,7 @@ class Filing:
         self,
         store: Store,
         settings: Settings,
-        spaces: Mapping[Space, Seen],
+        spaces: Mapping[Space, SpaceSummary],
         at: Footage,
         joiner: Joiner,
         constraints: Constraints,

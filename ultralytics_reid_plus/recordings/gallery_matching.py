@@ -18,7 +18,7 @@ from ..gallery.store import cameras, queries, sightings
 from ..gallery.store.identities import Store
 from ..gallery.store.records import Entry, Period
 from .joining.groups import Group
-from .joining.joiner import Seen
+from .joining.joiner import SpaceSummary
 from .joining.questions import NameDoubt
 
 _Claim = tuple[float, Group, int]  # log odds that a group has an id
@@ -44,7 +44,7 @@ class GalleryMatcher:
         with store.database.transaction():
             self._settled = sightings.corrected(store.database) | {e.id for e in self._snapshot.entries if e.name}
 
-    def recognise(self, spaces: Mapping[Space, Seen], always: set[str]) -> list[NameDoubt]:
+    def recognise(self, spaces: Mapping[Space, SpaceSummary], always: set[str]) -> list[NameDoubt]:
         """Give the groups ids. A name may take one that was stored unnamed, unless someone has corrected that.
 
         Returns how sure each group's name is, or the name that it came nearest to.
@@ -68,7 +68,7 @@ class GalleryMatcher:
             )
         return doubts
 
-    def _matchers(self, groups: Sequence[Group], seen: Seen) -> Callable[[Group], tuple[Matcher, Tracklet]]:
+    def _matchers(self, groups: Sequence[Group], seen: SpaceSummary) -> Callable[[Group], tuple[Matcher, Tracklet]]:
         """Gives a group's appearance and its camera's matcher, whose cohort has this run's objects and earlier ones."""
         with self._store.database.transaction():
             stored = cameras.of_encoder(self._store.database, self._snapshot.encoders, seen.encoder)

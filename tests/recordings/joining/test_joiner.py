@@ -11,7 +11,7 @@ from ultralytics_reid_plus.common.settings import read_settings
 from ultralytics_reid_plus.core.tracklet import Location, Tracklet
 from ultralytics_reid_plus.gallery.store import cameras
 from ultralytics_reid_plus.gallery.store.records import Encoder
-from ultralytics_reid_plus.recordings.joining.joiner import Joiner, Seen
+from ultralytics_reid_plus.recordings.joining.joiner import Joiner, SpaceSummary
 from ultralytics_reid_plus.recordings.tracking.pieces import Cutter, Piece, Span
 from ultralytics_reid_plus.recordings.tracking.reels import ReelStart
 
@@ -32,7 +32,7 @@ def piece(first, x, live_id, appearance=None, travel=0):
 
 
 def objects(*pieces):
-    spaces = {SPACE: Seen(Encoder("encoder", "", np.eye(4), family="person"), cameras.none())}
+    spaces = {SPACE: SpaceSummary(Encoder("encoder", "", np.eye(4), family="person"), cameras.none())}
     return len(Joiner([ReelStart("door", 0.0)], spaces, read_settings({})).join(pieces))
 
 

@@ -17,7 +17,7 @@ from ultralytics_reid_plus.gallery.store.records import Encoder
 from ultralytics_reid_plus.recordings.joining import numbering
 from ultralytics_reid_plus.recordings.joining.anchors import Spot
 from ultralytics_reid_plus.recordings.joining.constraints import Constraints
-from ultralytics_reid_plus.recordings.joining.joiner import Joiner, Seen
+from ultralytics_reid_plus.recordings.joining.joiner import Joiner, SpaceSummary
 from ultralytics_reid_plus.recordings.joining.offsets import camera_offsets, without_offsets
 from ultralytics_reid_plus.recordings.tracking.pieces import Piece, Span
 from ultralytics_reid_plus.recordings.tracking.reels import ReelStart
@@ -36,7 +36,7 @@ class Scene:
         cameras = Cameras({"a": Statistics(Spreads(100, within, 100, 2.0))}, {})
         encoder = Encoder("encoder", "", np.eye(WIDTH), family="person")
         lines = [ReelStart("a", 0.0), ReelStart("b", 0.0)]
-        self.joiner = Joiner(lines, {SPACE: Seen(encoder, cameras)}, read_settings(keys))
+        self.joiner = Joiner(lines, {SPACE: SpaceSummary(encoder, cameras)}, read_settings(keys))
 
     def visit(self, who, minute=None, camera=0, light=0):
         number = len(self.owners)

@@ -25,7 +25,7 @@ from .offsets import camera_offsets, without_offsets
 LOOSE_AT_ONCE = 16  # pieces that are compared with the objects together, when the count is known
 
 
-class Seen(NamedTuple):
+class SpaceSummary(NamedTuple):
     """What the first passes learned of one space."""
 
     encoder: Encoder
@@ -33,7 +33,7 @@ class Seen(NamedTuple):
 
 
 class Joiner:
-    def __init__(self, lines: Sequence[ReelStart], spaces: Mapping[Space, Seen], settings: Settings) -> None:
+    def __init__(self, lines: Sequence[ReelStart], spaces: Mapping[Space, SpaceSummary], settings: Settings) -> None:
         self._lines = lines
         self._settings = settings
         self._matchers = {space: seen.cameras.scene_matcher(seen.encoder, settings) for space, seen in spaces.items()}

@@ -17,7 +17,7 @@ from ..tracking.pieces import Piece
 from ..tracking.reels import ReelStart
 from ..tracking.rows import Labels
 from .groups import Group
-from .joiner import Joiner, Seen
+from .joiner import Joiner, SpaceSummary
 
 POOR_WEIGHT = 3.0  # a fragment is poor, and can't be joined by appearance, if its views weigh less
 WEAK_SCORE, WEAK_SECONDS = 0.5, 2.0  # a poor fragment doesn't count if its mean score and its time are under both
@@ -25,9 +25,9 @@ GHOST = 0.3  # nothing counts whose mean score is under this share of a median o
 GLIMPSE = 0.05  # a poor fragment doesn't count if it has under this share of a median object's time and views
 
 
-def pooled(passes: Sequence[Pass], lines: Sequence[ReelStart]) -> tuple[list[Piece], dict[Space, Seen]]:
+def pooled(passes: Sequence[Pass], lines: Sequence[ReelStart]) -> tuple[list[Piece], dict[Space, SpaceSummary]]:
     """All reels' pieces, in spaces that go by the encoder's vectors, since a worker may have had other weights."""
-    spaces: dict[Space, Seen] = {}
+    spaces: dict[Space, SpaceSummary] = {}
     for reel, (done, line) in enumerate(zip(passes, lines, strict=True)):
         shared = {}
         for space, encoder, spreads in done.spaces:
@@ -35,7 +35,7 @@ def pooled(passes: Sequence[Pass], lines: Sequence[ReelStart]) -> tuple[list[Pie
             shared[space] = next(same, Space(encoder.key, space.family))
             if shared[space] not in spaces and any(one.family == space.family for one in spaces) and reel:
                 log.warn_once(f"objects of the kind '{space.family}' got several encoders, and are joined within each.")
-            statistics = spaces.setdefault(shared[space], Seen(encoder, cameras.none())).cameras.statistics
+            statistics = spaces.setdefault(shared[space], SpaceSummary(encoder, cameras.none())).cameras.statistics
             statistics[line.camera] = Statistics(spreads).or_fuller(statistics.get(line.camera))
         for piece in done.pieces:
             piece.reel = reel
