@@ -161,11 +161,19 @@ def test_events_outlast_a_broker_that_is_down_and_a_restart(server, home, said):
     assert home.events() == [{"n": 0}, {"n": 1}, {"n": 2}]
 
 
-def test_events_that_the_user_may_not_publish_stay_in_the_outbox(said):
-    Path("acl").write_text("topic read #\n")
+@pytest.mark.parametrize(
+    ("rules", "cause"),
+    [
+        ("topic deny reidplus/door/events\ntopic readwrite #\n", "Not authorized"),
+        ("topic read #\n", "topics the user may write"),  # Mosquitto hangs up when it denies a state
+    ],
+)
+def test_events_that_the_user_may_not_publish_stay_in_the_outbox(said, rules, cause):
+    Path("acl").write_text(rules)
     with closing(Mosquitto(f"acl_file {Path('acl').absolute()}")) as server, publishing(server.url) as running:
         running.on_message({"n": 0})
-        eventually(lambda: "Not authorized" in str(said))
+        eventually(lambda: cause in str(said))
+    assert len(set(said)) == len(said)
     assert "1 events for the MQTT broker wait in" in said[-1]
 
 

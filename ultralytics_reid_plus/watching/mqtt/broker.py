@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import ssl
 import sys
 import threading
+import time
 import uuid
 from typing import Any
 
@@ -23,6 +25,7 @@ ANSWER_SECONDS = 10.0
 CLOSING_SECONDS = 1.0
 KEEPALIVE_SECONDS = 20  # after one and a half times this silence, the broker publishes the last will
 RECONNECT_SECONDS = (1, 15)  # the first and the longest wait
+WARNING_SECONDS = 600.0  # between two warnings of one cause
 
 
 class Broker:
@@ -37,6 +40,7 @@ class Broker:
         self._is_connected = False
         self._is_closing = False
         self._failure: str | None = None  # why it is not connected
+        self._warned: dict[str, float] = {}  # when, by cause
         self._has_twin = False  # another process uses the same topics
         self._held: dict[str, bytes | None] = {}  # what the broker retains, by topic. None: it is not known
         self._unanswered: tuple[str, int] | None = None  # the key and the packet id of the event that is under way
@@ -126,11 +130,14 @@ class Broker:
 
     def _on_disconnect(self, *_: Any) -> None:
         advice = "it closed the connection. Its port may need mqtts://, or it may lack MQTT 5"
-        self._fail("the connection was lost" if self._is_connected else self._failure or advice)
+        lost = "the connection was lost. If that goes on, check which topics the user may write"
+        self._fail(lost if self._is_connected else self._failure or advice)
 
     def _fail(self, cause: str) -> None:
         with self._changed:
-            is_news = cause != self._failure and not self._is_closing
+            is_news = not self._is_closing and time.monotonic() > self._warned.get(cause, -math.inf) + WARNING_SECONDS
+            if is_news:
+                self._warned[cause] = time.monotonic()
             self._is_connected, self._failure = False, cause
             self._changed.notify_all()
         if is_news:
