@@ -72,7 +72,7 @@ def test_answers_that_blame_the_url_or_the_server_wait_and_refused_content_is_se
     with closing(sqlite3.connect(file)) as connection:
         rows = connection.execute("SELECT refusal, body FROM events").fetchall()
     assert rows == [(f"status {status}", json.dumps({"n": n})) for n, status in enumerate([400, 413, 415, 422], 1)]
-    assert "status 404" in said[0] and str(file) in said[-1]
+    assert "status 404" in said[0] and "status 301" in said[1] and str(file) in said[-1]
 
 
 def test_what_waits_at_a_stop_or_a_kill_is_sent_first_at_the_next_start_and_the_url_is_not_stored(monkeypatch, said):

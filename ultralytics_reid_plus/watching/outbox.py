@@ -92,6 +92,7 @@ class Outbox:
 
     def _keep_sending(self) -> None:
         wait = FIRST_WAIT
+        causes: set[str] = set()  # that were warned of, since the last message went through
         while time.monotonic() < self._deadline:
             is_last = self._closing.is_set()
             self._news.clear()
@@ -104,11 +105,13 @@ class Outbox:
                 with self._backlog.turn():
                     self._send_first()
                 wait = FIRST_WAIT
+                causes.clear()
             except Timeout:  # another process is sending
                 time.sleep(POLL_SECONDS)
             except Exception as error:
-                if wait == FIRST_WAIT:
-                    cause = error if isinstance(error, ConnectionError) else type(error).__name__
+                cause = str(error) if isinstance(error, ConnectionError) else type(error).__name__
+                if cause not in causes:
+                    causes.add(cause)
                     log.warn(f"{self._receiver.label} failed ({cause}). Events wait, and are sent in order later.")
                 if self._closing.wait(wait):
                     time.sleep(FIRST_WAIT)
