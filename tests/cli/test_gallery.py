@@ -106,7 +106,7 @@ def test_users_text_stays_text_in_the_csv_and_the_page(tracked):
     assert "<script>" not in page and "<b>" not in page
     assert (page.count("&lt;script&gt;"), page.count("<i style")) == (1, 2)
     assert [page.count(f'alt="v{visit}"') for visit in (1, 2)] == [3, 2]  # one a second, and at most three
-    assert f"reidplus review {Path(tracked).resolve()}</code>" in page
+    assert "reidplus review GALLERY</code>" in page and tracked not in page
     assert "http://" not in page and "https://" not in page
 
 

@@ -46,7 +46,6 @@ def page(store: Store, most: int) -> str:
     unnamed = [listing for listing in shown if listing.name is None]
     return render(
         "gallery.html",
-        address=store.database.label,
         identity_count=len(everyone),
         name_count=len({listing.name for listing in everyone} - {None}),
         most=most,

@@ -5,7 +5,6 @@ from __future__ import annotations
 import base64
 import hashlib
 import math
-import shlex
 from datetime import datetime, tzinfo
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
@@ -61,7 +60,6 @@ def environment(*packages: str) -> Environment:
         jpeg_url=_jpeg_url,
         local_time=local_time,
         script_hash=_script_hash,
-        shell_join=shlex.join,
     )
     made.tests.update(nan=math.isnan)
     return made
