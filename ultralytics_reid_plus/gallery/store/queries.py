@@ -35,15 +35,20 @@ def listings(store: Store) -> list[Listing]:
         merged = "SELECT merged_into, SUM(photos) FROM reidplus_gone JOIN reidplus_views USING (id) GROUP BY 1"
         merged_photos = dict(store.database.run(merged))
         recognised_as = corrections.recognised(store.database)
-    names = {id: name for id, name, *_ in rows}
+    name_of = {id: name for id, name, *_ in rows}
     listed = []
     for id, own_name, cls, first, last, own_photos in rows:
-        name = own_name or names.get(recognised_as.get(id))
+        name = own_name or name_of.get(recognised_as.get(id))
         photos = own_photos + merged_photos.get(id, 0)
         filmed = [visit for visit in visits[id] if visit.file]
         place = (filmed[-1].file, filmed[-1].first_second) if filmed else (None, None)
         listed.append(Listing(id, name, name != own_name, cls, first, last, photos, len(visits[id]), *place))
     return listed
+
+
+def names(store: Store) -> set[str]:
+    with store.database.transaction():
+        return {name for (name,) in store.database.run("SELECT name FROM reidplus_identities WHERE name > ''")}
 
 
 def sightings(store: Store, id: int | None = None) -> list[Sighting]:

@@ -24,7 +24,7 @@ class GalleryNames:
     def read(self) -> dict[str, LastSeen | None]:
         """Each name, with its latest sighting as of when the names last changed. Raises `GalleryError`."""
         store = self._store = self._store or Store(self._address, create=False)
-        if _names_in(store) != self._names.keys():
+        if queries.names(store) != self._names.keys():
             self._names = _with_sightings(store)
         return self._names
 
@@ -33,14 +33,9 @@ class GalleryNames:
             self._store.database.close()
 
 
-def _names_in(store: Store) -> set[str]:
-    with store.database.transaction():
-        return {name for (name,) in store.database.run("SELECT name FROM reidplus_identities WHERE name > ''")}
-
-
 def _with_sightings(store: Store) -> dict[str, LastSeen | None]:
     names = {listing.id: listing.name for listing in queries.listings(store) if listing.name}
-    latest: dict[str, LastSeen | None] = dict.fromkeys(_names_in(store))
+    latest: dict[str, LastSeen | None] = dict.fromkeys(queries.names(store))
     for sighting in queries.sightings(store):
         name = names.get(sighting.id, "")
         if name in latest:
