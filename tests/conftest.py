@@ -1,6 +1,7 @@
 import logging
 import os
 import shutil
+import sys
 import tempfile
 import uuid
 from pathlib import Path
@@ -32,6 +33,14 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 def _one_job_by_default(monkeypatch):
     """On any machine, a command that is called in this process sees the test's patches."""
     monkeypatch.setattr("ultralytics_reid_plus.recordings.tracking.workers.MOST_BY_DEFAULT", 1)
+
+
+@pytest.fixture(autouse=True)
+def _a_new_gallery_in_memory():
+    """`gallery: memory` is one for the whole process."""
+    yield
+    if identities := sys.modules.get("ultralytics_reid_plus.gallery.store.identities"):
+        identities._in_memory.cache_clear()
 
 
 @pytest.fixture
