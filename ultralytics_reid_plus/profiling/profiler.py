@@ -66,6 +66,10 @@ class PipelineProfiler(Meter):
             if self._csv is not None:
                 self._csv.write(row)
 
+    def stage_seconds(self) -> dict[str, float]:
+        """The time that each stage has taken since the warm-up."""
+        return {stage: series.mean * series.count / 1000 for stage, series in self._summary.stages.items()}
+
     def print_summary(self) -> None:
         print(self._summary.table(), flush=True)
 

@@ -26,6 +26,5 @@ class MeteredTracker(LiveTracker):
         detector.meter = self._run or OFF
 
     def stage_seconds(self) -> dict[str, float]:
-        """The time that each stage has taken since the warm-up. It is empty unless the settings ask for a profile."""
-        stages = self._run._summary.stages if self._run else {}  # noqa: SLF001
-        return {stage: series.mean * series.count / 1000 for stage, series in stages.items()}
+        """It is empty unless the settings ask for a profile."""
+        return self._run.stage_seconds() if self._run else {}

@@ -6,19 +6,15 @@ import ipaddress
 import socket
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from pathlib import Path
-from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import psutil
 from prometheus_client.exposition import choose_encoder
 from starlette.applications import Starlette
 from starlette.requests import Request
-from starlette.responses import JSONResponse, PlainTextResponse, RedirectResponse, Response
-from starlette.routing import BaseRoute, Mount, Route
-from starlette.staticfiles import StaticFiles
+from starlette.responses import JSONResponse, PlainTextResponse, Response
+from starlette.routing import Route
 
-from .. import web
 from ..common import log
 from ..common.places import Place
 from ..common.settings import Settings
@@ -75,7 +71,7 @@ class WatchServer:
                 Route("/metrics", self._metrics),
                 *view.routes(),
             ]
-            app = build(collection, routes, [LIVE]) if collection else _live_view_alone(routes)
+            app = build(collection, routes, [LIVE])
             address = urlsplit(stack.enter_context(serving(app, host, port, ["/health", snapshots.PATH])))
             authority = f"{_own_address(EVERY_NETWORK[host])}:{address.port}" if host in EVERY_NETWORK else None
             address = address._replace(netloc=authority or address.netloc, path=LIVE.path)
@@ -106,23 +102,6 @@ class WatchServer:
             return False
         with self._store.database.transaction():
             return self._store.current(id) is None
-
-
-def _live_view_alone(routes: Sequence[BaseRoute]) -> Starlette:
-    """The page's frame, with no results to show and no forms."""
-    app = Starlette(
-        routes=[
-            *routes,
-            Route("/", lambda _: RedirectResponse(LIVE.path)),
-            Route("/version", lambda _: PlainTextResponse("")),
-            Mount("/static", StaticFiles(directory=Path(web.__file__).with_name("static"))),
-        ]
-    )
-    app.state.collection = SimpleNamespace(version=lambda: "")
-    app.state.actions = SimpleNamespace(receipts={})
-    app.state.tabs = [LIVE]
-    app.state.label = "reidplus watch"
-    return app
 
 
 def _own_address(family: socket.AddressFamily) -> str:

@@ -13,7 +13,7 @@ import uvicorn
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse, Response
+from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
@@ -53,25 +53,31 @@ def open_collection(target: str, gallery: str | None = None) -> Collection:
     return GalleryCollection(target)
 
 
-def build(collection: Collection, routes: Sequence[BaseRoute] = (), tabs: Sequence[Tab] = ()) -> Starlette:
-    """The page, without its guard. `routes` and `tabs` are the caller's own, and come first."""
-    actions = Actions(collection)
+def build(collection: Collection | None, routes: Sequence[BaseRoute] = (), tabs: Sequence[Tab] = ()) -> Starlette:
+    """The page, without its guard. `routes` and `tabs` are the caller's own, and come first.
+
+    With no collection, there is only the page's frame around those.
+    """
     app = Starlette(
         routes=[
             *routes,
-            *media.routes(collection),
-            *places.routes(collection),
-            Route("/version", lambda _: PlainTextResponse(collection.version())),
-            Route("/actions/{verb}", actions.post, methods=["POST"]),
-            *views.routes(collection),
+            Route("/version", lambda _: PlainTextResponse(collection.version() if collection else "")),
             Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))),
         ],
         exception_handlers=dict.fromkeys((HTTPException, ValueError, OSError), _explain),
     )
     app.state.collection = collection
-    app.state.tabs = [*tabs, *TABS]
-    app.state.actions = actions
-    app.state.label = collection.about().label
+    app.state.tabs = list(tabs)
+    app.state.receipts = {}
+    app.state.label = collection.about().label if collection else "reidplus"
+    if collection is None:
+        app.add_route("/", lambda _: RedirectResponse(tabs[0].path))
+        return app
+    actions = Actions(collection)
+    app.add_route("/actions/{verb}", actions.post, methods=["POST"])
+    app.routes.extend([*media.routes(collection), *places.routes(collection), *views.routes(collection)])
+    app.state.tabs += TABS
+    app.state.receipts = actions.receipts
     return app
 
 

@@ -32,10 +32,10 @@ def render(request: Request, template: str, status: int = 200, **values: object)
             collection=state.collection,
             tabs=state.tabs,
             label=state.label,
-            version=state.collection.version() if status < 500 else "",
+            version=state.collection.version() if state.collection and status < 500 else "",
             here=partial(_here, request),
             pin=partial(pin, state.collection),
-            receipt=state.actions.receipts.get(request.query_params.get("done")),
+            receipt=state.receipts.get(request.query_params.get("done")),
             new_key=lambda: secrets.token_urlsafe(12),
         )
     )
