@@ -35,6 +35,7 @@ PATIENCE_SECONDS = 0.25  # for which a new track should wait if a lost one is of
 FREE_IOU = 0.4  # by which a track follows a box that is of no object
 UNLABELLED_SCORE = 0.5  # over which a box of no object is more likely one that the labels leave out
 KEPT_BOXES = 10  # a frame with more is recorded less often
+FIRST_ROUND = Parameters(showing_odds=1.2, hiding_odds=-1.5)  # for the rule that stands in for the box network
 
 
 class PairCases(NamedTuple):
@@ -81,7 +82,7 @@ def played(episode: Episode, judge: MotionNetworks, settings: Settings, params: 
 
 
 def lessons(episode: Episode, networks: Networks | None, settings: Settings, random: Generator) -> Lessons:
-    params = Parameters()
+    params = Parameters() if networks else FIRST_ROUND
     teacher = Teacher(episode, networks, settings, params, random)
     for result in played(episode, teacher, settings, params):
         teacher.follow(result)

@@ -12,9 +12,10 @@ from ultralytics_reid_plus.cli.signals import sigterm_as_ctrl_c, stop_requests
 
 pty = pytest.importorskip("pty")
 PROGRAM = """
-import fcntl, pathlib, sys, termios, time
+import fcntl, pathlib, signal, sys, termios, time
 from ultralytics_reid_plus.cli.signals import Unfailing, sigterm_as_ctrl_c, stop_requests
 fcntl.ioctl(0, termios.TIOCSCTTY)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)  # the tests may run under nohup
 with {manager}() as stopped:
     events = Unfailing(sys.stdout)
     try:
