@@ -2,7 +2,6 @@
 
 import re
 import shlex
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -70,8 +69,8 @@ def test_watch_live_cameras(follow):
     assert output.count('"event": "arrived"') == output.count('"event": "left"') > 0
 
 
-def test_name_your_pets(follow, data, dinov2, browser):
-    shutil.copytree(dinov2, "hub", symlinks=True, dirs_exist_ok=True)
+def test_name_your_pets(follow, data, dinov2, browser, monkeypatch):
+    monkeypatch.setenv("HF_HUB_CACHE", str(dinov2))
     for day, photo in zip(("monday", "tuesday"), sorted(data("photos/cats-home/Brown").iterdir()), strict=False):
         frames = np.full((10, 320, 480, 3), 114, np.uint8)
         for number, frame in enumerate(frames):
