@@ -1,8 +1,8 @@
-"""A gallery's accuracy on the two terrace cameras, and its search at scale.
+"""A gallery's live ids and names across real cameras, and its search at scale.
 
     python benchmarks/gallery.py DATA [joined] [names] [photos] [scale]
 
-DATA has the `models/` and `sequences/` that docs/benchmarks.md lists.
+DATA has the `models/`, `cameras/` and `sequences/` that docs/benchmarks.md lists.
 """
 
 import sqlite3
@@ -13,27 +13,40 @@ from contextlib import closing
 from pathlib import Path
 
 import numpy as np
-from footage import OSNET, Clip, build, play, score
+from footage import Clip, build, play, provide_encoders, score
 from ultralytics.utils.metrics import bbox_ioa
 
 from ultralytics_reid_plus import Gallery, ReIDPlus, Tracker, match_batch
 
 CAMERAS = ("terrace-c0", "terrace-c1")
+ROOMS = ("nlpr-c3", "nlpr-c4", "nlpr-c1")
 
 
-def tracker(data, gallery, clip):
-    return build(f"botsort_reidplus.yaml,model={data / OSNET},gallery={gallery},camera={clip.name}", clip.rate)
+def tracker(gallery, clip):
+    return build(f"botsort_reidplus.yaml,gallery={gallery},camera={clip.name}", clip.rate)
 
 
-def joined(data, scratch):
-    """Both cameras as one sequence, with a new tracker for the second."""
+def join(clips, gallery):
+    """IDF1 of some cameras as one sequence, each with a new tracker: as shown, and once every merge is applied."""
     truth, tracks, start = [], [], 0
-    for clip in (Clip(data / "sequences" / name) for name in CAMERAS):
-        ((rows, _),) = play([tracker(data, scratch / "joined.db", clip)], clip)
+    for clip in clips:
+        ours = tracker(gallery, clip)
+        ((rows, _),) = play([ours], clip)
         truth.append(clip.truth + np.eye(9)[0] * start)
         tracks.append(rows + np.eye(6)[0] * start)
         start += clip.length
-    print(f"joined: IDF1 {score(np.concatenate(truth), np.concatenate(tracks), start)['IDF1']:.1f}")
+    shown = np.concatenate(tracks)
+    resolved = shown.copy()
+    resolved[:, 1] = [ours.pipeline.merges.resolve(id) for id in shown[:, 1]]
+    resolved = resolved[np.unique(resolved[:, :2], axis=0, return_index=True)[1]]  # an id is on one box of a frame
+    return [score(np.concatenate(truth), rows, start)["IDF1"] for rows in (shown, resolved)]
+
+
+def joined(data, scratch):
+    scenes = {"rooms": [f"cameras/{name}" for name in ROOMS], "terrace": [f"sequences/{name}" for name in CAMERAS]}
+    for scene, folders in scenes.items():
+        shown, resolved = join([Clip(data / folder) for folder in folders], scratch / f"{scene}.db")
+        print(f"{scene}: IDF1 {shown:.1f} as shown, and {resolved:.1f} resolved", flush=True)
 
 
 def true_ids(sequence, number, xyxy):
@@ -65,11 +78,11 @@ def names(data, scratch):
     trials = [(), *(tuple((people * 2)[start : start + 3]) for start in (0, 2, 4))]
     trackers, tallies = {}, {left_out: [] for left_out in trials}
     for place, left_out in enumerate(trials):
-        with Gallery(scratch / f"names{place}.db", data / OSNET) as gallery:
+        with Gallery(scratch / f"names{place}.db") as gallery:
             for who in sorted(set(people) - set(left_out)):
                 gallery.enroll(f"person {who}", crops[who])
         trackers[left_out] = Tracker(
-            {"model": data / OSNET, "gallery": scratch / f"names{place}.db", "frame_rate": second.rate}
+            {"gallery": scratch / f"names{place}.db", "frame_rate": second.rate}
         )
     for number, image, boxes in second:
         for left_out, ours in trackers.items():
@@ -96,7 +109,7 @@ def photos(data, scratch):
     for way, (first, second) in enumerate((clips, clips[::-1])):
         for start in range(len(first)):
             known = ([*first] * 2)[start : start + 4]
-            with Gallery(scratch / f"photos{way}{start}.db", data / OSNET) as gallery:
+            with Gallery(scratch / f"photos{way}{start}.db") as gallery:
                 for who in known:
                     gallery.enroll(f"person {who}", first[who])
                 for who, name in ((who, gallery.identify(crop)[0][0]) for who, own in second.items() for crop in own):
@@ -105,8 +118,8 @@ def photos(data, scratch):
 
 
 def scale(data, scratch, count=100_000):
-    """A crowd's gallery, filled up with made-up identities that are spread like OSNet's vectors of real crops."""
-    encoder, crowd, file = ReIDPlus(data / OSNET), Clip(data / "sequences/MOT20-01", "lowfps"), scratch / "large.db"
+    """A crowd's gallery, filled up with made-up identities that are spread like the vectors of real crops."""
+    encoder, crowd, file = ReIDPlus("auto"), Clip(data / "sequences/MOT20-01", "lowfps"), scratch / "large.db"
     real = [
         v for number, image, boxes in crowd if number % 30 == 1 for v in encoder(image, boxes.xywh) if v is not None
     ]
@@ -115,7 +128,7 @@ def scale(data, scratch, count=100_000):
         spreads[:, None] * axes
     )
     made = (made / np.linalg.norm(made, axis=1, keepdims=True)).astype("<f2")
-    ((_, small),) = play([tracker(data, file, crowd)], crowd)
+    ((_, small),) = play([tracker(file, crowd)], crowd)
     with closing(sqlite3.connect(file)) as database, database:
         for id, vector in enumerate(made, 10_000):
             columns = "id, class, first_seen, last_seen, first_filmed, last_filmed, revision, mean"
@@ -127,7 +140,7 @@ def scale(data, scratch, count=100_000):
             database.execute(f"{views} VALUES (?, ?, ?, 1, 0, ?)", values)
         database.execute("UPDATE reidplus_counters SET value = ? WHERE name = 'next_id'", (id + 1,))
     start = time.perf_counter()
-    ours = tracker(data, file, crowd)
+    ours = tracker(file, crowd)
     opened, ((_, large),) = time.perf_counter() - start, play([ours], crowd)
     print(f"scale: opens in {opened:.1f} s; {large.mean():.1f} ms a frame, against {small.mean():.1f} when new")
 
@@ -135,6 +148,7 @@ def scale(data, scratch, count=100_000):
 if __name__ == "__main__":
     if len(sys.argv) < 2:
         sys.exit(__doc__)
+    provide_encoders(Path(sys.argv[1]))
     with tempfile.TemporaryDirectory() as folder:
         for name in sys.argv[2:] or ("joined", "names", "photos", "scale"):
             {"joined": joined, "names": names, "photos": photos, "scale": scale}[name](Path(sys.argv[1]), Path(folder))

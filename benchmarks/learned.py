@@ -13,7 +13,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from footage import KINDS, OSNET, Clip, build, play
+from footage import KINDS, OSNET, Clip, build, play, provide_encoders
 
 from ultralytics_reid_plus import track_recordings
 from ultralytics_reid_plus.formats.video import Video
@@ -37,7 +37,6 @@ def first_half(clip, folder):
 
 def measure(data, name, minutes, whole, scratch):
     clip = Clip(data / "sequences" / name)
-    default = "auto" if name in KINDS["animals"] else str(data / OSNET)
     video, detections = clip.folder / "video.mp4", clip.folder / "det/det.txt"
     scored = Clip(data / "sequences" / (name if whole else OTHER_CAMERA.get(name, name)))
     if not whole and name not in OTHER_CAMERA:
@@ -48,13 +47,13 @@ def measure(data, name, minutes, whole, scratch):
     classes = [CLASSES[clip.cls]]
     effort = Effort(str(data / OSNET), minutes, 0, THREADS)
     try:
-        verdict = learn([video], output, {"model": default}, classes, effort, {"detections": detections})
+        verdict = learn([video], output, {}, classes, effort, {"detections": detections})
     except ValueError as error:
         return str(error).partition(".")[0]
     said = f"mistakes {100 * verdict.before:.1f}% to {100 * verdict.after:.1f}%"
     if verdict.refusal:
         return f"{said}, refused: {verdict.refusal}"
-    trackers = [build(f"botsort_reidplus.yaml,model={model}", scored.rate) for model in (default, output)]
+    trackers = [build(f"botsort_reidplus.yaml,model={model}", scored.rate) for model in ("auto", output)]
     for label, (rows, times) in zip(("default", "learned"), play(trackers, scored), strict=True):
         said += "  {} {HOTA:.1f} / {IDF1:.1f} in {:.1f} ms".format(label, times.mean(), **scored.score(rows))
     if whole:
@@ -71,6 +70,7 @@ if __name__ == "__main__":
     parser.add_argument("--minutes", type=float, default=5)
     parser.add_argument("--whole", action="store_true")
     options = parser.parse_args()
+    provide_encoders(options.data)
     for name in options.clips:
         with tempfile.TemporaryDirectory() as folder:
             line = measure(options.data.absolute(), name, options.minutes, options.whole, Path(folder))

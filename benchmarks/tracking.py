@@ -19,7 +19,7 @@ import itertools
 from pathlib import Path
 
 import numpy as np
-from footage import CONDITIONS, KINDS, Clip, build, play
+from footage import CONDITIONS, KINDS, Clip, build, play, provide_encoders
 
 from ultralytics_reid_plus.core.motion.perceptron import Networks
 from ultralytics_reid_plus.tracker.pipeline import Pipeline
@@ -63,6 +63,7 @@ if __name__ == "__main__":
     parser.add_argument("--takes", type=int, default=1)
     parser.add_argument("--left-out", type=Path)
     options = parser.parse_args()
+    provide_encoders(options.data)
     specs = options.trackers
     for condition, (kind, names) in itertools.product(options.conditions, KINDS.items()):
         table = []

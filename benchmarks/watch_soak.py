@@ -24,7 +24,7 @@ from pathlib import Path
 
 import psutil
 import requests
-from footage import Clip
+from footage import Clip, provide_encoders
 
 sys.path.append(str(Path(__file__).parents[1] / "tests" / "helpers"))
 import rtsp
@@ -130,6 +130,7 @@ if __name__ == "__main__":
     parser.add_argument("--minutes", type=int, default=60)
     arguments = parser.parse_args()
     folder = arguments.data.absolute()
+    provide_encoders(folder)
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as resources:
         os.chdir(scratch)
         soak(folder, arguments.minutes, resources)
