@@ -81,9 +81,7 @@ def names(data, scratch):
         with Gallery(scratch / f"names{place}.db") as gallery:
             for who in sorted(set(people) - set(left_out)):
                 gallery.enroll(f"person {who}", crops[who])
-        trackers[left_out] = Tracker(
-            {"gallery": scratch / f"names{place}.db", "frame_rate": second.rate}
-        )
+        trackers[left_out] = Tracker({"gallery": scratch / f"names{place}.db", "frame_rate": second.rate})
     for number, image, boxes in second:
         for left_out, ours in trackers.items():
             result = ours.step(boxes.xyxy, boxes.conf, image=image)

@@ -121,3 +121,14 @@ def test_a_check_that_misses_a_still_object_is_made_again_at_once():
     missed = []
     chosen = detected([], 12, result)
     assert chosen[chosen.index(missed[0]) + 1] - missed[0] < 0.3
+
+
+def test_the_jitter_of_weak_boxes_is_no_swerving():
+    def result(second):
+        jitter = np.random.default_rng(round(second * RATE)).normal(0, 1.2, 5) * (scores < 0.5)
+        places = [(second, 12 * second + 50 * n, y, 20, 0) for n, y in enumerate(jitter)]
+        tracks = [SimpleNamespace(key=n, id=n + 1, box=n, where=where) for n, where in enumerate(places)]
+        return SimpleNamespace(tracks=tracks, xyxy=np.zeros((5, 4)), scores=scores)
+
+    scores = np.array([0.9, 0.8, 0.3, 0.3, 0.3])
+    assert len([second for second in detected([thing(20, 20, 80, 12, since=0)], 3, result) if second >= 2]) == 5

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import statistics
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from enum import Enum
 from typing import NamedTuple, Protocol
 
@@ -21,12 +21,13 @@ LINGER_SECONDS = 0.7  # for which objects are still detected after the last chan
 LONGEST_MOVE = 0.3  # sizes that the faster objects should move between two frames. A size is a box's longer side
 STILL_SPEED = 0.25  # sizes a second, under which a box may only be jittering
 PACE_SECONDS = 2.0  # over which a fast pace is forgotten
-ERRATIC_SWERVE = 0.33  # sizes a second: a median change of velocity between moves from which every frame is needed
-EVEN_SWERVE = 0.27  # and under which that ends. People and cars have about 0.2, and fish 0.4 to 1
+ERRATIC_SWERVE = 0.37  # sizes a second: a median change of velocity between moves from which every frame is needed
+EVEN_SWERVE = 0.33  # and under which that ends. People and cars have about 0.2, and fish 0.4 to 1
 COMPANY_SECONDS = 10.0  # an object that is alone for this long has no other to be mixed up with
 FEWEST_SWERVES = 6
 KEPT_SWERVES = 200
 SURE_SCORE = 0.5
+STEADY_SHARE = 0.6  # of a frame's best score. A weaker box is mostly of something half hidden, and jitters
 
 
 class Action(Enum):
@@ -107,7 +108,8 @@ class FrameChooser:
         if thumbnail is not None:
             self._changes.detected(thumbnail, second, result.xyxy / np.tile(size, 2))
         seen = [track for track in result.tracks if track.box >= 0]
-        self._pace.observe(second, result.tracks)
+        steady = result.scores >= STEADY_SHARE * result.scores.max(initial=0)
+        self._pace.observe(second, result.tracks, {track.key for track in seen if track.id and steady[track.box]})
         missed = not self.busy and len(seen) < self._boxes  # nothing has changed, so the detector may have erred
         self._boxes = len(seen)
         self._has_boxes = bool(seen) or missed
@@ -138,7 +140,8 @@ class _Pace:
         self.is_moving = False  # by the latest frame
         self.is_erratic = True  # until it is measured
 
-    def observe(self, second: float, tracks: Sequence[Followed]) -> None:
+    def observe(self, second: float, tracks: Sequence[Followed], steady: Container[int]) -> None:
+        """Only the tracks whose keys are `steady` count for how evenly objects move."""
         legs = {}
         speeds = []
         for track in tracks:
@@ -147,9 +150,9 @@ class _Pace:
             if time - leg.time >= 0.7 * USUAL_STEP:
                 velocity = (complex(x, y) - leg.centre) / max(size, 1) / (time - leg.time)
                 speeds.append(abs(velocity))
-                if leg.velocity is not None:
+                if leg.velocity is not None and track.key in steady:
                     self._swerves.append(abs(velocity - leg.velocity))
-                leg = _LatestMove(time, complex(x, y), velocity)
+                leg = _LatestMove(time, complex(x, y), velocity if track.key in steady else None)
             legs[track.key] = leg
         self._legs = legs
         speed = float(np.quantile(speeds, 0.8)) if speeds else 0.0
