@@ -49,7 +49,7 @@ class Parameters:
     setting_odds: float = 2.0  # added for each unit of change in the log of `track_buffer` or the logit of a threshold
     gone_odds: float = 2.0  # the odds that its object has gone at which a track ends, after `track_buffer`
     showing_odds: float = 1.6  # the odds of being real at which a new track gets an id
-    hiding_odds: float = -1.0  # a box whose odds of being real are lower is neither shown nor encoded
+    hiding_odds: float = -1.5  # a box whose odds of being real are lower is neither shown nor encoded
     doubt_odds: float = 5.0  # a match with lower odds is contested; also the most that one crop adds or takes
     same_seconds: float = 0.3  # how long one object may have two tracks, or none, without raising a doubt
     still_speed: float = 0.1  # sizes a second: an object that is slower counts as standing
