@@ -29,8 +29,9 @@ COMPARISONS_PER_TRACK = 1.5  # each is a chance of a wrong id
 SUSPECTED = 0.25  # the probability of being one object, over which two are no sample of strangers
 # What is expected of strangers before a scene has shown any. Their distance is a share of that between the encoder's
 # sample people. Things that are not people are nearer to each other, and fall into kinds, which widens the deviation.
-PEOPLE = Strangers(distance=0.85, deviation=0.17)
+PEOPLE = Strangers(distance=0.85, deviation=0.195)
 OTHER_THINGS = Strangers(distance=0.6, deviation=0.3)
+NARROWEST, WIDEST = 0.74, 1.3  # the bounds of the factor on that deviation, for a scene with another distance
 LEAST_APART = 0.2  # of that distance. Identities that are nearer may be several of one object
 _NORMAL = NormalDist()
 
@@ -191,7 +192,7 @@ class Matcher:
         # little of its lookalikes, so some that it has not seen yet take a part too.
         unspent = np.array([p.unseen_objects / candidates[route] if route == HERE else 0 for route in cameras])
         parts = self._allowance(return_odds) * by_route / return_odds / (1 + unspent)
-        parts += by_place * np.minimum(by_place, 1)  # many strangers appear vaguely near where someone was lost
+        parts += by_place
         rates = self._settings.wrong_id_rate / COMPARISONS_PER_TRACK * parts
         priors = np.minimum(np.log(by_route + by_place), -needed_ratios(evidence.separation[0], rates))
         odds = np.where(possible, evidence.ratios[0] + priors - self._id_caution, DIFFERENT)
@@ -296,7 +297,9 @@ class Matcher:
         apart = max((distances + self._expected.distance) / (pairs + 1), LEAST_APART * self._expected.distance)
         met = min(spreads.meetings, len(cohort) * (len(cohort) - 1) / 2)  # many meetings may be of the same few
         trust = met / (met + 0.5)
-        return self._expected._replace(distance=trust * spreads.different + (1 - trust) * apart + 1e-4)
+        # Strangers' cosines vary by about as much in any scene, which is a larger share of a smaller distance.
+        deviation = self._expected.deviation * min(max(self._expected.distance / apart, NARROWEST), WIDEST)
+        return Strangers(trust * spreads.different + (1 - trust) * apart + 1e-4, deviation)
 
     def _separation_within_tracks(self, strangers: Strangers) -> float:
         """The score that is expected between two long parts of one track."""

@@ -19,7 +19,7 @@ from ...common.arrays import Bools, Floats, Ints
 RIDGE = 2.0  # in variances of one object. A lower one whitens more, and lets fragments of one object hide each other
 MADE_UP = 6  # strangers at the usual distance from everyone, who stand in while the scene has shown few
 DUPLICATE = 0.2  # of the strangers' distance. Two vectors that are nearer are more likely of one object
-PRIOR_PAIRS = 10  # that the expected deviation counts as
+PRIOR_PAIRS = 18  # that the expected deviation counts as. A scene's own pairs lack the lookalikes that were joined
 TAIL = 0.43  # lookalikes make the strangers' upper tail heavier than a normal one. This straightens it
 SPREAD_OUT = 1.35  # the strangers' distance down to which that is enough
 MOST_TAIL = 1.6  # the most by which it is multiplied
