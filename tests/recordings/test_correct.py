@@ -200,3 +200,17 @@ def test_a_doubtful_name_is_a_question_and_its_commands_answer_it():
     reidplus("correct", "later", *yes)
     assert table("later")[0]["name"] == "Ann O'Neil"
     assert not asked()
+
+
+def test_two_ids_that_differ_are_not_asked_about(run, monkeypatch):
+    def asked():
+        return {(row["id_a"], row["id_b"]) for row in table(name="questions")}
+
+    monkeypatch.setattr("ultralytics_reid_plus.recordings.joining.questions.SUREST", 0)
+    run()
+    assert ("2", "3") in asked()
+    correct("differ", 3, 2)
+    assert ("2", "3") not in asked() and ids() == [1, 2, 3, 1]
+    assert "differ 3 2" in correct("list")
+    correct("undo")
+    assert ("2", "3") in asked()

@@ -167,3 +167,18 @@ for id, one in enumerate([FolderCollection("out"), GalleryCollection("g.db")], 1
 assert "torch" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_a_question_that_is_answered_with_different_is_asked_again_only_after_undo(collection, monkeypatch):
+    def asked():
+        return [{one.a.id, one.b.id} for one in collection.questions() if not one.joined]
+
+    monkeypatch.setattr("ultralytics_reid_plus.recordings.joining.questions.SUREST", 0)
+    monkeypatch.setattr("ultralytics_reid_plus.web.gallery.SUREST", 0)
+    collection.correct(parse("name", ["1", "Ann"]))  # each change has the questions made again
+    collection.correct(parse("undo"))
+    before = asked()
+    collection.correct(next(one for one in collection.questions() if not one.joined).different)
+    assert before[0] not in asked() and len(collection.log()) == 1
+    collection.correct(parse("undo"))
+    assert before[0] in asked()

@@ -128,6 +128,15 @@ def split(address: Address, who: Visit, frame: Frame = None, file: Video = None)
 
 
 @app.command()
+def differ(address: Address, who: Visit, other: Visit) -> None:
+    """Say that two identities are two objects, so that they are not asked about again.
+
+    Example: reidplus gallery differ home.db 12 7
+    """
+    _correct(address, "differ", who, other)
+
+
+@app.command()
 def swap(address: Address, who: Visit, other: Visit, frame: Frame = None, file: Video = None) -> None:
     """Exchange two identities' visits, from a frame or from a visit on.
 

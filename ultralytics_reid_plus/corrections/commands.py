@@ -11,6 +11,7 @@ from ..common.settings import suggestion
 
 USAGE = {
     "merge": "merge 9 4",
+    "differ": "differ 9 4",
     "split": "split 8 --frame 656",
     "swap": "swap 3 5 --frame 410",
     "drop": "drop 7",
@@ -57,7 +58,8 @@ def parse(
         if frame is not None or (file is None and visit_number(words[0])):  # a visit says where it begins
             return Command(verb, whom, frame=frame, file=file)
     elif frame is None and file is None:
-        if (verb, count) in (("merge", 2), ("reject", 1), ("list", 0), ("undo", 0)) or (verb == "drop" and words):
+        plain = ("merge", 2), ("differ", 2), ("reject", 1), ("list", 0), ("undo", 0)
+        if (verb, count) in plain or (verb == "drop" and words):
             return Command(verb, whom)
         if verb in ("name", "reject") and count == 2:
             return Command(verb, whom[:1], name=words[1])

@@ -51,7 +51,7 @@ class Statement(_Frozen):
     visits: tuple[int, ...] = ()  # those meant, whose appearance it teaches
     moves: dict[int, int] = {}  # by visit: the id that it gets
     begins: bool = False  # `into` got its name by this entry
-    denied: int | None = None  # the named identity that they are not
+    denied: int | None = None  # the identity that they are not, which has a name unless the kind is `different`
     former: str | None = None  # the name before a renaming
     photos: int = 0  # how many of the enrolled views of `into` came with this entry, as in format 2
     by_boxes: bool = False  # it was decided in the footage, and `moves` is only its outcome

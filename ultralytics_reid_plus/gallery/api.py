@@ -125,6 +125,10 @@ class Gallery:
             ids = corrections.id_of(self._store, str(who)), self._add("merge", who, into).id
         return ids
 
+    def differ(self, who: Who, other: Who) -> None:
+        """Say that two identities are two objects, so that they are not asked about or grouped again."""
+        self._add("differ", who, other)
+
     def split(self, who: Who, frame: int | None = None, file: str | None = None) -> int:
         """Give an identity's visits from a frame on, or from the visit `who` on, a new id. Returns that."""
         return self._add("split", who, frame=frame, file=file).id
@@ -150,6 +154,8 @@ class Gallery:
         done = corrections.add(self._store, command)
         if command.verb == "name":
             return [f"{command.whom[0]} is now {done[0].name}, id {done[0].id}"]
+        if command.verb == "differ":
+            return [f"{command.whom[0]} and {command.whom[1]} stay apart"]
         if command.verb == "reject":
             return [str(done[0])]
         return [f"{one}: done, for {', '.join(f'v{visit}' for visit in one.visits) or 'no visit'}" for one in done]

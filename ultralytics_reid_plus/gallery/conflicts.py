@@ -24,7 +24,7 @@ def warn_of(store: Store, who: str, appearance: Tracklet, cls: str, text: str) -
     matcher = seen.matcher(appearance.camera, encoder, read_settings({}))
     id = next((one.id for one in known if one.text == text), 0)
     ranked = matcher.names(appearance._replace(id=appearance.id or id), Names(known), id)
-    advice = "Check its pictures in the report. If it is mistaken, or shows two objects, 'gallery undo' takes it back."
+    advice = "Check its pictures. If it is mistaken, or shows two objects, undo it."
     if ranked and ranked[0].id != id and ranked[0].odds > 0:
         log.warn(f"this conflicts with what was taught before: {who} looks more like {ranked[0].text}. {advice}")
     elif any(name.id == id and name.ratio < UNLIKE_RATIO for name in ranked):

@@ -129,6 +129,11 @@ class _Writer:
         teaches = new.name is not None and not (subject.whole and old.name)
         return self._add("merge", subject.appearance if teaches else None, **fields)
 
+    def differ(self, one: _Subject, other: _Subject) -> Correction:
+        if one.row.id == other.row.id:
+            raise GalleryError(f"'{one.label}' and '{other.label}' are one identity. To part them, use split.")
+        return self._add("different", None, into=one.row.id, denied=other.row.id)
+
     def reject(self, subject: _Subject) -> Correction:
         row, who, name = subject.row, subject.label, self._command.name
         if subject.whole and row.name is not None:

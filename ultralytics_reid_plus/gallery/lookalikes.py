@@ -13,10 +13,10 @@ import numpy as np
 
 from ..common.settings import read_settings
 from ..core.identity.clustering import Clustering
-from ..core.identity.matcher import Names
+from ..core.identity.matcher import Matcher, Names
 from ..core.parameters import Parameters
 from ..core.tracklet import Tracklet
-from .store import cameras, queries
+from .store import cameras, corrections, queries
 from .store.identities import Store
 from .store.records import Listing
 
@@ -46,8 +46,9 @@ def lookalikes(store: Store, listings: Sequence[Listing]) -> list[list[Listing]]
     with store.database.transaction():
         encoders = store.encoders()
         seen = {cls: cameras.of_encoder(store.database, encoders, encoders[cls]) for cls in by_class}
+        different = corrections.different(store.database)
     for cls, own in by_class.items():
-        clustering = _Identities(seen[cls].scene_matcher(encoders[cls], read_settings({})), Parameters())
+        clustering = _Identities(seen[cls].scene_matcher(encoders[cls], read_settings({})), different)
         groups += [group.members for group in clustering.cluster(own)]
     return sorted(groups, key=len, reverse=True)
 
@@ -57,6 +58,7 @@ def likenesses(store: Store, listings: Sequence[Listing]) -> list[Likeness]:
     with store.database.transaction():
         encoders = store.encoders()
         taught = [entry for entry in store.names() if entry.known]
+        different = corrections.different(store.database)
     latest = sorted((one for one in listings if one.name is None), key=lambda one: -(one.last_seen or 0))
     settings = read_settings({})
     found = []
@@ -68,7 +70,7 @@ def likenesses(store: Store, listings: Sequence[Listing]) -> list[Likeness]:
             continue
         with store.database.transaction():
             seen = cameras.of_encoder(store.database, encoders, encoder)
-        clustering = _Identities(seen.scene_matcher(encoder, settings), Parameters())
+        clustering = _Identities(seen.scene_matcher(encoder, settings), different)
         links = clustering.weigh(groups, clustering.candidate_pairs(groups))
         found += [Likeness(groups[a].members[0].id, groups[b].members[0].id, odds) for odds, a, b in links]
         kin = {other for other, one in encoders.items() if (one.family, one.key) == (encoder.family, encoder.key)}
@@ -77,10 +79,17 @@ def likenesses(store: Store, listings: Sequence[Listing]) -> list[Likeness]:
         for id in sorted(nearness, key=lambda id: -nearness[id])[:NAME_CHECKS]:
             matcher = seen.matcher(appearances[id].camera, encoder, settings)
             found += [Likeness(id, name.id, name.odds) for name in matcher.names(appearances[id], names)[:1]]
-    return found
+    return [one for one in found if frozenset((one.id, one.other)) not in different]
 
 
 class _Identities(Clustering[_Group]):
+    def __init__(self, matcher: Matcher, different: set[frozenset[int]]) -> None:
+        super().__init__(matcher, Parameters())
+        self._different = different
+
+    def may_join(self, a: _Group, b: _Group) -> bool:
+        return self._different.isdisjoint(frozenset((one.id, other.id)) for one in a.members for other in b.members)
+
     def appearance(self, group: _Group) -> Tracklet:
         return group.appearance
 

@@ -30,7 +30,7 @@ from .plan import INTERRUPTED, Outcome
 from .second_pass import Joined, SecondPass
 from .statements import Numbers
 
-BY_BOXES = ("split", "swap", "answer")  # the verbs that may cut a visit in two, which a gallery alone can't
+BY_BOXES = ("split", "swap", "answer", "differ")  # the verbs that may cut a visit in two, as a gallery can't
 
 
 class Corrector:

@@ -90,7 +90,7 @@ class OpenQuestion(NamedTuple):
     seconds: float  # of footage whose id the answer may change
     worth_asking: bool  # those that are not come last
     same: Command
-    different: Command | None  # None if nothing can record that answer, so that it is like skipping
+    different: Command
 
     @property
     def value(self) -> float:

@@ -183,9 +183,8 @@ class GalleryCollection(CachedCollection):
 
 
 def _question(likeness: Likeness, individuals: Mapping[int, Individual]) -> OpenQuestion:
-    """Of two that have no name, the later is merged into the earlier. A gallery can't record that those differ."""
+    """Of two that have no name, the later is merged into the earlier."""
     a, b = individuals[likeness.id], individuals[likeness.other]
-    different = None
     if b.name:
         seconds = a.seconds
         same = Command("name", (str(a.id),), name=b.name)
@@ -194,6 +193,7 @@ def _question(likeness: Likeness, individuals: Mapping[int, Individual]) -> Open
         seconds = min(a.seconds, b.seconds)
         a, b = sorted((a, b), key=lambda one: one.id)
         same = Command("merge", (str(b.id), str(a.id)))
+        different = Command("differ", same.whom)
     doubt = doubt_of(likeness.odds, False)
     worth = is_worth_asking(doubt, seconds)
     return OpenQuestion(f"{a.id}-{b.id}", _side(a), _side(b), False, doubt, seconds, worth, same, different)

@@ -27,7 +27,7 @@ VISIBLE = "id NOT IN (SELECT id FROM reidplus_gone)"
 class Logged(NamedTuple):
     entry: Statement
     holder: int  # the id that its visits have now
-    denied: int | None  # the present id of the name that they are not
+    denied: int | None  # the present id of the identity that they are not
 
 
 class StoredIds(NamedTuple):
@@ -103,6 +103,12 @@ def recognised(database: Database) -> dict[int, int]:
         elif holder in found and (entry.kind == "name" or found[holder] == denied):
             del found[holder]
     return found
+
+
+def different(database: Database) -> set[frozenset[int]]:
+    """The pairs of ids that were said to be two objects."""
+    log = read(database)
+    return {frozenset((holder, denied)) for entry, holder, denied in log if entry.kind == "different" and denied}
 
 
 def tracked(database: Database) -> StoredIds:

@@ -65,6 +65,9 @@ class Pointer:
             raise ValueError(f"Both ids are {ids[0]}. Give two different ones.")
         if command.verb == "merge":
             return [Statement(kind="merge", said=said, b=self._subject(whom[1])["a"], **self._subject(whom[0]))]
+        if command.verb == "differ":
+            a, b = (self._subject(who)["a"] for who in whom)
+            return [Statement(kind="different", said=said, a=a, b=b)]
         file, frame = self._turn(command)
         before, after = self._around(ids[0], file, frame)
         if command.verb == "split":
