@@ -87,3 +87,13 @@ def test_the_cache_is_private_and_bounded_and_a_cancelled_download_leaves_nothin
     assert list(first.parent.iterdir()) == [second]
     cache.clear()
     assert not first.parent.exists()
+
+
+def test_clips_are_erased_once_none_has_been_played_for_a_while(cache, monkeypatch):
+    clip = Clip(footage_of(film("a.mp4"), 1, 20), 1, 2, 1, None)
+    path = cache.preview(clip)
+    assert path.exists()
+    monkeypatch.setattr(clips, "KEPT_SECONDS", 0.01)
+    cache.preview(clip)
+    cache._expiry.join(30)
+    assert not path.exists()

@@ -32,6 +32,7 @@ SMALLEST_SIDE = 480  # smaller footage is enlarged, so that the caption fits
 LONGEST_BOX_GAP = 1.5  # seconds between two boxes, over which the box is still drawn
 BOX_HOLD = 0.2  # seconds for which it is drawn before and after a longer gap
 CACHE_BYTES = 200 * 2**20
+KEPT_SECONDS = 300.0  # after the last use, so that the clips of someone who is forgotten by a command go too
 INDEXED = ("mov", "matroska", "avi", "flv", "asf")  # the containers in which FFmpeg finds a keyframe by its time
 YELLOW, WHITE, BLACK = (0, 220, 255), (255, 255, 255), (0, 0, 0)
 
@@ -97,9 +98,11 @@ class ClipCache:
         self._sizes: dict[Path, int] = {}  # the least recently used first
         self._lock = threading.Lock()  # held briefly, so that a preview that exists never waits for another
         self._making = threading.Lock()  # one preview is made at a time, and none twice
+        self._expiry: threading.Timer | None = None
 
     def preview(self, clip: Clip) -> Path:
         name = clip.digest()
+        self._postpone_expiry()
         if path := self._kept(name):
             return path
         with self._making:
@@ -118,10 +121,25 @@ class ClipCache:
 
     def clear(self) -> None:
         with self._making, self._lock:
+            if self._expiry:
+                self._expiry.cancel()
             if self._folder is not None:
                 self._folder.cleanup()
             self._folder = None
             self._sizes.clear()
+
+    def _postpone_expiry(self) -> None:
+        with self._lock:
+            if self._expiry:
+                self._expiry.cancel()
+            self._expiry = threading.Timer(KEPT_SECONDS, self._expire)
+            self._expiry.daemon = True
+            self._expiry.start()
+
+    def _expire(self) -> None:
+        with self._making, self._lock:
+            while self._sizes:
+                self._sizes.popitem()[0].unlink(missing_ok=True)
 
     def _kept(self, name: str) -> Path | None:
         with self._lock:
