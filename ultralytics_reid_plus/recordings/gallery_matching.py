@@ -21,6 +21,7 @@ from .joining.groups import Group
 from .joining.joiner import SpaceSummary
 from .joining.questions import NameDoubt
 
+NAME_CANDIDATES = 200  # how many of the groups that are most like a name may be given it
 _Claim = tuple[float, Group, int]  # log odds that a group has an id
 
 
@@ -97,7 +98,12 @@ class GalleryMatcher:
         """The likeliest names of each group, but for those that a correction has named."""
         names = Names(entry.known for entry in entries if entry.known)
         ranked = {}
-        for group in (group for group in groups if not group.name):
+        unnamed = [group for group in groups if not group.name] if names else []
+        similarities = np.array([names.similarities(matchers(group)[1].vector) for group in unnamed])  # [group, name]
+        nearest = set(np.argsort(-similarities, axis=0, kind="stable")[:NAME_CANDIDATES].ravel().tolist())
+        for place, group in enumerate(unnamed):
+            if place not in nearest and group.id not in names.known and group.cls not in always:
+                continue
             matcher, appearance = matchers(group)
             ranked[group] = matcher.names(appearance, names, group.id, always=group.cls in always)
         return ranked
