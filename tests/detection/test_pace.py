@@ -132,3 +132,14 @@ def test_the_jitter_of_weak_boxes_is_no_swerving():
 
     scores = np.array([0.9, 0.8, 0.3, 0.3, 0.3])
     assert len([second for second in detected([thing(20, 20, 80, 12, since=0)], 3, result) if second >= 2]) == 5
+
+
+@pytest.mark.parametrize(("distance", "fps"), [(5, 5), (30, 12)])
+def test_a_box_with_no_id_gets_more_frames_unless_it_is_on_one_that_has(distance, fps):
+    def result(second):
+        places = [(second, 12 * second + x, 50, 20, 0) for x in (0, distance)]
+        tracks = [SimpleNamespace(key=n, id=1 - n, box=n, where=where) for n, where in enumerate(places)]
+        return SimpleNamespace(tracks=tracks, xyxy=np.zeros((2, 4)), scores=np.ones(2))
+
+    chosen = detected([thing(20, 20, 80, 12, since=0)], 4, result)
+    assert len([second for second in chosen if second >= 3]) == pytest.approx(fps, abs=fps // 3)

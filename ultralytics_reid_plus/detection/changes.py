@@ -37,11 +37,13 @@ class Changes:
         if self._reference is None or self._reference.shape != thumbnail.shape:
             return True
         picture = _blurred(thumbnail)
+        earlier = self._earlier
+        self._earlier = self._small = np.zeros(picture.shape, np.uint8)
+        if cv2.norm(picture, self._reference, cv2.NORM_INF) < 0.8 * LEAST_CONTRAST:  # as most looks end, and cheaply
+            return False
         difference = _difference(picture, self._reference)
         threshold = max(LEAST_CONTRAST, NOISE_FACTOR * float(np.median(difference[::4, ::4])))
         mask = difference > threshold
-        earlier = self._earlier
-        self._earlier = self._small = np.zeros(mask.shape, np.uint8)
         if not mask.any():
             return False
         self._earlier = cv2.dilate(mask.view(np.uint8), np.ones((3, 3), np.uint8))

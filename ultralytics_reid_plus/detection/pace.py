@@ -27,6 +27,7 @@ COMPANY_SECONDS = 10.0  # an object that is alone for this long has no other to 
 FEWEST_SWERVES = 6
 KEPT_SWERVES = 200
 SURE_SCORE = 0.5
+CLOSE = 0.5  # sizes between two boxes' centres
 STEADY_SHARE = 0.6  # of a frame's best score. A weaker box is mostly of something half hidden, and jitters
 
 
@@ -115,10 +116,17 @@ class FrameChooser:
         self._has_boxes = bool(seen) or missed
         self._together = second if len(seen) > 1 else self._together
         self._has_company = second - self._together < COMPANY_SECONDS
-        self._has_newcomer = any(not track.id and result.scores[track.box] >= SURE_SCORE for track in seen)
+        unsure = (track for track in seen if not track.id and result.scores[track.box] >= SURE_SCORE)
+        self._has_newcomer = any(_stands_apart(track, seen) for track in unsure)
         if self._has_newcomer or self._pace.is_moving or missed:
             self._changed = max(self._changed, second)
             self.busy = True
+
+
+def _stands_apart(track: Followed, others: Sequence[Followed]) -> bool:
+    """A new box close to one that has an id is a second box, or of someone who comes out slowly from behind it."""
+    places = (other.where for other in others if other.id)
+    return all(math.dist(track.where[1:3], place[1:3]) > CLOSE * place[3] for place in places)
 
 
 class _LatestMove(NamedTuple):

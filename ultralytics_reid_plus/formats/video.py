@@ -124,11 +124,11 @@ class Video:
     def __iter__(self) -> Iterator[Pixels]:
         return (frame.image for frame in self.frames())
 
-    def frames(self) -> Generator[DecodedFrame, None, None]:
-        """Every frame that can be decoded, to the end of the file."""
+    def frames(self, *, in_a_hurry: bool = True) -> Generator[DecodedFrame, None, None]:
+        """Every frame that can be decoded, to the end of the file. A hurry takes all cores, and more of their time."""
         converter = Converter(self._quarter_turns)
         with self._packets() as packets:
-            packets.stream.thread_type = "AUTO"
+            packets.stream.thread_type = "AUTO" if in_a_hurry else "SLICE"
             decoding = _Decoding(packets, self.rate, self._in_fields)
             for number, second, frame in decoding:
                 yield DecodedFrame(number, second, partial(converter, frame), partial(converter.thumbnail, frame))

@@ -100,7 +100,7 @@ class Feed:
     def _of_file(self) -> Iterator[LiveFrame]:
         video = Video(Path(self._source.address).expanduser())
         began = time.time()
-        for frame in video.frames():
+        for frame in video.frames(in_a_hurry=False):
             yield LiveFrame(began + frame.second, frame.convert, partial(getattr, frame, "thumbnail"))
         if video.lost:
             log.warn(f"the file of camera '{self.name}' is damaged, and {video.lost:.1f} s of it can't be read.")
