@@ -154,7 +154,7 @@ class Forgotten:
         return True
 
     def _is_forgotten(self, group: Group) -> bool:
-        spots = [spot for spot, *_ in (*self._visits, *self._marks)]
+        spots = [visit[0] for visit in self._visits] + [mark[0] for mark in self._marks]
         return any(piece.forgotten or any(spot.is_in(piece) for spot in spots) for piece in group.pieces)
 
     def _spots(self, file: File, trace: Trace) -> Iterator[Spot]:

@@ -144,13 +144,13 @@ class FolderCollection(CachedCollection):
                 frames = table[:, boxes.FRAME].astype(np.int64)
                 seconds = table[:, boxes.SECOND]
                 ends = int(frames[0]), int(frames[-1]), float(seconds[0]), float(seconds[-1])
-                where = Path(file.video), file.name, file.recording.began
-                parts.append(VisitFootage(*where, *ends, frames, seconds, table[:, 2:6]))
+                began = file.recording.began
+                parts.append(VisitFootage(Path(file.video), file.name, began, *ends, frames, seconds, table[:, 2:6]))
         return parts
 
     def paths(self, id: int) -> dict[str, list[Floats]]:
         sizes = {reel.camera: reel.files[0].size for reel in reversed(self._run()[0].reels)}
-        found = defaultdict(list)
+        found: dict[str, list[Floats]] = defaultdict(list)
         for visit in (one for one in self._visits().values() if one.id == id):
             for file, table in self._boxes(visit):
                 feet = (table[:, 2:4] + table[:, 4:6] * (0.5, 1)) * np.divide(sizes[visit.camera], file.size)

@@ -157,7 +157,7 @@ class Broker:
             elif message.retain:
                 self._held.setdefault(message.topic, None)
             elif message.topic == self._topics.status:
-                self._answer_status(message.payload)
+                self._answer_status(bytes(message.payload))
 
     def _answer_status(self, status: bytes) -> None:
         """Our status came from elsewhere: as the late will of a crashed run, or from a process of the same name."""
