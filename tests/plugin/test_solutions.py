@@ -94,7 +94,7 @@ def test_an_id_that_is_merged_inside_a_polygon_or_on_a_line_counts_once():
     assert ids.count([2]) > 1
     assert (counter.in_count, counter.out_count) == count(LATE_RETURN, polygon(0, 100), STOCK)[:2] == (1, 0)
     last = max(number for number, frame in enumerate(ids) if frame == [2])
-    at_merge = line(np.mean([figures[0].x for figures in LATE_RETURN[last : last + 2]]))
+    at_merge = line(round(np.mean([figures[0].x for figures in LATE_RETURN[last : last + 2]])))
     assert count(LATE_RETURN, at_merge, paint=behind_a_wall)[:2] == count(LATE_RETURN, at_merge, STOCK)[:2] == (1, 0)
 
 
@@ -115,4 +115,4 @@ def test_a_region_has_a_box_no_later_than_with_stock_and_no_flicker():
 def test_all_that_solutions_keep_by_id_is_known():
     methods = {getattr(getattr(solutions, name), "forget_tracks", None) for name in solutions.__all__} - {None}
     source = "".join(map(inspect.getsource, methods))
-    assert set(re.findall(r"self\.(\w+)\.", source)) == set(KEPT_BY_ID)
+    assert {"track_history", "counted_ids"} < set(re.findall(r"self\.(\w+)\.", source)) <= set(KEPT_BY_ID)

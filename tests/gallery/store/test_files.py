@@ -68,7 +68,7 @@ def test_sightings_that_wait_out_an_outage_are_delivered_at_the_next_start(addre
         waiting = Path(os.environ["REIDPLUS_CACHE"], "waiting")
         with outage(address):
             print(file=process.stdin, flush=True)
-            eventually(lambda: len([*waiting.glob("*/*/*.report")]) >= 2)
+            eventually(lambda: [*waiting.glob("*/*/*-1.report")] and [*waiting.glob("*/*/*-2.report")])
             process.kill()
             process.wait()
     assert not listed(address)
