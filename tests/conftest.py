@@ -31,8 +31,9 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 
 @pytest.fixture(autouse=True)
 def _one_job_by_default(monkeypatch):
-    """On any machine, a command that is called in this process sees the test's patches."""
+    """On any machine, a command that is called in this process sees the test's patches, and takes one core."""
     monkeypatch.setattr("ultralytics_reid_plus.recordings.tracking.workers.MOST_BY_DEFAULT", 1)
+    monkeypatch.setattr("ultralytics_reid_plus.detection.threads._share", 1)
 
 
 @pytest.fixture(autouse=True)

@@ -36,6 +36,7 @@ def test_the_processes_fit_the_machine_and_the_reels(jobs, cores, gigabytes, ree
 
 
 def test_models_take_no_more_threads_than_the_process_has_cores(monkeypatch):
+    threads.limit(64)
     monkeypatch.setattr("psutil.cpu_count", lambda logical: 64)
     monkeypatch.setattr(os, "sched_getaffinity", lambda process: {3}, raising=False)
     assert threads.count(threads.MOST_FOR_DETECTOR) == 1
