@@ -7,7 +7,6 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
-KNOWN_BROKEN = {"benchmarks.md#many-candidates-and-several-cameras"}  # in docs/limits.md
 
 
 def prose(page):
@@ -32,7 +31,7 @@ def broken_links(page):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_no_link_is_broken(page):
-    assert set(broken_links(page)) - KNOWN_BROKEN == set()
+    assert broken_links(page) == []
 
 
 def test_a_missing_file_or_heading_is_found(tmp_path):
