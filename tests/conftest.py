@@ -133,9 +133,18 @@ def random_osnet(tmp_path_factory):
     return path
 
 
+@pytest.fixture
+def dinov2(_hub_with_dinov2, monkeypatch):
+    """A hub cache into which the pinned DINOv2 was really downloaded. In other tests it has no weights."""
+    from ultralytics_reid_plus.appearance.models import loading
+
+    monkeypatch.setattr(loading, "_missing", {})
+    yield _hub_with_dinov2
+    loading._load.cache_clear()
+
+
 @pytest.fixture(scope="session")
-def dinov2(tmp_path_factory):
-    """A hub cache into which the pinned DINOv2 was really downloaded."""
+def _hub_with_dinov2(tmp_path_factory):
     if not os.environ.get("REIDPLUS_TEST_HUB"):
         pytest.skip("downloads from the Hugging Face hub: set REIDPLUS_TEST_HUB=1")
     from processes import python
