@@ -64,9 +64,9 @@ class GalleryMatcher:
             doubts += [_doubt_of(group, names) for group, names in ranked.items() if names]
             taken = {group.id for group in groups}
             stored = [entry for entry in entries if not entry.name and entry.id not in taken]
-            self._give(
-                self._id_claims([group for group in own if not group.id], stored, self._matchers(own, seen)), groups
-            )
+            new = [group for group in own if not group.id]
+            if new and stored:  # the matchers are made again, since names have given some groups their ids
+                self._give(self._id_claims(new, stored, self._matchers(own, seen)), groups)
         return doubts
 
     def _matchers(self, groups: Sequence[Group], seen: SpaceSummary) -> Callable[[Group], tuple[Matcher, Tracklet]]:

@@ -24,8 +24,9 @@ class GalleryNames:
     def read(self) -> dict[str, LastSeen | None]:
         """Each name, with its latest sighting as of when the names last changed. Raises `GalleryError`."""
         store = self._store = self._store or Store(self._address, create=False)
-        if queries.names(store) != self._names.keys():
-            self._names = _with_sightings(store)
+        names = queries.names(store)
+        if names != self._names.keys():
+            self._names = _with_sightings(store, names)
         return self._names
 
     def close(self) -> None:
@@ -33,11 +34,11 @@ class GalleryNames:
             self._store.database.close()
 
 
-def _with_sightings(store: Store) -> dict[str, LastSeen | None]:
-    names = {listing.id: listing.name for listing in queries.listings(store) if listing.name}
-    latest: dict[str, LastSeen | None] = dict.fromkeys(queries.names(store))
+def _with_sightings(store: Store, names: set[str]) -> dict[str, LastSeen | None]:
+    name_of = {listing.id: listing.name for listing in queries.listings(store) if listing.name}
+    latest: dict[str, LastSeen | None] = dict.fromkeys(names)
     for sighting in queries.sightings(store):
-        name = names.get(sighting.id, "")
+        name = name_of.get(sighting.id, "")
         if name in latest:
             time = sighting.first_seen if math.isnan(sighting.last_seen) else sighting.last_seen
             seen = LastSeen(time, sighting.camera)
